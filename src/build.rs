@@ -1,0 +1,4 @@
+fn main() {
+    // include_dir does not notice added files by itself.
+    println!("cargo::rerun-if-changed=manifests");
+}
