@@ -1,0 +1,14 @@
+//! The `hubwright` command. Its interface is the command line; the library exists only to keep `main` small.
+
+mod cluster;
+mod deadline;
+mod diagnose;
+mod event;
+mod failure;
+mod finding;
+mod kinds;
+mod manifest;
+mod plan;
+mod preflight;
+mod stack;
+mod text;

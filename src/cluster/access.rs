@@ -1,0 +1,54 @@
+//! Asking the cluster who may do what.
+
+use serde_json::{Value, json};
+
+use super::{ApiResult, Cluster, Request};
+use crate::manifest::Json;
+
+const REVIEWS: &str = "/apis/authorization.k8s.io/v1";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Access {
+    pub verb: String,
+    pub group: String,
+    /// The plural, with any subresource after a slash.
+    pub resource: String,
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+}
+
+impl Access {
+    fn attributes(&self) -> Value {
+        let (resource, subresource) = self.resource.split_once('/').unwrap_or((&self.resource, ""));
+        json!({
+            "verb": self.verb, "group": self.group, "resource": resource, "subresource": subresource,
+            "namespace": self.namespace, "name": self.name,
+        })
+    }
+}
+
+impl Cluster {
+    pub async fn may_i(&self, access: &Access) -> ApiResult<bool> {
+        self.review("selfsubjectaccessreviews", json!({"resourceAttributes": access.attributes()})).await
+    }
+
+    pub async fn may_account(&self, namespace: &str, account: &str, access: &Access) -> ApiResult<bool> {
+        let spec = json!({
+            "user": format!("system:serviceaccount:{namespace}:{account}"),
+            "groups": ["system:authenticated", "system:serviceaccounts", format!("system:serviceaccounts:{namespace}")],
+            "resourceAttributes": access.attributes(),
+        });
+        self.review("subjectaccessreviews", spec).await
+    }
+
+    async fn review(&self, plural: &str, spec: Value) -> ApiResult<bool> {
+        let review = self.send(&Request::post(format!("{REVIEWS}/{plural}"), &json!({"spec": spec}))).await?;
+        Ok(review.is_true("status.allowed"))
+    }
+
+    /// The name that the cluster knows this user by, where it is new enough to say.
+    pub async fn user_name(&self) -> Option<String> {
+        let request = Request::post("/apis/authentication.k8s.io/v1/selfsubjectreviews".into(), &json!({}));
+        Some(self.send(&request).await.ok()?.at("status.userInfo.username").as_str()?.to_owned())
+    }
+}

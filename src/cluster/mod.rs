@@ -1,0 +1,88 @@
+//! The only code that talks to Kubernetes. Every call retries what can pass, until the cluster's deadline.
+
+mod access;
+mod connect;
+mod discovery;
+mod error;
+mod kubeconfig;
+mod link;
+mod objects;
+mod proxy;
+mod request;
+mod resource;
+mod throttle;
+mod watch;
+mod watcher;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use access::Access;
+pub(crate) use discovery::Discovery;
+pub(crate) use error::{ApiError, ApiResult};
+pub(crate) use kubeconfig::{Endpoint, Kubeconfigs};
+pub(crate) use objects::{ApplyOptions, FIELD_MANAGER, Filter, LogOptions};
+pub(crate) use request::Request;
+pub(crate) use resource::Resource;
+pub(crate) use watch::{Seen, Watch};
+
+use crate::deadline::Deadline;
+use crate::event::Events;
+
+/// A connection and a deadline. Clones share the connection, its discovery and its watches.
+#[derive(Clone)]
+pub(crate) struct Cluster {
+    shared: Arc<Shared>,
+    deadline: Deadline,
+}
+
+struct Shared {
+    link: link::Link,
+    version: String,
+    discovery: tokio::sync::Mutex<Option<Arc<Discovery>>>,
+    watches: watch::Watches,
+}
+
+impl Cluster {
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.shared.link.endpoint
+    }
+
+    /// The server's `gitVersion`, such as `v1.34.1+k3s1`; empty if it would not say.
+    pub fn version(&self) -> &str {
+        &self.shared.version
+    }
+
+    pub fn deadline(&self) -> &Deadline {
+        &self.deadline
+    }
+
+    pub fn events(&self) -> &Events {
+        &self.shared.link.events
+    }
+
+    /// The same connection with another deadline.
+    pub fn until(&self, deadline: Deadline) -> Self {
+        Self { shared: self.shared.clone(), deadline }
+    }
+
+    /// The same connection, giving up after `limit` at the latest.
+    pub fn within(&self, limit: Duration) -> Self {
+        self.until(self.deadline.within(limit))
+    }
+
+    /// The time by the server's clock, which is the one that timestamps in objects follow.
+    pub fn now(&self) -> jiff::Timestamp {
+        self.shared.link.server_time()
+    }
+
+    /// Why the API server cannot be reached just now.
+    pub fn outage(&self) -> Option<String> {
+        self.shared.link.outage()
+    }
+}
+
+/// A poisoned lock still holds usable data here, and a second panic would help nobody.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,73 @@
+//! How many requests may be in flight: fewer when the server slows or pushes back, more again as it recovers.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::Instant;
+
+use super::lock;
+
+const MOST: usize = 32;
+/// Enough that a request which hangs does not stop all the others.
+const FEWEST: usize = 4;
+const SLOW: Duration = Duration::from_secs(2);
+
+pub(super) struct Throttle {
+    turns: Semaphore,
+    limit: Mutex<usize>,
+}
+
+pub(super) struct Turn<'a> {
+    throttle: &'a Throttle,
+    permit: Option<SemaphorePermit<'a>>,
+    began: Instant,
+}
+
+impl Throttle {
+    pub fn new() -> Self {
+        Self { turns: Semaphore::new(MOST), limit: Mutex::new(MOST) }
+    }
+
+    pub async fn enter(&self) -> Turn<'_> {
+        Turn { throttle: self, permit: self.turns.acquire().await.ok(), began: Instant::now() }
+    }
+}
+
+impl Turn<'_> {
+    pub fn leave(self, pushed_back: bool) {
+        let mut limit = lock(&self.throttle.limit);
+        if pushed_back || self.began.elapsed() > SLOW {
+            if let Some(permit) = self.permit.filter(|_| *limit > FEWEST) {
+                permit.forget();
+                *limit -= 1;
+            }
+        } else if *limit < MOST && fastrand::usize(..*limit) == 0 {
+            // About one more for each round of good answers, so recovery is slower than retreat.
+            self.throttle.turns.add_permits(1);
+            *limit += 1;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn retreats_under_pressure_and_recovers() {
+        let throttle = Throttle::new();
+        let slow = throttle.enter().await;
+        tokio::time::sleep(SLOW * 2).await;
+        slow.leave(false);
+        assert_eq!(throttle.turns.available_permits(), MOST - 1);
+        for _ in 0..100 {
+            throttle.enter().await.leave(true);
+        }
+        assert_eq!(throttle.turns.available_permits(), FEWEST);
+        for _ in 0..10_000 {
+            throttle.enter().await.leave(false);
+        }
+        assert_eq!(throttle.turns.available_permits(), MOST);
+    }
+}

@@ -1,0 +1,67 @@
+//! What happens during a run. The work announces it; only `report` prints it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::finding::Finding;
+use crate::manifest::ObjectKey;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum StepState {
+    NotAttempted,
+    Running,
+    Done,
+    Skipped,
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Change {
+    Created,
+    Updated,
+    Recreated,
+    Unchanged,
+    Deleted,
+    /// No longer part of the install, but left in the cluster.
+    Kept,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Event {
+    /// A step is one line of progress, known by its name. `NotAttempted` announces it ahead of time.
+    Step { name: String, state: StepState, detail: String },
+    Object { key: ObjectKey, change: Change },
+    /// The causes now known for a running step. It replaces the last such list, so an empty one withdraws them.
+    Causes { step: String, findings: Vec<Finding> },
+    /// A warning or note that stands for the rest of the run.
+    Notice(Finding),
+    OutageBegan { reason: String },
+    OutageEnded { lasted: Duration },
+    /// Shown with `-v` at this level or higher.
+    Trace { level: u8, message: String },
+}
+
+#[derive(Clone)]
+pub(crate) struct Events(Arc<dyn Fn(Event) + Send + Sync>);
+
+impl Events {
+    pub fn new(listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(listener))
+    }
+
+    pub fn emit(&self, event: Event) {
+        (self.0)(event);
+    }
+
+    pub fn step(&self, name: &str, state: StepState, detail: impl Into<String>) {
+        self.emit(Event::Step { name: name.to_owned(), state, detail: detail.into() });
+    }
+
+    pub fn notice(&self, finding: Finding) {
+        self.emit(Event::Notice(finding));
+    }
+}

@@ -1,0 +1,85 @@
+//! What is wrong, how we know, and what to do: the one shape of every check and diagnosis.
+
+use serde::Serialize;
+
+use crate::manifest::{ObjectKey, Origin};
+
+/// In preflight, `Certain` refuses the install and `MayHeal` is a warning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Outlook {
+    Certain,
+    MayHeal,
+    Note,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct Finding {
+    /// Stable, and a heading in `docs/findings.md`.
+    pub id: &'static str,
+    pub outlook: Outlook,
+    pub subject: Option<ObjectKey>,
+    pub origin: Option<Origin>,
+    /// One sentence.
+    pub cause: String,
+    /// Printed line by line as given, so a chain can draw itself with `└`.
+    pub evidence: Vec<String>,
+    /// May span lines. A command to paste goes on a line of its own, indented by two spaces.
+    pub fix: Option<String>,
+    /// Other objects with the same cause.
+    pub also: Vec<ObjectKey>,
+    /// What is held up by this cause, one sentence each.
+    pub consequences: Vec<String>,
+}
+
+impl Finding {
+    pub fn new(id: &'static str, outlook: Outlook, cause: impl Into<String>) -> Self {
+        Self {
+            id,
+            outlook,
+            subject: None,
+            origin: None,
+            cause: cause.into(),
+            evidence: Vec::new(),
+            fix: None,
+            also: Vec::new(),
+            consequences: Vec::new(),
+        }
+    }
+
+    pub fn certain(id: &'static str, cause: impl Into<String>) -> Self {
+        Self::new(id, Outlook::Certain, cause)
+    }
+
+    pub fn may_heal(id: &'static str, cause: impl Into<String>) -> Self {
+        Self::new(id, Outlook::MayHeal, cause)
+    }
+
+    pub fn note(id: &'static str, cause: impl Into<String>) -> Self {
+        Self::new(id, Outlook::Note, cause)
+    }
+
+    pub fn about(mut self, subject: ObjectKey) -> Self {
+        self.subject = Some(subject);
+        self
+    }
+
+    pub fn at(mut self, origin: impl Into<Option<Origin>>) -> Self {
+        self.origin = origin.into();
+        self
+    }
+
+    pub fn evidence(mut self, line: impl Into<String>) -> Self {
+        self.evidence.push(line.into());
+        self
+    }
+
+    pub fn fix(mut self, fix: impl Into<String>) -> Self {
+        self.fix = Some(fix.into());
+        self
+    }
+
+    pub fn is_certain(&self) -> bool {
+        self.outlook == Outlook::Certain
+    }
+}

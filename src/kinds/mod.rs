@@ -1,0 +1,45 @@
+//! What is known about other projects' kinds, kept as data: when they are ready, and who supplies them.
+
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use crate::stack::ReadyRule;
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    suppliers: Vec<Supplier>,
+    ready: Vec<ReadyRule>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Supplier {
+    groups: Vec<String>,
+    pub product: String,
+    /// The command that installs it, where there is one to paste.
+    #[serde(default)]
+    pub install: Option<String>,
+}
+
+static TABLE: LazyLock<Table> = LazyLock::new(|| serde_yaml::from_str(include_str!("kinds.yaml")).unwrap_or_default());
+
+/// The product that serves a well-known API group.
+pub(crate) fn supplier(group: &str) -> Option<&'static Supplier> {
+    TABLE.suppliers.iter().find(|supplier| supplier.groups.iter().any(|known| known == group))
+}
+
+/// The rule for a known kind. One with no conditions and no fields says that the kind has no status to wait for.
+pub(crate) fn ready_rule(group: &str, kind: &str) -> Option<&'static ReadyRule> {
+    TABLE.ready.iter().find(|rule| rule.kind == kind && rule.group.as_deref() == Some(group))
+}
+
+/// Whether Kubernetes itself serves the group. Many add-ons end in `k8s.io` too.
+pub(crate) fn is_built_in(group: &str) -> bool {
+    const GROUPS: &str = "admissionregistration apiextensions apiregistration authentication authorization certificates \
+        coordination discovery events flowcontrol.apiserver internal.apiserver networking node rbac.authorization resource \
+        scheduling storage storagemigration";
+    matches!(group, "" | "apps" | "autoscaling" | "batch" | "extensions" | "policy")
+        || group.strip_suffix(".k8s.io").is_some_and(|name| GROUPS.split(' ').any(|known| known == name))
+}

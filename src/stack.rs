@@ -1,0 +1,125 @@
+//! What is to be installed, after rendering: the output of `bundle` and the input of `plan`.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::finding::Finding;
+use crate::manifest::Object;
+
+/// An install is known by its namespace and name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct InstallId {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl fmt::Display for InstallId {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}/{}", self.namespace, self.name)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Stack {
+    pub id: InstallId,
+    pub version: Option<String>,
+    /// The sources as the user named them, without credentials.
+    pub source: String,
+    /// The bundle's own default for `--timeout`.
+    pub timeout: Option<Duration>,
+    /// Each comes after all that it needs.
+    pub components: Vec<Component>,
+    pub requires: Requires,
+    /// Values that the user gave or that were generated, to be recorded and reused.
+    pub values: BTreeMap<String, Value>,
+    /// Troubleshoot specs found among the files. They are never applied.
+    pub vendor_checks: Vec<Object>,
+    /// What loading noticed: a duplicate key, a hook that will not run.
+    pub findings: Vec<Finding>,
+    pub notes: Option<String>,
+}
+
+impl Stack {
+    /// The stacks that this one uses, at any depth and each once, and then itself.
+    pub fn with_used(&self) -> Vec<&Stack> {
+        let mut stacks: Vec<&Stack> = Vec::new();
+        for used in self.components.iter().filter_map(|component| component.uses.as_deref()) {
+            for stack in used.with_used() {
+                if stacks.iter().all(|known| known.id != stack.id) {
+                    stacks.push(stack);
+                }
+            }
+        }
+        stacks.push(self);
+        stacks
+    }
+
+    /// Every object, those of used stacks included.
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.with_used().into_iter().flat_map(|stack| &stack.components).flat_map(|component| &component.objects)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Component {
+    pub name: String,
+    pub needs: Vec<String>,
+    /// For objects that name none; the install's namespace otherwise.
+    pub namespace: Option<String>,
+    pub objects: Vec<Object>,
+    pub ready: Vec<ReadyRule>,
+    /// The component is ready only once the server accepts each of these in a dry run.
+    pub accepts: Vec<Value>,
+    pub hook: Option<Hook>,
+    /// Another bundle, which becomes an install of its own. The component then has no objects.
+    pub uses: Option<Box<Stack>>,
+    /// Why it is left out of this run. It then has no objects, and what it installed before stays.
+    pub skipped: Option<String>,
+}
+
+/// A Helm hook: run anew whenever the install changes, and never pruned.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Hook {
+    pub delete_on_success: bool,
+    pub delete_on_failure: bool,
+}
+
+/// When an object counts as ready. It may name one that an operator makes, which must then appear.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct ReadyRule {
+    /// Needed only where the kind alone is ambiguous.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    pub kind: String,
+    /// Without one, the rule is for every object of the kind in the component.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// Condition types and the status that each must have.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub conditions: BTreeMap<String, String>,
+    /// JSONPaths, such as `$.status.phase`, and the value that each must have.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub fields: BTreeMap<String, Value>,
+}
+
+/// What a bundle needs of the cluster and its manifests cannot show.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub(crate) struct Requires {
+    /// A version range, such as `>=1.33, <1.37`.
+    pub kubernetes: Option<String>,
+    /// As `plural.group`.
+    pub apis: Vec<String>,
+    pub namespaces: Vec<String>,
+    /// The fewest nodes that will do.
+    pub nodes: Option<usize>,
+    /// The least allocatable memory, over all nodes, as a quantity.
+    pub memory: Option<String>,
+}
