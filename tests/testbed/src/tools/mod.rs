@@ -1,0 +1,104 @@
+//! Finding the Kubernetes programs, or installing them once.
+
+mod download;
+
+use std::env;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+
+use anyhow::{Context, ensure};
+
+use crate::process::tie_to_this_process;
+use crate::wait::skip;
+
+const KUBERNETES: &str = "1.34";
+const REQUIRED: [&str; 5] = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"];
+
+/// Where programs are looked for, in order. The first use installs the required ones if any is missing.
+static FOLDERS: LazyLock<Result<Vec<PathBuf>, String>> = LazyLock::new(|| {
+    let mut folders: Vec<_> = env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from).into_iter().collect();
+    folders.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
+    if !REQUIRED.iter().all(|program| look_in(&folders, program).is_some()) {
+        let installed = install(&folders).map_err(|error| format!("{error:#}"))?;
+        folders.insert(0, installed);
+    }
+    Ok(folders)
+});
+
+fn folders() -> &'static [PathBuf] {
+    FOLDERS.as_ref().unwrap_or_else(|error| {
+        panic!(
+            "cannot install the test servers: {error}\nPut {} on PATH or in KUBEBUILDER_ASSETS.",
+            REQUIRED.join(", ")
+        )
+    })
+}
+
+pub fn find(program: &str) -> Option<PathBuf> {
+    look_in(folders(), program)
+}
+
+/// Like [`find`], but says that the test is skipped when the program is missing.
+pub fn find_or_skip(program: &str) -> Option<PathBuf> {
+    find(program).or_else(|| {
+        skip(&format!("{program} is not on PATH or in KUBEBUILDER_ASSETS"));
+        None
+    })
+}
+
+/// A value for `PATH` under which a child finds the same programs.
+pub fn search_path() -> OsString {
+    env::join_paths(folders()).expect("folders that came from PATH")
+}
+
+pub(crate) fn server(program: &str) -> PathBuf {
+    find(program).unwrap_or_else(|| panic!("{program} is missing from {}", cache().display()))
+}
+
+fn look_in(folders: &[PathBuf], program: &str) -> Option<PathBuf> {
+    let found = folders.iter().map(|folder| folder.join(program)).find(|path| path.is_file())?;
+    std::path::absolute(found).ok()
+}
+
+fn cache() -> PathBuf {
+    let home = || env::home_dir().map_or_else(env::temp_dir, |home| home.join(".cache"));
+    env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from).join("hubwright-testbed")
+}
+
+fn install(folders: &[PathBuf]) -> anyhow::Result<PathBuf> {
+    let prefix = cache().join(KUBERNETES);
+    let (bin, done) = (prefix.join("bin"), prefix.join("complete"));
+    fs::create_dir_all(cache()).with_context(|| format!("cannot create {}", cache().display()))?;
+    let lock = File::create(cache().join("lock"))?;
+    lock.lock()?;
+    if done.exists() {
+        return Ok(bin);
+    }
+    let say = |line: String| drop(writeln!(std::io::stderr(), "testbed: {line}"));
+    say(format!("installing etcd and Kubernetes {KUBERNETES} into {}, once", prefix.display()));
+    let installed = ["micromamba", "mamba", "conda"].iter().filter_map(|name| look_in(folders, name)).any(|conda| {
+        let _ = fs::remove_dir_all(&prefix);
+        from_conda_forge(&conda, &prefix).inspect_err(|error| say(format!("{error:#}"))).is_ok()
+    });
+    if !installed {
+        download::install(&download::Mirrors::official(), &bin)?;
+    }
+    fs::write(done, "")?;
+    Ok(bin)
+}
+
+fn from_conda_forge(conda: &Path, prefix: &Path) -> anyhow::Result<()> {
+    let output = tie_to_this_process(&mut Command::new(conda))
+        .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])
+        .arg(prefix)
+        .args([format!("kubernetes-server={KUBERNETES}"), format!("kubernetes-client={KUBERNETES}")])
+        .args(["etcd", "kubernetes-helm", "kustomize"])
+        .stdin(Stdio::null())
+        .output()?;
+    ensure!(output.status.success(), "{} failed: {}", conda.display(), String::from_utf8_lossy(&output.stderr));
+    Ok(())
+}
