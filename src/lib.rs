@@ -6,6 +6,7 @@ mod diagnose;
 mod event;
 mod failure;
 mod finding;
+mod fit;
 mod kinds;
 mod manifest;
 mod plan;
