@@ -1,9 +1,21 @@
 //! Bytes to objects, each remembering its file and line.
 
+mod document;
+mod encoding;
+mod hint;
 mod json;
+mod lines;
 mod object;
 pub(crate) mod pod;
 pub(crate) mod quantity;
+mod read;
+mod scalar;
+#[cfg(test)]
+mod tests;
+mod write;
 
+pub(crate) use encoding::decode;
 pub(crate) use json::Json;
 pub(crate) use object::{Object, ObjectKey, Origin};
+pub(crate) use read::{MAX_BYTES, Reader, parse, parse_values, too_large};
+pub(crate) use write::{to_yaml, to_yaml_documents};

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Json;
+use super::lines::Lines;
 
 /// What identifies an object in a cluster, whatever version it is read in.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -76,12 +77,13 @@ impl fmt::Display for Origin {
 pub(crate) struct Object {
     pub value: Value,
     pub origin: Origin,
+    pub(super) lines: Lines,
 }
 
 impl Object {
     /// An object that no file holds. `made_by` stands in for the file's name.
     pub fn generated(value: Value, made_by: &str) -> Self {
-        Self { value, origin: Origin { file: made_by.into(), line: 1 } }
+        Self { value, origin: Origin { file: made_by.into(), line: 1 }, lines: Lines::default() }
     }
 
     pub fn key(&self) -> ObjectKey {
@@ -89,8 +91,8 @@ impl Object {
     }
 
     /// Where a field such as `spec.ports[0].name` is written, or else its nearest parent.
-    pub fn origin_of(&self, _path: &str) -> Origin {
-        self.origin.clone()
+    pub fn origin_of(&self, path: &str) -> Origin {
+        Origin { line: self.lines.find(path).unwrap_or(self.origin.line), ..self.origin.clone() }
     }
 
     /// Made if absent, and never changed afterwards.

@@ -1,0 +1,248 @@
+//! YAML events to JSON values, with lines, duplicate keys and limits.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Map, Value};
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
+
+use super::lines::{LineTable, Lines, PathHash};
+use super::scalar;
+
+const MAX_DEPTH: usize = 100;
+const MAX_VALUES: usize = 2_000_000;
+/// What anchors and aliases may copy, where a value weighs 64 bytes and its text.
+const MAX_ALIAS_BYTES: usize = 16 << 20;
+const MAX_DUPLICATES: usize = 50;
+
+/// Replaces a scalar's text, told whether it is unquoted. Templates get their values in this way, after parsing.
+pub(crate) type Fill<'a> = &'a dyn Fn(&str, bool) -> Option<Value>;
+
+pub(super) struct Problem {
+    pub line: usize,
+    pub message: String,
+    /// As opposed to a limit, which no hint about the text can explain.
+    pub in_syntax: bool,
+}
+
+pub(super) struct Document {
+    pub value: Value,
+    pub lines: Lines,
+    pub duplicates: Vec<Duplicate>,
+}
+
+pub(super) struct Duplicate {
+    pub key: String,
+    pub first_line: usize,
+    pub line: usize,
+    pub differs: bool,
+}
+
+/// What has been used of the limits, which span all the files of a run.
+#[derive(Default)]
+pub(super) struct Spent {
+    values: usize,
+    alias_bytes: usize,
+}
+
+pub(super) struct Documents<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    fill: Fill<'a>,
+    spent: &'a mut Spent,
+    lines_before: usize,
+    line: usize,
+    anchors: HashMap<usize, Value>,
+    table: LineTable,
+    duplicates: Vec<Duplicate>,
+}
+
+impl<'a> Documents<'a> {
+    pub fn new(text: &'a str, lines_before: usize, fill: Fill<'a>, spent: &'a mut Spent) -> Self {
+        let options = serde_saphyr::granit_parser::options! { emit_comments: false };
+        let parser = Parser::new_from_str_with_options(text, options);
+        let (anchors, table, duplicates) = Default::default();
+        Self { parser, fill, spent, lines_before, line: lines_before, anchors, table, duplicates }
+    }
+
+    /// The next document that is not empty.
+    pub fn next(&mut self) -> Result<Option<Document>, Problem> {
+        loop {
+            match self.event()? {
+                None => return Ok(None),
+                Some(event) if event.is_node() => {
+                    self.table.add(PathHash::default(), self.line);
+                    let value = self.node(event, PathHash::default(), 0)?;
+                    self.anchors.clear();
+                    let (table, duplicates) = (std::mem::take(&mut self.table), std::mem::take(&mut self.duplicates));
+                    if !value.is_null() {
+                        return Ok(Some(Document { value, lines: table.finish(), duplicates }));
+                    }
+                    self.spend_value()?;
+                }
+                Some(_) => {}
+            }
+        }
+    }
+
+    fn event(&mut self) -> Result<Option<Event<'a>>, Problem> {
+        match self.parser.next_event().transpose() {
+            Ok(None) => Ok(None),
+            Ok(Some((event, span))) => {
+                self.line = self.lines_before + span.start.line();
+                Ok(Some(event))
+            }
+            Err(error) => {
+                self.line = self.lines_before + error.marker().line();
+                let too_deep = error.info().contains("recursion limit");
+                Err(if too_deep { self.too_deep() } else { self.syntax(format!("not valid YAML: {}", error.info())) })
+            }
+        }
+    }
+
+    /// The next event inside a map or list, or `None` at its end.
+    fn member(&mut self) -> Result<Option<Event<'a>>, Problem> {
+        Ok(self.event()?.filter(Event::is_node))
+    }
+
+    fn syntax(&self, message: impl Into<String>) -> Problem {
+        Problem { line: self.line, message: message.into(), in_syntax: true }
+    }
+
+    fn limit(&self, message: String) -> Problem {
+        Problem { line: self.line, message, in_syntax: false }
+    }
+
+    fn too_deep(&self) -> Problem {
+        self.limit(format!("nested deeper than the limit of {MAX_DEPTH} levels"))
+    }
+
+    fn spend_value(&mut self) -> Result<(), Problem> {
+        self.spent.values += 1;
+        if self.spent.values > MAX_VALUES {
+            return Err(self.limit(format!("more than the limit of {MAX_VALUES} values")));
+        }
+        Ok(())
+    }
+
+    fn spend_copy(&mut self, (bytes, height): (usize, usize), depth: usize) -> Result<(), Problem> {
+        self.spent.alias_bytes = self.spent.alias_bytes.saturating_add(bytes);
+        if self.spent.alias_bytes > MAX_ALIAS_BYTES {
+            return Err(self.limit(format!("aliases expand past the limit of {} MiB", MAX_ALIAS_BYTES >> 20)));
+        }
+        if depth + height > MAX_DEPTH { Err(self.too_deep()) } else { Ok(()) }
+    }
+
+    fn node(&mut self, event: Event<'a>, path: PathHash, depth: usize) -> Result<Value, Problem> {
+        self.spend_value()?;
+        if depth > MAX_DEPTH {
+            return Err(self.too_deep());
+        }
+        let (value, anchor) = match event {
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                (self.scalar(value, style, tag.as_deref())?, anchor_id)
+            }
+            Event::SequenceStart { anchor_id, .. } => (self.list(path, depth)?, anchor_id),
+            Event::MappingStart { anchor_id, .. } => (self.map(path, depth)?, anchor_id),
+            Event::Alias { anchor_id, .. } => {
+                let size = self.anchors.get(&anchor_id).map(size);
+                self.spend_copy(size.ok_or_else(|| self.syntax("an alias refers to the value that holds it"))?, depth)?;
+                return Ok(self.anchors.get(&anchor_id).cloned().unwrap_or_default());
+            }
+            _ => return Err(self.syntax("not valid YAML: a value is missing")),
+        };
+        if anchor != 0 {
+            self.spend_copy(size(&value), depth)?;
+            self.anchors.insert(anchor, value.clone());
+        }
+        Ok(value)
+    }
+
+    fn scalar(&self, text: Cow<'_, str>, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, Problem> {
+        let core_tag = |names: &[&str]| {
+            let name = tag.and_then(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:"));
+            name.is_some_and(|name| names.contains(&&*name))
+        };
+        let typed = (tag.is_none() && matches!(style, ScalarStyle::Plain { .. }))
+            || core_tag(&["int", "float", "bool", "null"]);
+        if let Some(filled) = (self.fill)(&text, typed) {
+            Ok(filled)
+        } else if typed {
+            scalar::resolve(&text).ok_or_else(|| self.syntax("Kubernetes has no infinity or not-a-number; quote it"))
+        } else if core_tag(&["binary"]) {
+            let bytes = BASE64_STANDARD.decode(text.split_whitespace().collect::<String>());
+            Ok(String::from_utf8_lossy(&bytes.map_err(|_| self.syntax("a !!binary value is not base64"))?).into())
+        } else {
+            Ok(text.as_ref().into())
+        }
+    }
+
+    fn list(&mut self, path: PathHash, depth: usize) -> Result<Value, Problem> {
+        let mut items = Vec::new();
+        while let Some(event) = self.member()? {
+            let path = path.item(items.len());
+            self.table.add(path, self.line);
+            items.push(self.node(event, path, depth + 1)?);
+        }
+        items.shrink_to_fit();
+        Ok(items.into())
+    }
+
+    fn map(&mut self, path: PathHash, depth: usize) -> Result<Value, Problem> {
+        let mut map = Map::new();
+        let mut merged = HashSet::new();
+        let mut written: Vec<(PathHash, usize)> = Vec::new();
+        while let Some(event) = self.member()? {
+            let line = self.line;
+            let merges = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
+            let key = match self.node(event, path.key("?"), depth + 1)? {
+                Value::String(key) => key,
+                key @ (Value::Bool(_) | Value::Number(_)) => key.to_string(),
+                _ => return Err(Problem { line, ..self.syntax("a key must be a word or a number") }),
+            };
+            let path = path.key(&key);
+            let event = self.member()?.ok_or_else(|| self.syntax("not valid YAML: a value is missing"))?;
+            let value = self.node(event, path, depth + 1)?;
+            if merges {
+                // kubectl lets a merge replace the keys written above it, which the YAML specification does not.
+                for (key, value) in self.merged_entries(value)? {
+                    merged.insert(key.clone());
+                    map.insert(key, value);
+                }
+                continue;
+            }
+            let overrides_merge = !merged.is_empty() && merged.remove(&key);
+            if let Some(earlier) = map.get(&key).filter(|_| !overrides_merge && self.duplicates.len() < MAX_DUPLICATES)
+            {
+                let first_line = written.iter().find(|(known, _)| *known == path).map_or(line, |(_, line)| *line);
+                self.duplicates.push(Duplicate { key: key.clone(), first_line, line, differs: *earlier != value });
+            }
+            written.push((path, line));
+            map.insert(key, value);
+        }
+        written.into_iter().for_each(|(path, line)| self.table.add(path, line));
+        Ok(map.into())
+    }
+
+    /// In the order to insert them: of several maps, the first wins.
+    fn merged_entries(&self, value: Value) -> Result<Vec<(String, Value)>, Problem> {
+        let maps = if let Value::Array(maps) = value { maps } else { vec![value] };
+        let mut entries = Vec::new();
+        for map in maps.into_iter().rev() {
+            let Value::Object(map) = map else { return Err(self.syntax("<< takes a map or a list of maps")) };
+            entries.extend(map);
+        }
+        Ok(entries)
+    }
+}
+
+/// Roughly the bytes that a copy takes, and how many levels it has below the first.
+fn size(value: &Value) -> (usize, usize) {
+    let add = |(bytes, height): (usize, usize), (more, below): (usize, usize)| (bytes + more, height.max(below + 1));
+    match value {
+        Value::String(text) => (64 + text.len(), 0),
+        Value::Array(items) => items.iter().map(size).fold((64, 0), add),
+        Value::Object(map) => map.values().map(size).fold((64 + map.keys().map(String::len).sum::<usize>(), 0), add),
+        _ => (64, 0),
+    }
+}
