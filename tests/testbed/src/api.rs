@@ -18,7 +18,7 @@ const MANAGER: &str = "testbed";
 
 #[derive(Clone)]
 pub struct Api {
-    pub(crate) http: reqwest::Client,
+    http: reqwest::Client,
     server: String,
     token: Option<String>,
     resources: Arc<Mutex<Vec<Resource>>>,

@@ -1,17 +1,18 @@
 //! What a simulated container does, and how a test chooses it.
 
+use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::wait::text;
+use crate::wait::{name_of, namespace_of, text};
 
 /// Chosen by [`crate::Cluster::script_image`], else by the pod's annotation `testbed/behaviour`, else by a word in the
 /// image's name. The word is the variant's name in lower case with hyphens, such as `registry.test/not-found:1`.
 ///
 /// More annotations: `testbed/delay` (seconds before containers start), `testbed/log`, `testbed/log-bytes` (filler
-/// before that log) and `testbed/exit-code`.
+/// before that log) and `testbed/exit-code`. With `testbed/behaviour: manual` the test writes the status itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Behaviour {
     /// Runs and is ready, or exits with 0 in a pod that is meant to end.
@@ -43,6 +44,8 @@ const WORDS: [(&str, Behaviour); 7] = [
 #[derive(Default)]
 pub(crate) struct Scripts {
     images: Mutex<Vec<(String, Behaviour)>>,
+    /// By `NAMESPACE/DEPLOYMENT`.
+    logs: Mutex<HashMap<String, String>>,
 }
 
 impl Scripts {
@@ -62,8 +65,15 @@ impl Scripts {
         scripted.or_else(|| named(annotation(pod, "behaviour")?)).or_else(|| named(image)).unwrap_or(Behaviour::Healthy)
     }
 
+    pub(crate) fn append_log(&self, deployment: &Value, line: &str) {
+        let key = format!("{}/{}", namespace_of(deployment), name_of(deployment));
+        self.logs.lock().unwrap().entry(key).or_default().extend([line, "\n"]);
+    }
+
     pub(super) fn log(&self, pod: &Value) -> String {
-        annotation(pod, "log").map_or_else(|| "starting\n".into(), |log| format!("{}\n", log.trim_end_matches('\n')))
+        let deployment = name_of(pod).rsplitn(3, '-').last().unwrap_or_default();
+        let appended = self.logs.lock().unwrap().get(&format!("{}/{deployment}", namespace_of(pod))).cloned();
+        format!("{}\n{}", annotation(pod, "log").unwrap_or("starting").trim_end(), appended.unwrap_or_default())
     }
 }
 

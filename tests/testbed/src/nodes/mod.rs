@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::{Arc, mpsc};
 
 pub use behaviour::Behaviour;
-use behaviour::Scripts;
+pub(crate) use behaviour::Scripts;
 pub use node::Node;
 
 use crate::api::Api;
