@@ -33,16 +33,33 @@ pub(crate) enum Change {
 #[derive(Clone, Debug)]
 pub(crate) enum Event {
     /// A step is one line of progress, known by its name. `NotAttempted` announces it ahead of time.
-    Step { name: String, state: StepState, detail: String },
-    Object { key: ObjectKey, change: Change },
+    Step {
+        name: String,
+        state: StepState,
+        detail: String,
+    },
+    Object {
+        key: ObjectKey,
+        change: Change,
+    },
     /// The causes now known for a running step. It replaces the last such list, so an empty one withdraws them.
-    Causes { step: String, findings: Vec<Finding> },
+    Causes {
+        step: String,
+        findings: Vec<Finding>,
+    },
     /// A warning or note that stands for the rest of the run.
     Notice(Finding),
-    OutageBegan { reason: String },
-    OutageEnded { lasted: Duration },
+    OutageBegan {
+        reason: String,
+    },
+    OutageEnded {
+        lasted: Duration,
+    },
     /// Shown with `-v` at this level or higher.
-    Trace { level: u8, message: String },
+    Trace {
+        level: u8,
+        message: String,
+    },
 }
 
 #[derive(Clone)]

@@ -1,5 +1,6 @@
 //! The `hubwright` command. Its interface is the command line; the library exists only to keep `main` small.
 
+mod cli;
 mod cluster;
 mod deadline;
 mod diagnose;
@@ -11,5 +12,9 @@ mod kinds;
 mod manifest;
 mod plan;
 mod preflight;
+mod redact;
+mod report;
 mod stack;
 mod text;
+
+pub use cli::run;

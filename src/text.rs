@@ -15,12 +15,17 @@ pub(crate) fn shell_words<'a>(words: impl IntoIterator<Item = &'a str>) -> Strin
     words.into_iter().map(shell).collect::<Vec<_>>().join(" ")
 }
 
-/// The text with everything that could drive a terminal or reorder a line spelled out. Newlines and tabs stay.
+/// Control characters other than newline and tab, and those that reorder a line.
+pub(crate) fn drives_terminal(letter: char) -> bool {
+    (letter.is_control() && !matches!(letter, '\n' | '\t'))
+        || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The text with everything that could drive a terminal spelled out.
 pub(crate) fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for letter in text.chars() {
-        let reorders = matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if (letter.is_control() && !matches!(letter, '\n' | '\t')) || reorders {
+        if drives_terminal(letter) {
             safe.extend(letter.escape_default());
         } else {
             safe.push(letter);
@@ -69,16 +74,19 @@ pub(crate) fn duration(span: Duration) -> String {
 /// Reads `300`, `90s`, `5m` or `1h30m`.
 pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
     const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
-    let parsed = text.parse().map(Duration::from_secs).ok().or_else(|| {
-        text.parse::<jiff::SignedDuration>().ok().and_then(|span| Duration::try_from(span).ok())
-    });
+    let parsed = text
+        .parse()
+        .map(Duration::from_secs)
+        .ok()
+        .or_else(|| text.parse::<jiff::SignedDuration>().ok().and_then(|span| Duration::try_from(span).ok()));
     parsed.filter(|span| *span <= LONGEST).ok_or_else(|| "write it as 300, 90s, 5m or 1h, up to ten years".to_owned())
 }
 
 /// The candidate that `word` is most likely a slip for.
 pub(crate) fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = clip(word, 200).to_lowercase();
-    let likeness = |candidate: &str| strsim::normalized_damerau_levenshtein(&word, &clip(candidate, 200).to_lowercase());
+    let likeness =
+        |candidate: &str| strsim::normalized_damerau_levenshtein(&word, &clip(candidate, 200).to_lowercase());
     let scored = candidates.into_iter().map(|candidate| (likeness(candidate), candidate));
     scored.filter(|(score, _)| *score >= 0.6).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
 }

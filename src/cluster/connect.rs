@@ -46,8 +46,12 @@ async fn first_answer(link: &Link) -> Result<String, ApiError> {
     loop {
         let error = match link.fetch(&Request::get("/version".into()), SILENCE).await {
             Ok(reply) => match reply.json() {
-                Ok(version) if !version.text("gitVersion").is_empty() => return Ok(version.text("gitVersion").to_owned()),
-                _ if reply.body.starts_with(b"{") && reply.json().is_err() => ApiError::unanswered("the reply was cut short"),
+                Ok(version) if !version.text("gitVersion").is_empty() => {
+                    return Ok(version.text("gitVersion").to_owned());
+                }
+                _ if reply.body.starts_with(b"{") && reply.json().is_err() => {
+                    ApiError::unanswered("the reply was cut short")
+                }
                 _ => return Err(ApiError::from_reply(404, b"the reply is not a Kubernetes version")),
             },
             Err(error) if error.code == 403 && error.reason == "Forbidden" => return Ok(String::new()),
@@ -89,13 +93,22 @@ fn explain(endpoint: &Endpoint, error: &ApiError) -> Failure {
     } else {
         let (cause, fix) = if let Some(proxy) = endpoint.proxy().and_then(|url| url.parse::<http::Uri>().ok()) {
             let proxy = proxy.host().unwrap_or_default();
-            (format!("{server} cannot be reached through the proxy {proxy}."), "Check the proxy, or add the server to NO_PROXY.")
+            (
+                format!("{server} cannot be reached through the proxy {proxy}."),
+                "Check the proxy, or add the server to NO_PROXY.",
+            )
         } else if said.contains("refused") {
             (format!("{server} refuses connections."), "Start the cluster, or choose another with --context.")
         } else if said.contains("dns error") {
-            (format!("The name in {server} does not resolve."), "Check the address, and connect to the cluster's network or VPN.")
+            (
+                format!("The name in {server} does not resolve."),
+                "Check the address, and connect to the cluster's network or VPN.",
+            )
         } else if error.is_passing() {
-            (format!("{server} does not answer."), "Check that the cluster is running, and that no firewall or missing VPN is in the way.")
+            (
+                format!("{server} does not answer."),
+                "Check that the cluster is running, and that no firewall or missing VPN is in the way.",
+            )
         } else {
             (format!("{server} is not a Kubernetes API server."), "Check the address and port.")
         };

@@ -44,7 +44,8 @@ impl Discovery {
     pub fn named(&self, word: &str) -> Option<&Resource> {
         let (name, group) = word.split_once('.').map_or((word, None), |(name, group)| (name, Some(group)));
         let found = self.served.iter().find(|Served { resource, short_names, .. }| {
-            let mut names = [&*resource.kind, &*resource.plural].into_iter().chain(short_names.iter().map(String::as_str));
+            let mut names =
+                [&*resource.kind, &*resource.plural].into_iter().chain(short_names.iter().map(String::as_str));
             group.is_none_or(|group| resource.group == group) && names.any(|known| known.eq_ignore_ascii_case(name))
         });
         found.map(|served| &served.resource)
@@ -53,7 +54,9 @@ impl Discovery {
     /// The preferred version of each kind that can be listed.
     pub fn listable(&self) -> impl Iterator<Item = &Resource> {
         let listable = self.served.iter().filter(|served| served.verbs.iter().any(|verb| verb == "list"));
-        listable.map(|served| &served.resource).filter(|resource| self.preferred(&resource.group, &resource.kind) == Some(resource))
+        listable
+            .map(|served| &served.resource)
+            .filter(|resource| self.preferred(&resource.group, &resource.kind) == Some(resource))
     }
 
     fn add(&mut self, resource: Resource, entry: &Value) {
@@ -110,19 +113,27 @@ impl Cluster {
     async fn discover_group_by_group(&self, groups: &Value) -> Discovery {
         let mut versions = vec![("", "v1")];
         for group in groups.items("groups") {
-            versions.extend(group.items("versions").iter().map(|version| (group.text("name"), version.text("version"))));
+            versions
+                .extend(group.items("versions").iter().map(|version| (group.text("name"), version.text("version"))));
         }
         let hurried = self.within(Duration::from_secs(10));
-        let requests: Vec<_> =
-            versions.iter().map(|(group, version)| Request::get(Resource::new(group, version, "", "", false).group_path())).collect();
+        let requests: Vec<_> = versions
+            .iter()
+            .map(|(group, version)| Request::get(Resource::new(group, version, "", "", false).group_path()))
+            .collect();
         let mut discovery = Discovery::default();
-        for ((group, version), list) in versions.iter().zip(join_all(requests.iter().map(|request| hurried.send(request))).await) {
+        for ((group, version), list) in
+            versions.iter().zip(join_all(requests.iter().map(|request| hurried.send(request))).await)
+        {
             let Ok(list) = list else {
                 discovery.stale.push(format!("{group}/{version}"));
                 continue;
             };
             for entry in list.items("resources").iter().filter(|entry| !entry.text("name").contains('/')) {
-                discovery.add(Resource::new(group, version, entry.kind(), entry.text("name"), entry.is_true("namespaced")), entry);
+                discovery.add(
+                    Resource::new(group, version, entry.kind(), entry.text("name"), entry.is_true("namespaced")),
+                    entry,
+                );
             }
         }
         discovery

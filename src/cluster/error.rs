@@ -80,12 +80,19 @@ impl ApiError {
     pub fn is_invalid(&self) -> bool {
         let by_webhook = self.message.contains("admission webhook") || self.is_webhook_down();
         !by_webhook
-            && (matches!(self.code, 400 | 413 | 415 | 422) || PERMANENT_500.iter().any(|sign| self.message.contains(sign)))
+            && (matches!(self.code, 400 | 413 | 415 | 422)
+                || PERMANENT_500.iter().any(|sign| self.message.contains(sign)))
     }
 
     /// The change can be made only by deleting the object first.
     pub fn is_immutable(&self) -> bool {
-        let signs = ["immutable", "cannot change roleRef", "may not change", "updates to statefulset spec", "may not be changed"];
+        let signs = [
+            "immutable",
+            "cannot change roleRef",
+            "may not change",
+            "updates to statefulset spec",
+            "may not be changed",
+        ];
         self.code == 422 && signs.iter().any(|sign| self.message.contains(sign))
     }
 
@@ -113,8 +120,14 @@ impl From<ApiError> for Failure {
             let finding = Finding::certain("login-refused", "The cluster does not accept these credentials.");
             (Exit::Unreachable, finding.fix("Log in again or fetch a new kubeconfig, then run the same command."))
         } else if error.is_passing() {
-            let finding = Finding::may_heal("control-plane-down", "Time ran out while the API server was not answering.");
-            (Exit::Deadline, finding.fix("Check the control plane, then run the same command again:\n  kubectl get --raw '/readyz?verbose'"))
+            let finding =
+                Finding::may_heal("control-plane-down", "Time ran out while the API server was not answering.");
+            (
+                Exit::Deadline,
+                finding.fix(
+                    "Check the control plane, then run the same command again:\n  kubectl get --raw '/readyz?verbose'",
+                ),
+            )
         } else if error.is_forbidden() {
             let finding = Finding::certain("request-refused", "You lack a right that this command needs.");
             (Exit::Failed, finding.fix("Ask for the right named above, or use another context."))

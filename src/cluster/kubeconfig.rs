@@ -49,7 +49,11 @@ impl Kubeconfigs {
         let files = match (explicit, std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
             (Some(file), _) => vec![file.to_owned()],
             (None, Some(list)) => std::env::split_paths(&list).filter(|file| file.exists()).collect(),
-            (None, None) => std::env::home_dir().map(|home| home.join(".kube/config")).filter(|file| file.exists()).into_iter().collect(),
+            (None, None) => std::env::home_dir()
+                .map(|home| home.join(".kube/config"))
+                .filter(|file| file.exists())
+                .into_iter()
+                .collect(),
         };
         Self::read(files)
     }
@@ -63,7 +67,10 @@ impl Kubeconfigs {
                     // The parser's own message quotes the file, which holds credentials.
                     _ => "it is not a valid kubeconfig".to_owned(),
                 };
-                let fix = format!("See what kubectl makes of it:\n  kubectl config view --kubeconfig {}", text::shell(&file.to_string_lossy()));
+                let fix = format!(
+                    "See what kubectl makes of it:\n  kubectl config view --kubeconfig {}",
+                    text::shell(&file.to_string_lossy())
+                );
                 unusable(format!("Cannot read {}: {reason}.", file.display()), fix)
             })?;
         }
@@ -87,12 +94,17 @@ impl Kubeconfigs {
             });
         }
         let wanted = context.or(self.merged.current_context.as_deref()).unwrap_or_default();
-        let named = self.merged.contexts.iter().find(|named| named.name == wanted).ok_or_else(|| self.unknown(wanted))?;
+        let named =
+            self.merged.contexts.iter().find(|named| named.name == wanted).ok_or_else(|| self.unknown(wanted))?;
         let chosen = named.context.clone().unwrap_or_default();
-        let clusters: Vec<_> = self.merged.clusters.iter().filter(|named| named.name == chosen.cluster).cloned().collect();
+        let clusters: Vec<_> =
+            self.merged.clusters.iter().filter(|named| named.name == chosen.cluster).cloned().collect();
         let cluster = clusters.first().and_then(|named| named.cluster.clone()).unwrap_or_default();
         let server = cluster.server.filter(|server| !server.is_empty()).ok_or_else(|| {
-            unusable(format!("Context {wanted} names no server."), "Fetch the cluster's kubeconfig again, or choose another --context.")
+            unusable(
+                format!("Context {wanted} names no server."),
+                "Fetch the cluster's kubeconfig again, or choose another --context.",
+            )
         })?;
         let ca = match (&cluster.certificate_authority_data, &cluster.certificate_authority) {
             (Some(data), _) => BASE64.decode(data.trim()).ok(),
@@ -102,7 +114,13 @@ impl Kubeconfigs {
             current_context: Some(wanted.to_owned()),
             contexts: vec![named.clone()],
             clusters,
-            auth_infos: self.merged.auth_infos.iter().filter(|user| Some(&user.name) == chosen.user.as_ref()).cloned().collect(),
+            auth_infos: self
+                .merged
+                .auth_infos
+                .iter()
+                .filter(|user| Some(&user.name) == chosen.user.as_ref())
+                .cloned()
+                .collect(),
             ..Kubeconfig::default()
         };
         Ok(Endpoint {
@@ -143,7 +161,8 @@ impl Endpoint {
                 "insecure-skip-tls-verify": ca.is_none() && !verify,
             }}],
         });
-        let merged = serde_json::from_value(config).map_err(|_| Failure::bad_input(format!("Cannot address {server}.")))?;
+        let merged =
+            serde_json::from_value(config).map_err(|_| Failure::bad_input(format!("Cannot address {server}.")))?;
         Kubeconfigs { merged, files: Vec::new() }.endpoint(None)
     }
 
@@ -168,13 +187,17 @@ impl Endpoint {
 
     /// The proxy that requests go through, which may hold a password.
     pub(super) fn proxy(&self) -> Option<String> {
-        let configured = self.config.as_ref().and_then(|config| config.clusters.first()?.cluster.as_ref()?.proxy_url.clone());
+        let configured =
+            self.config.as_ref().and_then(|config| config.clusters.first()?.cluster.as_ref()?.proxy_url.clone());
         configured.filter(|url| !url.is_empty()).or_else(|| proxy::from_environment(&self.server.parse().ok()?))
     }
 
     pub(super) async fn client(&self) -> Result<kube::Client> {
         let broken = |reason: String| {
-            unusable(format!("Context {} cannot be used: {reason}.", self.context), "Fetch the cluster's kubeconfig again.")
+            unusable(
+                format!("Context {} cannot be used: {reason}.", self.context),
+                "Fetch the cluster's kubeconfig again.",
+            )
         };
         let server = self.server.parse().map_err(|_| broken(format!("{} is not a URL", self.server)))?;
         let mut config = match self.config.clone() {
@@ -182,22 +205,31 @@ impl Endpoint {
             None => kube::Config::incluster().map_err(|error| broken(error.to_string()))?,
         };
         config.cluster_url = server;
-        config.proxy_url = self.proxy().map(|url| url.parse()).transpose().map_err(|_| broken("the proxy is not a URL".into()))?;
+        config.proxy_url =
+            self.proxy().map(|url| url.parse()).transpose().map_err(|_| broken("the proxy is not a URL".into()))?;
         // Retries are ours, so that they can be shown and bounded.
         config.default_retry = false;
         let plugin = config.auth_info.exec.clone();
         // Building the client runs the credential plugin, which blocks and has no time limit of its own.
-        let built = tokio::time::timeout(PLUGIN_PATIENCE, tokio::task::spawn_blocking(|| kube::Client::try_from(config))).await;
+        let built =
+            tokio::time::timeout(PLUGIN_PATIENCE, tokio::task::spawn_blocking(|| kube::Client::try_from(config))).await;
         match (built, plugin) {
             (Ok(Ok(Ok(client))), _) => Ok(client),
             (_, Some(plugin)) => {
                 // What a failed plugin printed may hold a token, so only its name is shown.
                 let command = plugin.command.unwrap_or_default();
-                let hint = plugin.install_hint.unwrap_or_else(|| format!("Check that {command} is installed and that you are logged in."));
-                let finding = Finding::certain("credential-plugin-failed", format!("The credential plugin {command} gave no credentials."));
+                let hint = plugin
+                    .install_hint
+                    .unwrap_or_else(|| format!("Check that {command} is installed and that you are logged in."));
+                let finding = Finding::certain(
+                    "credential-plugin-failed",
+                    format!("The credential plugin {command} gave no credentials."),
+                );
                 Err(Failure::from_finding(Exit::Unreachable, finding.fix(hint)))
             }
-            (Ok(Ok(Err(kube::Error::ProxyProtocolUnsupported { .. }))), None) => Err(broken("the proxy must be http, https or socks5".into())),
+            (Ok(Ok(Err(kube::Error::ProxyProtocolUnsupported { .. }))), None) => {
+                Err(broken("the proxy must be http, https or socks5".into()))
+            }
             (Ok(Ok(Err(error))), None) => Err(broken(error.to_string())),
             (_, None) => Err(broken("its credentials could not be loaded".into())),
         }
@@ -214,7 +246,9 @@ async fn without_proxy(kubeconfig: Kubeconfig) -> Result<kube::Config, Kubeconfi
             let inline = cluster.certificate_authority_data.and_then(|data| BASE64.decode(data.trim()).ok());
             let pem = inline.or_else(|| std::fs::read(cluster.certificate_authority?).ok());
             let mut config = kube::Config::new(http::Uri::default());
-            config.root_cert = pem.map(|pem| x509_parser::pem::Pem::iter_from_buffer(&pem).map_while(Result::ok).map(|pem| pem.contents).collect());
+            config.root_cert = pem.map(|pem| {
+                x509_parser::pem::Pem::iter_from_buffer(&pem).map_while(Result::ok).map(|pem| pem.contents).collect()
+            });
             config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or_default();
             config.tls_server_name = cluster.tls_server_name;
             config.auth_info = user;

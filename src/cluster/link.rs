@@ -99,15 +99,21 @@ impl Link {
             builder = builder.header(CONTENT_TYPE, *content_type);
             body.clone_from(bytes);
         }
-        let built = builder.body(Body::from(body)).map_err(|error| ApiError::from_reply(400, error.to_string().as_bytes()))?;
+        let built =
+            builder.body(Body::from(body)).map_err(|error| ApiError::from_reply(400, error.to_string().as_bytes()))?;
         let client = lock(&self.client).clone();
         let response = match timeout(patience, client.send(built)).await.map_err(|_| silence(patience))? {
             Ok(response) => response,
-            Err(kube::Error::Auth(_)) => return Err(ApiError::from_reply(401, b"the credentials could not be renewed")),
+            Err(kube::Error::Auth(_)) => {
+                return Err(ApiError::from_reply(401, b"the credentials could not be renewed"));
+            }
             Err(error) => return Err(transport(&error)),
         };
-        let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
-        if let Some(date) = header(DATE).and_then(|date| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok()) {
+        let headers = response.headers();
+        let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
+        if let Some(date) =
+            header(DATE).and_then(|date| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok())
+        {
             // The header has whole seconds and is late by the reply's travel, so a small difference is no skew.
             let offset = date.as_second() - Timestamp::now().as_second();
             self.clock_offset.store(if offset.abs() > 2 { offset } else { 0 }, Ordering::Relaxed);
@@ -127,7 +133,9 @@ impl Link {
             // An HTTP error may come from one aggregated API alone, so it neither begins an outage nor ends one.
             Some(error) if error.is_passing() && error.code != 0 && error.code != 502 => {}
             Some(error) if error.is_passing() => {
-                if health.failing_since.get_or_insert_with(Instant::now).elapsed() >= OUTAGE_AFTER && health.outage.is_none() {
+                if health.failing_since.get_or_insert_with(Instant::now).elapsed() >= OUTAGE_AFTER
+                    && health.outage.is_none()
+                {
                     health.outage = Some(error.message.clone());
                     self.events.emit(Event::OutageBegan { reason: error.message.clone() });
                 }
@@ -193,7 +201,8 @@ fn silence(patience: Duration) -> ApiError {
 /// The outer errors only name layers of the client; the innermost says what happened.
 fn transport(error: &(dyn std::error::Error + 'static)) -> ApiError {
     let innermost = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-    let names_lookup = std::iter::successors(Some(error), |error| error.source()).any(|error| error.to_string() == "dns error");
+    let names_lookup =
+        std::iter::successors(Some(error), |error| error.source()).any(|error| error.to_string() == "dns error");
     ApiError::unanswered(if names_lookup { format!("dns error: {innermost}") } else { innermost.to_string() })
 }
 

@@ -99,7 +99,9 @@ impl Cluster {
                 }
                 page => page?,
             };
-            for mut object in page.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default() {
+            for mut object in
+                page.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default()
+            {
                 object.set("apiVersion", resource.api_version());
                 object.set("kind", resource.kind.as_ref());
                 if taken.insert(format!("{}/{}", object.namespace().unwrap_or_default(), object.name())) {
@@ -129,16 +131,29 @@ impl Cluster {
         self.send(&request.query("fieldManager", FIELD_MANAGER).dry_run(dry_run)).await
     }
 
-    pub async fn merge_patch(&self, resource: &Resource, namespace: Option<&str>, name: &str, patch: &Value) -> ApiResult<Value> {
+    pub async fn merge_patch(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        name: &str,
+        patch: &Value,
+    ) -> ApiResult<Value> {
         let path = resource.object_path(namespace, name);
         let request = Request::with_body(Method::PATCH, path, "application/merge-patch+json", patch);
         self.send(&request.query("fieldManager", FIELD_MANAGER)).await
     }
 
     /// Asks for deletion, and says whether there was anything to delete. With a `uid`, a namesake is left alone.
-    pub async fn delete(&self, resource: &Resource, namespace: Option<&str>, name: &str, uid: Option<&str>) -> ApiResult<bool> {
+    pub async fn delete(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        name: &str,
+        uid: Option<&str>,
+    ) -> ApiResult<bool> {
         let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": uid}});
-        let request = Request::with_body(Method::DELETE, resource.object_path(namespace, name), "application/json", &options);
+        let request =
+            Request::with_body(Method::DELETE, resource.object_path(namespace, name), "application/json", &options);
         match self.send(&request).await {
             Ok(_) => Ok(true),
             Err(error) if error.is_not_found() => Ok(false),

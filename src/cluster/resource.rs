@@ -47,11 +47,21 @@ impl Resource {
     pub const VALIDATING_WEBHOOKS: Self =
         Self::cluster_wide(ADMISSION, "v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations");
 
-    pub const fn namespaced(group: &'static str, version: &'static str, kind: &'static str, plural: &'static str) -> Self {
+    pub const fn namespaced(
+        group: &'static str,
+        version: &'static str,
+        kind: &'static str,
+        plural: &'static str,
+    ) -> Self {
         Self::known(group, version, kind, plural, true)
     }
 
-    pub const fn cluster_wide(group: &'static str, version: &'static str, kind: &'static str, plural: &'static str) -> Self {
+    pub const fn cluster_wide(
+        group: &'static str,
+        version: &'static str,
+        kind: &'static str,
+        plural: &'static str,
+    ) -> Self {
         Self::known(group, version, kind, plural, false)
     }
 
@@ -80,7 +90,13 @@ impl Resource {
     pub fn defined_by(crd: &Value) -> impl Iterator<Item = Self> {
         crd.items("spec.versions").iter().filter(|version| version.is_true("served")).map(|version| {
             let (kind, plural) = (crd.text("spec.names.kind"), crd.text("spec.names.plural"));
-            Self::new(crd.text("spec.group"), version.text("name"), kind, plural, crd.text("spec.scope") == "Namespaced")
+            Self::new(
+                crd.text("spec.group"),
+                version.text("name"),
+                kind,
+                plural,
+                crd.text("spec.scope") == "Namespaced",
+            )
         })
     }
 
@@ -113,7 +129,9 @@ impl Resource {
     /// The path of the collection; without a namespace, across all of them.
     pub fn path(&self, namespace: Option<&str>) -> String {
         match namespace.filter(|_| self.namespaced) {
-            Some(namespace) => format!("{}/namespaces/{}/{}", self.group_path(), segment(namespace), segment(&self.plural)),
+            Some(namespace) => {
+                format!("{}/namespaces/{}/{}", self.group_path(), segment(namespace), segment(&self.plural))
+            }
             None => format!("{}/{}", self.group_path(), segment(&self.plural)),
         }
     }

@@ -109,7 +109,12 @@ impl Cluster {
     }
 
     /// Like `list`, but free when a watch with the same scope is open and current.
-    pub async fn observed(&self, resource: &Resource, namespace: Option<&str>, filter: &Filter) -> ApiResult<Vec<Arc<Value>>> {
+    pub async fn observed(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        filter: &Filter,
+    ) -> ApiResult<Vec<Arc<Value>>> {
         let open = lock(&self.shared.watches.0).get(&scope(resource, namespace, filter)).and_then(Weak::upgrade);
         if let Some(running) = open {
             let seen = running.seen.borrow();
@@ -170,7 +175,8 @@ impl Stream for Lines {
         loop {
             if let Some(offset) = self.buffer.iter().skip(searched).position(|byte| *byte == b'\n') {
                 let line: Vec<u8> = self.buffer.drain(..=searched + offset).collect();
-                return serde_json::from_slice(&line).map_err(|error| ApiError::unanswered(format!("unreadable event: {error}")));
+                return serde_json::from_slice(&line)
+                    .map_err(|error| ApiError::unanswered(format!("unreadable event: {error}")));
             }
             searched = self.buffer.len();
             if read_chunk(&mut self.body, self.patience, &mut self.buffer).await?.is_none() {

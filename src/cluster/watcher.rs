@@ -79,7 +79,11 @@ pub(super) async fn follow(feed: impl Feed, seen: Sender<Seen>) {
                         let wait = ended.as_ref().err().and_then(|error| error.retry_after).unwrap_or_default();
                         seen.send_modify(|seen| (seen.current, seen.error) = (false, ended.err()));
                         sleep(backoff.next_pause() + wait).await;
-                        if resume && listed_at.elapsed() < LONGEST_WATCH { State::Watching { version, listed_at } } else { State::Listing }
+                        if resume && listed_at.elapsed() < LONGEST_WATCH {
+                            State::Watching { version, listed_at }
+                        } else {
+                            State::Listing
+                        }
                     }
                 }
             }

@@ -31,9 +31,16 @@ pub(crate) struct Diagnoser {}
 impl Diagnoser {
     /// Root causes, most telling first; empty while nothing is known to be wrong. `last` says that the wait is
     /// over: every symptom must then be accounted for, if only as `cause-unknown` with what was seen.
-    pub async fn diagnose(&mut self, _cluster: &Cluster, symptoms: &[Symptom], _scope: &Scope, last: bool) -> Vec<Finding> {
+    pub async fn diagnose(
+        &mut self,
+        _cluster: &Cluster,
+        symptoms: &[Symptom],
+        _scope: &Scope,
+        last: bool,
+    ) -> Vec<Finding> {
         let unknown = |symptom: &Symptom| {
-            Finding::may_heal("cause-unknown", format!("{} is not ready: {}.", symptom.key, symptom.reason)).about(symptom.key.clone())
+            Finding::may_heal("cause-unknown", format!("{} is not ready: {}.", symptom.key, symptom.reason))
+                .about(symptom.key.clone())
         };
         symptoms.iter().filter(|_| last).map(unknown).collect()
     }

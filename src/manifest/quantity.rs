@@ -41,7 +41,9 @@ mod tests {
 
     #[test]
     fn reads_and_shows_every_form() {
-        for (written, expected) in [("100m", 100), ("1.5", 1500), ("1Ki", 1_024_000), ("1e3", 1_000_000), ("2k", 2_000_000)] {
+        for (written, expected) in
+            [("100m", 100), ("1.5", 1500), ("1Ki", 1_024_000), ("1e3", 1_000_000), ("2k", 2_000_000)]
+        {
             assert_eq!(millis(&json!(written)), Some(expected), "{written}");
         }
         assert_eq!(millis(&json!("lots")), None);

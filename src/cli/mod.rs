@@ -1,0 +1,49 @@
+//! The command line: one file for each command, arguments in and an exit code out.
+
+mod process;
+mod session;
+mod version;
+
+pub use process::run;
+pub(crate) use session::{Format, Session};
+
+use crate::failure::Result;
+use crate::report::Output;
+
+/// Installs software on Kubernetes: it works, or here is why not and what to do
+#[derive(clap::Parser)]
+#[command(
+    name = "hubwright",
+    version,
+    args_override_self = true,
+    max_term_width = 110,
+    after_help = "\
+Examples:
+  hubwright init --wait                 Make this cluster an Open Cluster Management hub
+  hubwright install app.yaml -n shop    Install any stack, and wait until it works
+  hubwright why -n shop                 Find out why something is not ready"
+)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: session::Globals,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Version(version::Args),
+}
+
+impl Command {
+    async fn run(self, session: &Session) -> Result<Output> {
+        match self {
+            Self::Version(_) => version::run(session),
+        }
+    }
+
+    /// What `-o` may be, besides `text` and `json`.
+    fn other_formats(&self) -> &'static [Format] {
+        &[]
+    }
+}

@@ -1,0 +1,147 @@
+//! What every command is given: the global flags, the clock, the reporter, and the way to a cluster.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use crate::cluster::{Cluster, Endpoint, Kubeconfigs};
+use crate::deadline::{Deadline, Interrupt};
+use crate::event::Events;
+use crate::failure::Result;
+use crate::report::{Prompt, Reporter};
+use crate::text;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Format {
+    Text,
+    Json,
+    Yaml,
+    Table,
+    Tree,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub(crate) struct Globals {
+    /// The kubeconfig file [default: $KUBECONFIG, else ~/.kube/config]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context [default: the current one]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub context: Option<String>,
+    /// The namespace [default: the context's]
+    #[arg(short, long, global = true, value_name = "NAME", value_parser = dns_label)]
+    pub namespace: Option<String>,
+    /// One deadline for the whole run, such as 300, 90s or 5m [default: 5m]
+    #[arg(long, global = true, value_name = "TIME", value_parser = timeout)]
+    pub timeout: Option<Duration>,
+    /// Do not ask for confirmation
+    #[arg(short, long, global = true)]
+    pub yes: bool,
+    /// The form of the result; every command has text and json
+    #[arg(short, long, global = true, value_name = "FORMAT", ignore_case = true)]
+    pub output: Option<Format>,
+    /// Show what would be done, and write nothing
+    #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value_t = false,
+        action = clap::ArgAction::Set, value_name = "BOOL", hide_default_value = true, hide_possible_values = true)]
+    pub dry_run: bool,
+    /// More detail: 1 shows each object, 6 each request
+    #[arg(short = 'v', long = "v", global = true, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    pub verbosity: u8,
+}
+
+pub(crate) fn dns_label(name: &str) -> Result<String, String> {
+    let rule = "use at most 63 lower-case letters, digits and hyphens, with no hyphen at either end";
+    if text::is_dns_label(name) { Ok(name.to_owned()) } else { Err(rule.into()) }
+}
+
+fn timeout(words: &str) -> Result<Duration, String> {
+    text::parse_duration(words)
+        .and_then(|span| if span.is_zero() { Err("it must be more than zero".into()) } else { Ok(span) })
+}
+
+pub(crate) struct Session {
+    pub globals: Globals,
+    /// How to call this program in a command that is printed for pasting.
+    pub program: String,
+    pub reporter: Reporter,
+    pub interrupt: Interrupt,
+    began: Deadline,
+    /// Time at a prompt does not count towards the deadline.
+    prompted_millis: AtomicU64,
+}
+
+impl Session {
+    pub fn new(globals: Globals, program: String, reporter: Reporter) -> Self {
+        let interrupt = Interrupt::default();
+        let began = Deadline::after(Duration::ZERO, &interrupt);
+        Self { globals, program, reporter, interrupt, began, prompted_millis: AtomicU64::new(0) }
+    }
+
+    pub fn namespace(&self) -> Option<&str> {
+        self.globals.namespace.as_deref()
+    }
+
+    pub fn events(&self) -> Events {
+        self.reporter.events()
+    }
+
+    pub fn deadline(&self) -> Deadline {
+        self.deadline_or(None)
+    }
+
+    /// The run's deadline, where a bundle has a default of its own.
+    pub fn deadline_or(&self, default: Option<Duration>) -> Deadline {
+        let allowed = self.globals.timeout.or(default).unwrap_or(DEFAULT_TIMEOUT);
+        let mut deadline =
+            self.began.extended(allowed + Duration::from_millis(self.prompted_millis.load(Ordering::Relaxed)));
+        deadline.allowed = allowed;
+        deadline
+    }
+
+    pub fn kubeconfigs(&self) -> Result<Kubeconfigs> {
+        Kubeconfigs::load(self.globals.kubeconfig.as_deref())
+    }
+
+    pub async fn connect(&self) -> Result<Cluster> {
+        self.connect_to(self.kubeconfigs()?.endpoint(self.globals.context.as_deref())?).await
+    }
+
+    pub async fn connect_to(&self, endpoint: Endpoint) -> Result<Cluster> {
+        Cluster::connect(endpoint, self.deadline(), self.events()).await
+    }
+
+    /// The command to paste for the same cluster: the program, the words, and this run's `--kubeconfig` and `--context`.
+    pub fn command(&self, words: &[&str]) -> String {
+        let kubeconfig = self.globals.kubeconfig.as_ref().map(|file| file.to_string_lossy());
+        let flags = [("--kubeconfig", kubeconfig.as_deref()), ("--context", self.globals.context.as_deref())];
+        let flags = flags.into_iter().filter_map(|(flag, value)| Some([flag, value?])).flatten();
+        format!("{} {}", self.program, text::shell_words(words.iter().copied().chain(flags)))
+    }
+
+    pub fn can_prompt(&self) -> bool {
+        std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+    }
+
+    pub fn ask(&self, question: &str, default: Option<&str>) -> Result<String> {
+        self.prompt(Prompt::Text { question, default })
+    }
+
+    pub fn ask_secret(&self, question: &str) -> Result<String> {
+        self.prompt(Prompt::Secret { question })
+    }
+
+    pub fn confirm(&self, question: &str, default: bool) -> Result<bool> {
+        Ok(self.prompt(Prompt::Confirm { question, default })? == "true")
+    }
+
+    fn prompt(&self, prompt: Prompt<'_>) -> Result<String> {
+        let began = std::time::Instant::now();
+        let answer = self.reporter.ask(prompt);
+        self.prompted_millis.fetch_add(began.elapsed().as_millis() as u64, Ordering::Relaxed);
+        answer
+    }
+}

@@ -1,0 +1,60 @@
+//! Questions on a terminal.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use dialoguer::{Confirm, Input, Password};
+
+use super::streams::safe;
+use crate::failure::{Exit, Failure, Result};
+
+static ASKING: AtomicBool = AtomicBool::new(false);
+
+pub(crate) enum Prompt<'a> {
+    Text {
+        question: &'a str,
+        default: Option<&'a str>,
+    },
+    /// Hidden, and asked twice.
+    Secret {
+        question: &'a str,
+    },
+    /// Answers `true` or `false`.
+    Confirm {
+        question: &'a str,
+        default: bool,
+    },
+}
+
+pub(super) fn ask(prompt: Prompt<'_>) -> Result<String> {
+    ASKING.store(true, Ordering::Relaxed);
+    let answer = match prompt {
+        Prompt::Text { question, default: None } => Input::new().with_prompt(safe(question)).interact_text(),
+        Prompt::Text { question, default: Some(default) } => {
+            Input::new().with_prompt(safe(question)).default(safe(default)).interact_text()
+        }
+        Prompt::Secret { question } => Password::new()
+            .with_prompt(safe(question))
+            .with_confirmation("Once more", "The two do not match.")
+            .interact(),
+        Prompt::Confirm { question, default } => {
+            let confirm = Confirm::new().with_prompt(safe(question)).default(default).wait_for_newline(true);
+            confirm.interact().map(|yes| yes.to_string())
+        }
+    };
+    if answer.is_err() {
+        restore_terminal();
+    }
+    ASKING.store(false, Ordering::Relaxed);
+    answer.map_err(|_| Failure::new(Exit::Interrupted, "Stopped at a question. Nothing was changed."))
+}
+
+/// Undoes what an unanswered question did to the terminal, and says whether there was one.
+pub(crate) fn restore_terminal() -> bool {
+    let asking = ASKING.swap(false, Ordering::Relaxed);
+    if asking {
+        let _ = console::Term::stderr().show_cursor();
+        let _ = std::process::Command::new("stty").args(["echo", "icanon"]).status();
+        super::streams::to_stderr("");
+    }
+    asking
+}
