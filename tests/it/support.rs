@@ -79,6 +79,17 @@ impl Shell {
         self.start(self.command().args(shlex::split(arguments.as_ref()).expect("balanced quotes")))
     }
 
+    /// Starts it on a terminal of this width, which shows up as stdout. `None`, with a skip message, if there is none.
+    pub fn spawn_on_terminal(&self, columns: u16, arguments: impl AsRef<str>) -> Option<Running> {
+        if !cfg!(target_os = "linux") {
+            skip("a terminal takes util-linux's `script`");
+            return None;
+        }
+        let binary = shlex::try_quote(env!("CARGO_BIN_EXE_hubwright")).unwrap();
+        let line = format!("stty rows 24 cols {columns}; exec {binary} {}", arguments.as_ref());
+        Some(self.start(self.program(tools::find_or_skip("script")?).args(["-qefc", &line, "/dev/null"])))
+    }
+
     /// The binary with this shell's environment, for a test that wires its own pipes.
     pub fn command(&self) -> Command {
         self.program(env!("CARGO_BIN_EXE_hubwright"))
