@@ -1,5 +1,6 @@
 //! The `hubwright` command. Its interface is the command line; the library exists only to keep `main` small.
 
+mod bundle;
 mod cli;
 mod cluster;
 mod deadline;

@@ -1,7 +1,12 @@
 //! The command line: one file for each command, arguments in and an exit code out.
 
+mod catalog;
+mod images;
+mod mirror;
 mod process;
+mod render;
 mod session;
+mod source;
 mod version;
 
 pub use process::run;
@@ -32,12 +37,20 @@ pub(crate) struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    Catalog(catalog::Args),
+    Render(render::Args),
+    Images(images::Args),
+    Mirror(mirror::Args),
     Version(version::Args),
 }
 
 impl Command {
     async fn run(self, session: &Session) -> Result<Output> {
         match self {
+            Self::Catalog(args) => catalog::run(&args, session),
+            Self::Render(args) => render::run(args, session).await,
+            Self::Images(args) => images::run(args, session).await,
+            Self::Mirror(args) => mirror::run(args, session).await,
             Self::Version(_) => version::run(session),
         }
     }

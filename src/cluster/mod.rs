@@ -4,6 +4,7 @@ mod access;
 mod connect;
 mod discovery;
 mod error;
+mod facts;
 mod kubeconfig;
 mod link;
 mod objects;

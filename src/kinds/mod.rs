@@ -43,3 +43,11 @@ pub(crate) fn is_built_in(group: &str) -> bool {
     matches!(group, "" | "apps" | "autoscaling" | "batch" | "extensions" | "policy")
         || group.strip_suffix(".k8s.io").is_some_and(|name| GROUPS.split(' ').any(|known| known == name))
 }
+
+/// Whether a kind of Kubernetes' own lies in no namespace.
+pub(crate) fn is_cluster_wide(group: &str, kind: &str) -> bool {
+    const KINDS: &str = "APIService CSIDriver CSINode CertificateSigningRequest ClusterRole ClusterRoleBinding \
+        CustomResourceDefinition DeviceClass FlowSchema IngressClass Namespace Node PersistentVolume PriorityClass \
+        PriorityLevelConfiguration RuntimeClass ServiceCIDR StorageClass VolumeAttachment VolumeAttributesClass";
+    group == "admissionregistration.k8s.io" || (is_built_in(group) && KINDS.split(' ').any(|known| known == kind))
+}

@@ -16,13 +16,19 @@ const MAX_VALUES: usize = 2_000_000;
 const MAX_ALIAS_BYTES: usize = 16 << 20;
 const MAX_DUPLICATES: usize = 50;
 
-/// Replaces a scalar's text, told whether it is unquoted. Templates get their values in this way, after parsing.
-pub(crate) type Fill<'a> = &'a dyn Fn(&str, bool) -> Option<Value>;
+/// How to read the output of a template.
+#[derive(Clone, Copy)]
+pub(crate) struct Rendered<'a> {
+    /// Replaces a scalar's text, told whether it is unquoted. Values come in this way, after parsing.
+    pub fill: &'a dyn Fn(&str, bool) -> Option<Value>,
+    /// For each line of the output, its line in the template.
+    pub source_lines: &'a [usize],
+}
 
 pub(super) struct Problem {
     pub line: usize,
     pub message: String,
-    /// As opposed to a limit, which no hint about the text can explain.
+    /// Whether a look at the text may explain it, as it cannot for a limit or a template's output.
     pub in_syntax: bool,
 }
 
@@ -48,7 +54,7 @@ pub(super) struct Spent {
 
 pub(super) struct Documents<'a> {
     parser: Parser<'a, StrInput<'a>>,
-    fill: Fill<'a>,
+    rendered: Option<Rendered<'a>>,
     spent: &'a mut Spent,
     lines_before: usize,
     line: usize,
@@ -58,11 +64,11 @@ pub(super) struct Documents<'a> {
 }
 
 impl<'a> Documents<'a> {
-    pub fn new(text: &'a str, lines_before: usize, fill: Fill<'a>, spent: &'a mut Spent) -> Self {
+    pub fn new(text: &'a str, lines_before: usize, rendered: Option<Rendered<'a>>, spent: &'a mut Spent) -> Self {
         let options = serde_saphyr::granit_parser::options! { emit_comments: false };
         let parser = Parser::new_from_str_with_options(text, options);
         let (anchors, table, duplicates) = Default::default();
-        Self { parser, fill, spent, lines_before, line: lines_before, anchors, table, duplicates }
+        Self { parser, rendered, spent, lines_before, line: lines_before, anchors, table, duplicates }
     }
 
     /// The next document that is not empty.
@@ -89,15 +95,22 @@ impl<'a> Documents<'a> {
         match self.parser.next_event().transpose() {
             Ok(None) => Ok(None),
             Ok(Some((event, span))) => {
-                self.line = self.lines_before + span.start.line();
+                self.move_to(span.start.line());
                 Ok(Some(event))
             }
             Err(error) => {
-                self.line = self.lines_before + error.marker().line();
+                self.move_to(error.marker().line());
                 let too_deep = error.info().contains("recursion limit");
                 Err(if too_deep { self.too_deep() } else { self.syntax(format!("not valid YAML: {}", error.info())) })
             }
         }
+    }
+
+    fn move_to(&mut self, line: usize) {
+        let line = self.lines_before + line;
+        let in_template =
+            |Rendered { source_lines, .. }| source_lines.get(line.saturating_sub(1)).or(source_lines.last());
+        self.line = self.rendered.and_then(in_template).copied().unwrap_or(line);
     }
 
     /// The next event inside a map or list, or `None` at its end.
@@ -106,7 +119,7 @@ impl<'a> Documents<'a> {
     }
 
     fn syntax(&self, message: impl Into<String>) -> Problem {
-        Problem { line: self.line, message: message.into(), in_syntax: true }
+        Problem { line: self.line, message: message.into(), in_syntax: self.rendered.is_none() }
     }
 
     fn limit(&self, message: String) -> Problem {
@@ -165,7 +178,7 @@ impl<'a> Documents<'a> {
         };
         let typed = (tag.is_none() && matches!(style, ScalarStyle::Plain { .. }))
             || core_tag(&["int", "float", "bool", "null"]);
-        if let Some(filled) = (self.fill)(&text, typed) {
+        if let Some(filled) = self.rendered.and_then(|rendered| (rendered.fill)(&text, typed)) {
             Ok(filled)
         } else if typed {
             scalar::resolve(&text).ok_or_else(|| self.syntax("Kubernetes has no infinity or not-a-number; quote it"))

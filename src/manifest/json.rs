@@ -95,6 +95,16 @@ pub(crate) trait Json {
     }
 }
 
+/// Visits every string, at any depth. Keys are not visited.
+pub(crate) fn each_string(value: &mut Value, change: &mut dyn FnMut(&mut String)) {
+    match value {
+        Value::String(text) => change(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| each_string(item, change)),
+        Value::Object(map) => map.values_mut().for_each(|item| each_string(item, change)),
+        _ => {}
+    }
+}
+
 fn keys(path: &str) -> impl Iterator<Item = &str> {
     path.split('.').filter(|key| !key.is_empty())
 }

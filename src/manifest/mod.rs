@@ -14,8 +14,9 @@ mod scalar;
 mod tests;
 mod write;
 
+pub(crate) use document::Rendered;
 pub(crate) use encoding::decode;
-pub(crate) use json::Json;
+pub(crate) use json::{Json, each_string};
 pub(crate) use object::{Object, ObjectKey, Origin};
 pub(crate) use read::{MAX_BYTES, Reader, parse, parse_values, too_large};
 pub(crate) use write::{to_yaml, to_yaml_documents};

@@ -3,7 +3,7 @@
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::document::{Document, Documents, Duplicate, Fill, Spent};
+use super::document::{Document, Documents, Duplicate, Rendered, Spent};
 use super::lines::Lines;
 use super::{Json, Object, ObjectKey, Origin, decode, hint};
 use crate::failure::{Failure, Result};
@@ -31,7 +31,7 @@ pub(crate) fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Object>> {
 /// The documents of a YAML or JSON file that holds anything, such as values.
 pub(crate) fn parse_values(file: &str, bytes: &[u8]) -> Result<Vec<Value>> {
     let mut values = Vec::new();
-    each_document(file, &decode(file, bytes)?, &no_fill, &mut Spent::default(), &mut |document| {
+    each_document(file, &decode(file, bytes)?, None, &mut Spent::default(), &mut |document| {
         if let Some(Duplicate { key, line, .. }) = document.duplicates.iter().find(|duplicate| duplicate.differs) {
             return Err(hint::at_line(file, *line, &format!("the key {} is set twice", text::clip(key, 80))));
         }
@@ -45,25 +45,27 @@ pub(crate) fn too_large(what: &str) -> Failure {
     Failure::bad_input(format!("{what} goes past the limit of {} MiB for one run.", MAX_BYTES >> 20))
 }
 
-fn no_fill(_: &str, _: bool) -> Option<Value> {
-    None
-}
-
 impl Reader {
     pub fn read(&mut self, file: &str, bytes: &[u8]) -> Result<Vec<Object>> {
-        self.read_with(file, bytes, &no_fill, false)
+        self.read_with(file, bytes, None, false)
     }
 
     /// For a file that was only found in a folder: if nothing in it is an object, it is passed over with a note.
     pub fn read_found(&mut self, file: &str, bytes: &[u8]) -> Result<Vec<Object>> {
-        self.read_with(file, bytes, &no_fill, true)
+        self.read_with(file, bytes, None, true)
     }
 
-    pub fn read_filled(&mut self, file: &str, text: &str, fill: Fill<'_>) -> Result<Vec<Object>> {
-        self.read_with(file, text.as_bytes(), fill, false)
+    pub fn read_rendered(&mut self, file: &str, text: &str, rendered: Rendered<'_>) -> Result<Vec<Object>> {
+        self.read_with(file, text.as_bytes(), Some(rendered), false)
     }
 
-    fn read_with(&mut self, file: &str, bytes: &[u8], fill: Fill<'_>, may_be_stray: bool) -> Result<Vec<Object>> {
+    fn read_with(
+        &mut self,
+        file: &str,
+        bytes: &[u8],
+        rendered: Option<Rendered<'_>>,
+        may_be_stray: bool,
+    ) -> Result<Vec<Object>> {
         self.bytes = self.bytes.saturating_add(bytes.len());
         if self.bytes > MAX_BYTES {
             return Err(too_large(file));
@@ -72,7 +74,7 @@ impl Reader {
         let room = MAX_OBJECTS.saturating_sub(self.objects);
         let (mut objects, mut findings, mut stray) = (Vec::new(), Vec::new(), None);
         let name: std::sync::Arc<str> = file.into();
-        each_document(file, &text, fill, &mut self.spent, &mut |Document { value, lines, duplicates }| {
+        each_document(file, &text, rendered, &mut self.spent, &mut |Document { value, lines, duplicates }| {
             let origin = Origin { file: name.clone(), line: lines.find("").unwrap_or(1) };
             let wrapped = value.as_array().is_some_and(|items| items.iter().any(looks_like_object));
             if may_be_stray && !looks_like_object(&value) && !wrapped {
@@ -111,7 +113,7 @@ impl Reader {
 fn each_document(
     file: &str,
     text: &str,
-    fill: Fill<'_>,
+    rendered: Option<Rendered<'_>>,
     spent: &mut Spent,
     visit: &mut dyn FnMut(Document) -> Result<()>,
 ) -> Result<()> {
@@ -120,7 +122,7 @@ fn each_document(
     }
     let mut lines_before = 0;
     for part in json_values(text).unwrap_or_else(|| vec![text]) {
-        let mut documents = Documents::new(part, lines_before, fill, spent);
+        let mut documents = Documents::new(part, lines_before, rendered, spent);
         while let Some(document) = documents.next().map_err(|problem| hint::explain(file, text, &problem))? {
             visit(document)?;
         }
