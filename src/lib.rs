@@ -13,9 +13,12 @@ mod kinds;
 mod manifest;
 mod plan;
 mod preflight;
+mod readiness;
+mod record;
 mod redact;
 mod report;
 mod stack;
 mod text;
+mod wait;
 
 pub use cli::run;

@@ -33,7 +33,7 @@ const PERMANENT_500: [&str; 5] = [
 ];
 
 impl ApiError {
-    pub(super) fn unanswered(message: impl Into<String>) -> Self {
+    pub fn unanswered(message: impl Into<String>) -> Self {
         Self { message: message.into(), ..Self::default() }
     }
 

@@ -46,7 +46,7 @@ pub(super) struct Link {
     client: Mutex<kube::Client>,
     renewed_at: tokio::sync::Mutex<Instant>,
     health: Mutex<Health>,
-    throttle: Throttle,
+    pub throttle: Throttle,
     /// Seconds by which the server's clock is ahead of ours.
     clock_offset: AtomicI64,
 }

@@ -26,6 +26,8 @@ pub(crate) use objects::{ApplyOptions, FIELD_MANAGER, Filter, LogOptions};
 pub(crate) use request::Request;
 pub(crate) use resource::Resource;
 pub(crate) use watch::{Seen, Watch};
+#[cfg(test)]
+pub(crate) use watcher::{Feed, Stream};
 
 use crate::deadline::Deadline;
 use crate::event::Events;
@@ -70,6 +72,11 @@ impl Cluster {
     /// The same connection, giving up after `limit` at the latest.
     pub fn within(&self, limit: Duration) -> Self {
         self.until(self.deadline.within(limit))
+    }
+
+    /// Never has more than this many requests in flight from now on.
+    pub fn limit_requests(&self, most: usize) {
+        self.shared.link.throttle.cap(most);
     }
 
     /// The time by the server's clock, which is the one that timestamps in objects follow.

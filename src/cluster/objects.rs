@@ -151,7 +151,9 @@ impl Cluster {
         name: &str,
         uid: Option<&str>,
     ) -> ApiResult<bool> {
-        let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": uid}});
+        // A workload is not gone while its pods still run.
+        let policy = if matches!(&*resource.group, "apps" | "batch") { "Foreground" } else { "Background" };
+        let options = json!({"propagationPolicy": policy, "preconditions": {"uid": uid}});
         let request =
             Request::with_body(Method::DELETE, resource.object_path(namespace, name), "application/json", &options);
         match self.send(&request).await {

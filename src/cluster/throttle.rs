@@ -15,7 +15,12 @@ const SLOW: Duration = Duration::from_secs(2);
 
 pub(super) struct Throttle {
     turns: Semaphore,
-    limit: Mutex<usize>,
+    limit: Mutex<Limit>,
+}
+
+struct Limit {
+    now: usize,
+    most: usize,
 }
 
 pub(super) struct Turn<'a> {
@@ -26,7 +31,13 @@ pub(super) struct Turn<'a> {
 
 impl Throttle {
     pub fn new() -> Self {
-        Self { turns: Semaphore::new(MOST), limit: Mutex::new(MOST) }
+        Self { turns: Semaphore::new(MOST), limit: Mutex::new(Limit { now: MOST, most: MOST }) }
+    }
+
+    pub fn cap(&self, most: usize) {
+        let mut limit = lock(&self.limit);
+        limit.most = most.clamp(1, MOST);
+        limit.now -= self.turns.forget_permits(limit.now.saturating_sub(limit.most));
     }
 
     pub async fn enter(&self) -> Turn<'_> {
@@ -38,14 +49,14 @@ impl Turn<'_> {
     pub fn leave(self, pushed_back: bool) {
         let mut limit = lock(&self.throttle.limit);
         if pushed_back || self.began.elapsed() > SLOW {
-            if let Some(permit) = self.permit.filter(|_| *limit > FEWEST) {
+            if let Some(permit) = self.permit.filter(|_| limit.now > FEWEST) {
                 permit.forget();
-                *limit -= 1;
+                limit.now -= 1;
             }
-        } else if *limit < MOST && fastrand::usize(..*limit) == 0 {
+        } else if limit.now < limit.most && fastrand::usize(..limit.now) == 0 {
             // About one more for each round of good answers, so recovery is slower than retreat.
             self.throttle.turns.add_permits(1);
-            *limit += 1;
+            limit.now += 1;
         }
     }
 }
