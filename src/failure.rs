@@ -50,6 +50,18 @@ impl Failure {
         self.findings.extend(findings);
         self
     }
+
+    /// Adds the findings of a failure that happened beside this one. One cause stays one finding.
+    pub fn absorb(&mut self, other: Self) {
+        for finding in other.findings {
+            match self.findings.iter_mut().find(|known| (known.id, &known.cause) == (finding.id, &finding.cause)) {
+                Some(known) => known.also.extend(
+                    finding.subject.into_iter().chain(finding.also).filter(|key| Some(key) != known.subject.as_ref()),
+                ),
+                None => self.findings.push(finding),
+            }
+        }
+    }
 }
 
 /// `anyhow` carries errors about the user's own files and arguments.

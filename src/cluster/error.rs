@@ -37,6 +37,22 @@ impl ApiError {
         Self { message: message.into(), ..Self::default() }
     }
 
+    /// What asking for a kind that nothing serves comes to.
+    pub fn not_served(api_version: &str, kind: &str) -> Self {
+        Self {
+            code: 404,
+            message: format!("no matches for kind \"{kind}\" in version \"{api_version}\""),
+            ..Self::default()
+        }
+    }
+
+    /// What making an object comes to while its predecessor is being deleted.
+    pub fn still_terminating(live: &Value) -> Self {
+        let finalizers = text::list(live.texts("metadata.finalizers"), 3);
+        let held = if finalizers.is_empty() { finalizers } else { format!(", held by the finalizer {finalizers}") };
+        Self { code: 409, message: format!("the old one is still terminating{held}"), ..Self::default() }
+    }
+
     pub(super) fn from_status(status: &Value) -> Self {
         Self {
             code: status.int("code").and_then(|code| code.try_into().ok()).unwrap_or(500),

@@ -9,6 +9,7 @@ mod kubeconfig;
 mod link;
 mod objects;
 mod proxy;
+mod records;
 mod request;
 mod resource;
 mod throttle;

@@ -86,6 +86,15 @@ impl Resource {
         Self { group: owned(group), version: owned(version), kind: owned(kind), plural: owned(plural), namespaced }
     }
 
+    /// A kind that is not served yet, by its kind or plural. A watch of it begins once it is.
+    pub fn unknown(group: &str, name: &str) -> Self {
+        Self::new(group, "", name, "", true)
+    }
+
+    pub fn is_known(&self) -> bool {
+        !self.version.is_empty()
+    }
+
     /// One for each version that the CRD serves.
     pub fn defined_by(crd: &Value) -> impl Iterator<Item = Self> {
         crd.items("spec.versions").iter().filter(|version| version.is_true("served")).map(|version| {

@@ -1,7 +1,7 @@
 //! Watches, shared by kind and namespace, and what they have seen.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use kube::client::Body;
@@ -30,7 +30,9 @@ pub(crate) struct Seen {
 
 impl Seen {
     pub fn get(&self, namespace: Option<&str>, name: &str) -> Option<&Arc<Value>> {
-        self.objects.get(&(namespace.unwrap_or_default().to_owned(), name.to_owned()))
+        // The namespace of a kind that was unknown at first is a guess, and it may have none.
+        let find = |namespace: &str| self.objects.get(&(namespace.to_owned(), name.to_owned()));
+        namespace.and_then(find).or_else(|| find(""))
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Arc<Value>> {
@@ -103,7 +105,7 @@ impl Cluster {
         if let Some(running) = watches.get(&scope).and_then(Weak::upgrade) {
             return Watch(running);
         }
-        let watch = Watch::over(ApiFeed { cluster: self.clone(), scope: scope.clone() });
+        let watch = Watch::over(ApiFeed { cluster: self.clone(), scope: scope.clone(), defined: OnceLock::new() });
         watches.insert(scope, Arc::downgrade(&watch.0));
         watch
     }
@@ -133,6 +135,8 @@ fn scope(resource: &Resource, namespace: Option<&str>, filter: &Filter) -> Scope
 struct ApiFeed {
     cluster: Cluster,
     scope: Scope,
+    /// What a kind that was unknown at first has turned out to be.
+    defined: OnceLock<Resource>,
 }
 
 impl Feed for ApiFeed {
@@ -142,6 +146,12 @@ impl Feed for ApiFeed {
         let (resource, namespace, filter) = &self.scope;
         let mut objects = Vec::new();
         let cluster = self.cluster.until(Deadline::grace(Duration::from_secs(120)));
+        if !resource.is_known() {
+            let name = format!("{}.{}", resource.kind, resource.group);
+            let served = cluster.rediscover().await?.named(name.trim_end_matches('.')).cloned();
+            let _ = self.defined.set(served.ok_or_else(|| ApiError::not_served(&resource.group, &resource.kind))?);
+        }
+        let resource = self.defined.get().unwrap_or(resource);
         let keep = |mut object: Value| {
             object.remove("metadata.managedFields");
             objects.push(object);
@@ -152,6 +162,7 @@ impl Feed for ApiFeed {
 
     async fn watch(&self, version: &str, span: Duration) -> ApiResult<Lines> {
         let (resource, namespace, filter) = &self.scope;
+        let resource = self.defined.get().unwrap_or(resource);
         let request = filter
             .narrow(Request::get(resource.path(namespace.as_deref())))
             .query("watch", "true")

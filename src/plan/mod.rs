@@ -1,15 +1,26 @@
 //! Objects, the cluster's state and the record to steps, as data. Preflight, diff and install share it.
 
+mod arrange;
+pub(crate) mod ownership;
+mod removal;
 mod stage;
+mod survey;
+mod tailor;
+
+use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 
+pub(crate) use removal::{Doomed, Removal};
 pub(crate) use stage::Stage;
+pub(crate) use survey::read_live;
 
 use crate::cluster::{ApiError, Cluster, Resource};
+use crate::event::Change;
 use crate::failure::Result;
 use crate::finding::Finding;
 use crate::manifest::{Object, ObjectKey};
+use crate::record::{Entry, Record};
 use crate::stack::{Hook, InstallId, ReadyRule, Requires, Stack};
 
 pub(crate) struct Plan {
@@ -17,6 +28,7 @@ pub(crate) struct Plan {
     pub installs: Vec<Install>,
     /// Each comes after all that it needs.
     pub steps: Vec<Step>,
+    options: Options,
 }
 
 pub(crate) struct Install {
@@ -26,11 +38,19 @@ pub(crate) struct Install {
     pub findings: Vec<Finding>,
     /// Whether the install's namespace is absent. It is made before anything else, to hold the record.
     pub namespace_is_new: bool,
+    pub version: Option<String>,
+    pub source: String,
+    pub values: BTreeMap<String, Value>,
+    pub notes: Option<String>,
+    /// The record as it was when the plan was made.
+    pub previous: Option<Record>,
 }
 
 /// One component of one install.
 pub(crate) struct Step {
+    /// Unique in the plan; a used stack's steps carry its name.
     pub name: String,
+    pub component: String,
     /// An index into `Plan::installs`.
     pub install: usize,
     /// Indexes into `Plan::steps`.
@@ -59,6 +79,8 @@ pub(crate) struct Item {
     pub refusal: Option<ApiError>,
     /// Who else keeps this object or its fields. Never set with `--take-over`.
     pub keeper: Option<Keeper>,
+    /// What the record will say about it, as far as that is known before the apply.
+    pub entry: Entry,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,19 +100,81 @@ pub(crate) struct Keeper {
     pub sign: String,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, clap::Args)]
+#[group(id = "planning")]
 pub(crate) struct Options {
+    /// Take objects and fields from the installer that keeps them
+    #[arg(long)]
     pub take_over: bool,
+    /// Delete and make anew what cannot be changed in place
+    #[arg(long)]
     pub recreate: bool,
 }
 
 impl Plan {
     /// Reads the cluster and writes nothing.
-    pub async fn build(_cluster: &Cluster, _stack: Stack, _options: Options) -> Result<Self> {
-        todo!()
+    pub async fn build(cluster: &Cluster, stack: Stack, options: Options) -> Result<Self> {
+        let mut plan = Self { options, ..Self::arranged(cluster, stack).await? };
+        plan.survey(cluster).await?;
+        Ok(plan)
+    }
+
+    /// The steps and their objects, not yet compared with anything.
+    pub async fn arranged(cluster: &Cluster, stack: Stack) -> Result<Self> {
+        arrange::arrange(stack, &*cluster.discovery().await?)
     }
 
     pub fn items(&self) -> impl Iterator<Item = &Item> {
         self.steps.iter().flat_map(|step| &step.items)
+    }
+
+    pub fn steps_of(&self, install: usize) -> impl Iterator<Item = &Step> {
+        self.steps.iter().filter(move |step| step.install == install)
+    }
+
+    /// The record's entries that no item stands for, each with whether it has left the source. The others belong to
+    /// a skipped component or a hook.
+    pub fn leftovers(&self, install: usize) -> Vec<(&Entry, bool)> {
+        let planned: HashSet<_> = self.steps_of(install).flat_map(|step| &step.items).map(|item| &item.key).collect();
+        let skipped = |entry: &Entry| {
+            self.steps_of(install).any(|step| step.skipped.is_some() && step.component == entry.component)
+        };
+        let recorded = self
+            .installs
+            .get(install)
+            .and_then(|install| install.previous.as_ref())
+            .into_iter()
+            .flat_map(|record| &record.objects);
+        recorded
+            .filter(|entry| !planned.contains(&entry.key))
+            .map(|entry| (entry, !entry.hook && !skipped(entry)))
+            .collect()
+    }
+
+    /// The entries that have left the source since the last run.
+    pub fn departed(&self, install: usize) -> impl Iterator<Item = &Entry> {
+        self.leftovers(install).into_iter().filter(|(entry, left)| *left && !entry.retired).map(|(entry, _)| entry)
+    }
+}
+
+impl Action {
+    pub fn change(self) -> Change {
+        match self {
+            Self::Create => Change::Created,
+            Self::Update => Change::Updated,
+            Self::Recreate => Change::Recreated,
+            Self::Unchanged => Change::Unchanged,
+        }
+    }
+}
+
+impl Item {
+    /// Installs that share an object each keep their own fields of it, so that none removes another's.
+    pub fn manager(&self, install: &InstallId) -> String {
+        if self.object.is_shared() {
+            ownership::shared_manager(install)
+        } else {
+            crate::cluster::FIELD_MANAGER.to_owned()
+        }
     }
 }

@@ -109,7 +109,7 @@ async fn any_change(changes: &mut [Receiver<Seen>]) {
     }
 }
 
-fn symptoms(standings: &[Standing], applying: &Applying) -> Vec<Symptom> {
+pub(super) fn symptoms(standings: &[Standing], applying: &Applying) -> Vec<Symptom> {
     let refused = applying.refused.iter().map(|(key, refusal)| Symptom {
         key: key.clone(),
         live: None,

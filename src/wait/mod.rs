@@ -122,6 +122,20 @@ pub(crate) async fn until_ready(
     Ok(standings)
 }
 
+/// Where the targets stand now, and why, without waiting.
+pub(crate) async fn look_once(cluster: &Cluster, targets: Vec<Target>, scope: &Scope) -> (Vec<Standing>, Vec<Finding>) {
+    let options = Options { settle: Duration::ZERO, ..Options::default() };
+    let mut wait = Wait::open(cluster, "", targets, scope, options).await;
+    let standings = wait.standings(&Applying::default());
+    let symptoms = follow::symptoms(&standings, &Applying::default());
+    let findings = if symptoms.is_empty() {
+        Vec::new()
+    } else {
+        wait.diagnoser.diagnose(&cluster.within(EVIDENCE_TIME), &symptoms, scope, true).await
+    };
+    (standings, findings)
+}
+
 /// Names what could not be verified, and returns the words for the end of the step's line.
 pub(crate) fn conclude(cluster: &Cluster, standings: &[Standing]) -> String {
     let mut by_reason: BTreeMap<&str, Vec<&ObjectKey>> = BTreeMap::new();

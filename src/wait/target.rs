@@ -86,7 +86,9 @@ fn ships_operator(resource: &Resource, shipped: &[&Value]) -> bool {
     let status = format!("{}/status", resource.plural);
     let writes_status = |rule: &Value| {
         rule.texts("apiGroups").any(|group| group == resource.group)
-            && rule.texts("resources").any(|name| [&status, &*resource.plural, "*", "*/status"].contains(&name))
+            && rule
+                .texts("resources")
+                .any(|name| name == status || name == resource.plural || matches!(name, "*" | "*/status"))
             && rule.texts("verbs").any(|verb| matches!(verb, "update" | "patch" | "*"))
     };
     let ships_crd = shipped.iter().any(|object| object.name() == resource.full_name());
@@ -104,7 +106,8 @@ pub(super) async fn load_balancers_get_addresses(cluster: &Cluster, targets: &[T
     let cluster = cluster.within(Duration::from_secs(5));
     let balancers = Filter::fields("spec.type=LoadBalancer");
     let one_node = Request::get(Resource::NODES.path(None)).query("limit", "1");
-    let (services, nodes) = tokio::join!(cluster.list(&Resource::SERVICES, None, &balancers), cluster.send(&one_node));
+    let resource = Resource::SERVICES;
+    let (services, nodes) = tokio::join!(cluster.list(&resource, None, &balancers), cluster.send(&one_node));
     let in_cloud = |node: &Value| {
         node.text("spec.providerID").split_once("://").is_some_and(|(cloud, _)| !matches!(cloud, "kind" | "k3s"))
     };

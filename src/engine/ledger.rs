@@ -1,0 +1,49 @@
+//! What a run has learnt about its objects, kept for the record whichever way the run ends.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use crate::manifest::{Json, ObjectKey};
+use crate::plan::{Action, Item, Step};
+use crate::record::{Entry, marks};
+
+#[derive(Default)]
+pub(crate) struct Ledger {
+    /// The UID and digest of each object that was written.
+    written: RefCell<HashMap<ObjectKey, (String, String)>>,
+    completed: RefCell<HashSet<ObjectKey>>,
+    done: RefCell<HashSet<String>>,
+}
+
+impl Ledger {
+    pub(super) fn wrote(&self, key: &ObjectKey, live: &Value) {
+        self.written.borrow_mut().insert(key.clone(), (live.uid().to_owned(), marks::digest(&marks::content(live))));
+    }
+
+    pub(super) fn saw_complete(&self, job: &ObjectKey) {
+        self.completed.borrow_mut().insert(job.clone());
+    }
+
+    pub(super) fn finished(&self, step: &Step) {
+        self.done.borrow_mut().insert(step.name.clone());
+    }
+
+    pub fn is_done(&self, step: &Step) -> bool {
+        self.done.borrow().contains(&step.name)
+    }
+
+    /// The item's entry as things stand. Until it is written it has no digests, so a later run cannot skip it.
+    pub fn entry(&self, item: &Item) -> Entry {
+        let mut entry = item.entry.clone();
+        if let Some((uid, held)) = self.written.borrow().get(&item.key) {
+            (entry.uid, entry.held) = (Some(uid.clone()), held.clone());
+        } else if item.action != Action::Unchanged {
+            (entry.sent, entry.held) = Default::default();
+        }
+        entry.completed =
+            (entry.completed && item.action == Action::Unchanged) || self.completed.borrow().contains(&item.key);
+        entry
+    }
+}

@@ -1,0 +1,47 @@
+//! An install's life: plan and check it, apply it under its lock, prune, report on it, and remove it.
+
+mod apply;
+mod changes;
+mod health;
+pub(crate) mod store;
+mod uninstall;
+
+pub(crate) use changes::{Difference, Summary};
+pub(crate) use health::health;
+pub(crate) use uninstall::Uninstall;
+
+use crate::cluster::Cluster;
+use crate::failure::Result;
+use crate::plan::{self, Plan};
+use crate::stack::Stack;
+use crate::{engine, preflight};
+
+#[derive(Clone, Default, clap::Args)]
+#[group(id = "installing")]
+pub(crate) struct Options {
+    #[command(flatten)]
+    pub engine: engine::Options,
+    #[command(flatten)]
+    pub plan: plan::Options,
+    #[command(flatten)]
+    pub preflight: preflight::Options,
+}
+
+/// An install that has passed preflight. Nothing has been written yet.
+pub(crate) struct Prepared {
+    pub plan: Plan,
+    options: Options,
+}
+
+pub(crate) async fn prepare(cluster: &Cluster, stack: Stack, options: &Options) -> Result<Prepared> {
+    cluster.limit_requests(options.engine.concurrency.into());
+    let mut prepared = Prepared { plan: Plan::build(cluster, stack, options.plan).await?, options: options.clone() };
+    prepared.check(cluster).await?;
+    Ok(prepared)
+}
+
+impl Prepared {
+    async fn check(&mut self, cluster: &Cluster) -> Result<()> {
+        preflight::run(cluster, &self.plan, &self.options.preflight).await
+    }
+}

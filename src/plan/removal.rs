@@ -1,0 +1,154 @@
+//! What may be deleted, and in which order, when objects leave an install or the install itself goes.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::{Stage, read_live};
+use crate::cluster::{Cluster, Filter, Resource};
+use crate::failure::Result;
+use crate::manifest::{Json, ObjectKey};
+use crate::record::{Entry, marks};
+use crate::stack::InstallId;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Doomed {
+    pub resource: Resource,
+    pub key: ObjectKey,
+    /// A namesake with another UID is left alone.
+    pub uid: String,
+}
+
+#[derive(Default)]
+pub(crate) struct Removal {
+    /// Each phase must be gone before the next begins.
+    pub phases: Vec<Vec<Doomed>>,
+    /// Deleting these loses data, and takes `--purge`.
+    pub kept: Vec<ObjectKey>,
+    /// Shared objects that stay for others, and only lose this install's mark.
+    pub released: Vec<Doomed>,
+}
+
+pub(super) fn holds_data(key: &ObjectKey) -> bool {
+    key.is_crd() || key.is_namespace() || key.is("", "PersistentVolumeClaim") || key.is("", "PersistentVolume")
+}
+
+/// Custom resources go while their operators and webhooks still run, those of later components first. Deleting a
+/// CRD deletes its objects too, so the same holds for it.
+fn phase(key: &ObjectKey, component: usize) -> (u8, std::cmp::Reverse<usize>) {
+    let (rank, component) = match Stage::of(key) {
+        Stage::CustomResources => (0, component),
+        _ if key.is_crd() => (1, 0),
+        Stage::Extensions => (2, 0),
+        Stage::Workloads => (3, 0),
+        _ if key.is_namespace() => (5, 0),
+        _ => (4, 0),
+    };
+    (rank, std::cmp::Reverse(component))
+}
+
+enum Fate {
+    Delete,
+    Keep,
+    Release,
+    NotOurs,
+}
+
+fn fate(entry: &Entry, live: &Value, id: &InstallId, purge: bool) -> Fate {
+    let us = id.to_string();
+    let shares = marks::sharers(live).any(|sharer| sharer == us);
+    let made_by_us = live.annotation(marks::MADE_BY_US).is_some();
+    let same_uid = entry.uid.as_deref() == Some(live.uid());
+    let ours = shares || live.annotation(marks::OWNER).map_or(same_uid && !entry.adopted, |owner| owner == us);
+    if !ours {
+        Fate::NotOurs
+    } else if marks::sharers(live).any(|sharer| sharer != us) || (entry.key.is_namespace() && !made_by_us) {
+        Fate::Release
+    } else if holds_data(&entry.key) && !purge {
+        Fate::Keep
+    } else {
+        Fate::Delete
+    }
+}
+
+impl Removal {
+    /// Reads the cluster and writes nothing. The entries are in the order of their components.
+    pub async fn plan<'a>(
+        cluster: &Cluster,
+        id: &InstallId,
+        entries: impl Iterator<Item = &'a Entry>,
+        purge: bool,
+    ) -> Result<Self> {
+        let entries: Vec<&Entry> = entries.collect();
+        if entries.is_empty() {
+            return Ok(Self::default());
+        }
+        let discovery = cluster.rediscover().await?;
+        let mut components = BTreeMap::new();
+        let mut wanted = Vec::new();
+        for entry in entries {
+            let next = components.len();
+            let order = *components.entry(&entry.component).or_insert(next);
+            // A kind that is no longer served has no objects.
+            if let Some(resource) = discovery.preferred(&entry.key.group, &entry.key.kind) {
+                wanted.push((resource.clone(), entry.key.clone(), (entry, resource, order)));
+            }
+        }
+        let mut removal = Self::default();
+        let (mut phases, mut sets, mut refusal) = (BTreeMap::<_, Vec<Doomed>>::new(), Vec::new(), None);
+        read_live(cluster, wanted, |(entry, resource, order), live| {
+            let Some(live) = live.map_err(|error| refusal = Some(error)).ok().flatten() else { return };
+            let doomed = Doomed { resource: resource.clone(), key: entry.key.clone(), uid: live.uid().to_owned() };
+            match fate(entry, &live, id, purge) {
+                Fate::Delete => {
+                    phases.entry(phase(&entry.key, order)).or_default().push(doomed);
+                    sets.extend((*resource == Resource::STATEFUL_SETS).then_some(live));
+                }
+                Fate::Keep => removal.kept.push(entry.key.clone()),
+                Fate::Release => removal.released.push(doomed),
+                Fate::NotOurs => {}
+            }
+        })
+        .await?;
+        refusal.map_or(Ok(()), Err)?;
+        for claim in claims_of(cluster, &sets).await {
+            if purge {
+                phases.entry(phase(&claim.key, 0)).or_default().push(claim);
+            } else {
+                removal.kept.push(claim.key);
+            }
+        }
+        removal.phases = phases.into_values().collect();
+        removal.phases.iter_mut().for_each(|phase| phase.sort_by(|a, b| a.key.cmp(&b.key)));
+        removal.kept.sort();
+        Ok(removal)
+    }
+
+    pub fn doomed(&self) -> impl Iterator<Item = &Doomed> {
+        self.phases.iter().flatten()
+    }
+}
+
+/// The claims that StatefulSets made from their templates, which no manifest names.
+async fn claims_of(cluster: &Cluster, sets: &[Value]) -> Vec<Doomed> {
+    let mut made = Vec::new();
+    for set in sets.iter().filter(|set| !set.items("spec.volumeClaimTemplates").is_empty()) {
+        let is_made = |claim: &&Value| {
+            let prefix = |template: &Value| format!("{}-{}-", template.name(), set.name());
+            let mut ordinals = set
+                .items("spec.volumeClaimTemplates")
+                .iter()
+                .filter_map(|template| claim.name().strip_prefix(&prefix(template)));
+            ordinals.any(|ordinal| ordinal.parse::<u32>().is_ok())
+                && crate::manifest::pod::has_labels(set.at("spec.selector.matchLabels"), claim.at("metadata.labels"))
+        };
+        let claims = cluster.list(&Resource::CLAIMS, set.namespace(), &Filter::ALL).await.unwrap_or_default();
+        let doomed = |claim: &Value| Doomed {
+            resource: Resource::CLAIMS,
+            key: ObjectKey::of(claim),
+            uid: claim.uid().to_owned(),
+        };
+        made.extend(claims.iter().filter(is_made).map(doomed));
+    }
+    made
+}
