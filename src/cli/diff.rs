@@ -28,12 +28,18 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         let obstacle = item.keeper.as_ref().map(|keeper| format!("{} keeps it", keeper.name));
         if let Some(obstacle) = obstacle.or(item.refusal.as_ref().map(ToString::to_string)) {
             let cause = format!("As things stand, {} could not be applied.", item.key.located());
-            cluster.events().notice(Finding::may_heal("apply-refused", cause).about(item.key.clone()).evidence(obstacle));
+            cluster
+                .events()
+                .notice(Finding::may_heal("apply-refused", cause).about(item.key.clone()).evidence(obstacle));
         }
     }
     let summary = Summary::of(&cluster, &plan).await?;
     let differences = Difference::all(&plan, &summary);
-    session.reporter.say(&if differences.is_empty() { "No differences.".to_owned() } else { summary.lines().trim_end().to_owned() });
+    session.reporter.say(&if differences.is_empty() {
+        "No differences.".to_owned()
+    } else {
+        summary.lines().trim_end().to_owned()
+    });
     let exit = if args.exit_code && !differences.is_empty() { Exit::Differences } else { Exit::Done };
     let text = differences.iter().map(Difference::text).collect::<String>();
     Ok(Output { exit, ..Output::text(text).with("install", id).with("differences", differences) })

@@ -40,11 +40,21 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     prepared.apply(&cluster.until(session.deadline_or(timeout))).await?;
 
     let mut text = if args.options.engine.no_wait {
-        format!("{} is applied. To see how it is doing:\n  {}", id.name, session.command(&["status", &id.name, "-n", &id.namespace]))
+        format!(
+            "{} is applied. To see how it is doing:\n  {}",
+            id.name,
+            session.command(&["status", &id.name, "-n", &id.namespace])
+        )
     } else {
         format!("{} is ready in {}.", id.name, id.namespace)
     };
-    let notes: Vec<_> = prepared.plan.installs.iter().filter_map(|install| install.notes.as_deref()).map(crate::redact::scrub).collect();
+    let notes: Vec<_> = prepared
+        .plan
+        .installs
+        .iter()
+        .filter_map(|install| install.notes.as_deref())
+        .map(crate::redact::scrub)
+        .collect();
     notes.iter().for_each(|notes| text = format!("{text}\n\n{}", notes.trim_end()));
     Ok(described(Output::text(text)).with("notes", notes))
 }
@@ -56,8 +66,18 @@ pub(super) fn preview(session: &Session, doing: &str, summary: Summary) -> Outpu
     Output::text(text)
 }
 
-pub(super) fn confirm(session: &Session, cluster: &Cluster, action: &str, summary: &Summary, default: bool) -> Result<()> {
+pub(super) fn confirm(
+    session: &Session,
+    cluster: &Cluster,
+    action: &str,
+    summary: &Summary,
+    default: bool,
+) -> Result<()> {
     let endpoint = cluster.endpoint();
     session.reporter.say(&format!("\n{action} on {} ({}):\n{}", endpoint.context, endpoint.server, summary.lines()));
-    if session.confirm("Go ahead?", default)? { Ok(()) } else { Err(Failure::new(Exit::Failed, "Declined. Nothing was changed.")) }
+    if session.confirm("Go ahead?", default)? {
+        Ok(())
+    } else {
+        Err(Failure::new(Exit::Failed, "Declined. Nothing was changed."))
+    }
 }

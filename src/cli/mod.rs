@@ -1,13 +1,19 @@
 //! The command line: one file for each command, arguments in and an exit code out.
 
 mod catalog;
+mod diff;
 mod images;
+mod install;
+mod list;
 mod mirror;
 mod process;
 mod render;
 mod session;
 mod source;
+mod status;
+mod uninstall;
 mod version;
+mod wait;
 
 pub use process::run;
 pub(crate) use session::{Format, Session};
@@ -41,6 +47,12 @@ enum Command {
     Render(render::Args),
     Images(images::Args),
     Mirror(mirror::Args),
+    Install(install::Args),
+    Uninstall(uninstall::Args),
+    List(list::Args),
+    Status(status::Args),
+    Diff(diff::Args),
+    Wait(wait::Args),
     Version(version::Args),
 }
 
@@ -51,6 +63,12 @@ impl Command {
             Self::Render(args) => render::run(args, session).await,
             Self::Images(args) => images::run(args, session).await,
             Self::Mirror(args) => mirror::run(args, session).await,
+            Self::Install(args) => install::run(args, session).await,
+            Self::Uninstall(args) => uninstall::run(args, session).await,
+            Self::List(args) => list::run(args, session).await,
+            Self::Status(args) => status::run(args, session).await,
+            Self::Diff(args) => diff::run(args, session).await,
+            Self::Wait(args) => wait::run(args, session).await,
             Self::Version(_) => version::run(session),
         }
     }

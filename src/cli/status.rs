@@ -42,11 +42,24 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     others.sort_by_key(|(_, readiness)| readiness.is_settled());
 
     let (all, verdict) = (health.objects.len(), if healthy { "is ready" } else { "is not ready" });
-    let mut words = format!("{} in {} {verdict}: {} of {} ready.\n", record.id.name, record.id.namespace, all - others.len(), text::count(all, "object"));
+    let mut words = format!(
+        "{} in {} {verdict}: {} of {} ready.\n",
+        record.id.name,
+        record.id.namespace,
+        all - others.len(),
+        text::count(all, "object")
+    );
     if !others.is_empty() {
-        let row = |(key, readiness): &&(ObjectKey, Readiness)| vec![key.located(), state(readiness).into(), text::clip(readiness.reason(), 120)];
-        words = format!("{words}\n{}", report::table(&["OBJECT", "STATE", "REASON"], others.iter().take(MOST_ROWS).map(row)));
-        words.extend(others.len().checked_sub(MOST_ROWS).filter(|more| *more > 0).map(|more| format!("and {more} more\n")));
+        let row = |(key, readiness): &&(ObjectKey, Readiness)| {
+            vec![key.located(), state(readiness).into(), text::clip(readiness.reason(), 120)]
+        };
+        words = format!(
+            "{words}\n{}",
+            report::table(&["OBJECT", "STATE", "REASON"], others.iter().take(MOST_ROWS).map(row))
+        );
+        words.extend(
+            others.len().checked_sub(MOST_ROWS).filter(|more| *more > 0).map(|more| format!("and {more} more\n")),
+        );
     }
     if !health.findings.is_empty() {
         words = format!("{words}\n{}", report::describe(&health.findings));

@@ -28,7 +28,9 @@ pub(super) struct Args {
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     let globals = &session.globals;
     if !globals.yes && !globals.dry_run && !session.can_prompt() {
-        return Err(Failure::bad_input("Uninstalling deletes objects, and there is no terminal to ask on.").fix("Pass --yes."));
+        return Err(
+            Failure::bad_input("Uninstalling deletes objects, and there is no terminal to ask on.").fix("Pass --yes.")
+        );
     }
     let cluster = session.connect().await?;
     let record = match store::unique(&cluster, session.namespace(), &args.name).await? {

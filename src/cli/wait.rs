@@ -47,7 +47,10 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     for (kind, name) in named {
         let resource = resource_named(&discovery, kind)?;
         let live = if resource.is_known() { cluster.get(&resource, Some(namespace), name).await? } else { None };
-        let mut target = [live.map_or_else(|| Target::new(&resource, Some(namespace), name), |live| Target::of(&resource, &live, |_| true))];
+        let mut target = [live.map_or_else(
+            || Target::new(&resource, Some(namespace), name),
+            |live| Target::of(&resource, &live, |_| true),
+        )];
         wait::expect_status(&cluster, &mut target, &[]).await;
         scope.extend(target.iter().map(|target| (target.key.clone(), None)));
         targets.extend(target);
@@ -59,7 +62,10 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
 
 fn kind_and_name(word: &str) -> Result<(&str, &str)> {
     let parts = word.split_once('/').filter(|(kind, name)| !kind.is_empty() && !name.is_empty() && !name.contains('/'));
-    parts.ok_or_else(|| Failure::bad_input(format!("{word} is not KIND/NAME.")).fix("Write it as deployment/web, or pass a file with -f."))
+    parts.ok_or_else(|| {
+        Failure::bad_input(format!("{word} is not KIND/NAME."))
+            .fix("Write it as deployment/web, or pass a file with -f.")
+    })
 }
 
 /// A kind that is written with its group may be defined while we wait. A bare word that nothing serves is a slip.
@@ -80,7 +86,10 @@ async fn targets_of(cluster: &Cluster, plan: &Plan, scope: &Scope) -> Result<Vec
         for item in step.items.iter().filter(|item| item.object.value.annotation("helm.sh/hook").is_none()) {
             let resource = item.resource.clone().unwrap_or_else(|| Resource::unknown(&item.key.group, &item.key.kind));
             let rule = engine::rule_for(&step.ready, &item.key);
-            targets.push(Target { rule, ..Target::of(&resource, &item.object.value, |service| scope.contains_key(service)) });
+            targets.push(Target {
+                rule,
+                ..Target::of(&resource, &item.object.value, |service| scope.contains_key(service))
+            });
         }
         let others = step.ready.iter().filter(|rule| !scope.keys().any(|key| crate::readiness::rule_is_for(rule, key)));
         targets.extend(engine::targets_of_rules(cluster, others, std::iter::empty()).await?);
