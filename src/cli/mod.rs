@@ -1,10 +1,12 @@
 //! The command line: one file for each command, arguments in and an exit code out.
 
 mod catalog;
+mod completion;
 mod diff;
 mod images;
 mod install;
 mod list;
+mod manual;
 mod mirror;
 mod process;
 mod render;
@@ -53,6 +55,8 @@ enum Command {
     Status(status::Args),
     Diff(diff::Args),
     Wait(wait::Args),
+    Completion(completion::Args),
+    Manual(manual::Args),
     Version(version::Args),
 }
 
@@ -69,6 +73,8 @@ impl Command {
             Self::Status(args) => status::run(args, session).await,
             Self::Diff(args) => diff::run(args, session).await,
             Self::Wait(args) => wait::run(args, session).await,
+            Self::Completion(args) => completion::run(&args),
+            Self::Manual(args) => manual::run(&args, session),
             Self::Version(_) => version::run(session),
         }
     }

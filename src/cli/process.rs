@@ -9,7 +9,7 @@ use std::time::Duration;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, ValueEnum};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{Cli, Command, Format, Session};
+use super::{Cli, Command, Format, Session, completion};
 use crate::failure::{Exit, Failure, Result};
 use crate::report::{self, Output, Reporter};
 use crate::text;
@@ -23,6 +23,10 @@ pub fn run() -> ExitCode {
     #[expect(deprecated, reason = "ring builds without cmake and links statically everywhere")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let arguments: Vec<OsString> = std::env::args_os().collect();
+    completion::answer_shell(&arguments);
+    if let Some(candidates) = completion::answer_kubectl(&arguments) {
+        return ExitCode::from(Reporter::new("", false, 0).finish(&Ok(candidates)) as u8);
+    }
     let program = program_name(arguments.first());
     let parsed = Cli::command().bin_name(&program).try_get_matches_from(&arguments);
     let exit = match parsed.and_then(|matches| Ok((command_name(&matches), Cli::from_arg_matches(&matches)?))) {
@@ -43,7 +47,7 @@ fn program_name(invoked: Option<&OsString>) -> String {
 }
 
 /// `get token`, for example.
-fn command_name(matches: &ArgMatches) -> String {
+pub(super) fn command_name(matches: &ArgMatches) -> String {
     let path = std::iter::successors(matches.subcommand(), |(_, matches)| matches.subcommand());
     path.map(|(name, _)| name).collect::<Vec<_>>().join(" ")
 }

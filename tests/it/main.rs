@@ -1,4 +1,5 @@
 //! Tests that run the real binary, in one executable so that it is linked once and shares one cluster.
 
+mod shell_habits;
 pub mod support;
 mod testbed;
