@@ -44,7 +44,13 @@ pub(crate) struct SourceArgs {
     #[arg(long, value_name = "COMPONENT", value_delimiter = ',', help_heading = "Sources")]
     only: Vec<String>,
     /// Leave these components of a bundle as they are
-    #[arg(long, value_name = "COMPONENT", value_delimiter = ',', help_heading = "Sources")]
+    #[arg(
+        id = "skip_components",
+        long = "skip",
+        value_name = "COMPONENT",
+        value_delimiter = ',',
+        help_heading = "Sources"
+    )]
     skip: Vec<String>,
     /// Refuse the file or download unless it has this digest
     #[arg(long, value_name = "DIGEST", value_parser = digest, help_heading = "Sources")]
