@@ -144,3 +144,43 @@ impl Record {
         serde_json::from_slice(&text).ok()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fixture() -> Value {
+        let text = include_bytes!("../../tests/fixtures/record-format-1.yaml");
+        let mut secret = crate::manifest::parse_values("fixture", text).unwrap().remove(0);
+        secret.set("metadata.namespace", "shop");
+        secret
+    }
+
+    #[test]
+    fn format_1_opens_whole() {
+        let record = Record::from_secret(&fixture()).unwrap();
+        let packed = BASE64.decode(fixture().text("data.record")).unwrap();
+        let stored: Value = serde_json::from_reader(flate2::read::GzDecoder::new(packed.as_slice())).unwrap();
+        assert_eq!(json!(record), stored);
+        assert_eq!(Record::from_secret(&record.to_secret().unwrap()).unwrap(), record);
+    }
+
+    #[test]
+    fn the_most_objects_allowed_fit_in_a_secret() {
+        let random = |seed: usize| marks::digest(&json!(seed));
+        let entry = |n: usize| Entry {
+            uid: Some(random(4 * n) + &random(4 * n + 1)),
+            sent: random(4 * n + 2),
+            held: random(4 * n + 3),
+            ..Entry::new(ObjectKey::new("", "ConfigMap", Some("shop"), &format!("page-{}", random(50_000 + n))), "web")
+        };
+        assert!(Record { objects: (0..10_000).map(entry).collect(), ..Record::default() }.to_secret().is_ok());
+    }
+
+    #[test]
+    fn a_damaged_record_is_refused() {
+        let mut secret = fixture();
+        secret.set("data.record", "H4sIAAAA");
+        assert_eq!(Record::from_secret(&secret).unwrap_err().findings[0].id, "record-unreadable");
+    }
+}

@@ -1,6 +1,9 @@
 //! Tests that run the real binary, in one executable so that it is linked once and shares one cluster.
 
+mod connecting;
+mod install;
 mod install_script;
+mod owning;
 mod shell_habits;
 pub mod support;
 mod testbed;
