@@ -75,6 +75,13 @@ impl Cluster {
         self.until(self.deadline.within(limit))
     }
 
+    /// The same connection with a little time even after the deadline or a signal, to store a record or release a
+    /// lock. Work that has `succeeded` may use the rest of its time too; a failure should be told soon.
+    pub fn for_last_words(&self, succeeded: bool) -> Self {
+        let left = if succeeded { self.deadline.remaining() } else { Duration::ZERO };
+        self.until(Deadline::grace(left.max(Duration::from_secs(3))))
+    }
+
     /// Never has more than this many requests in flight from now on.
     pub fn limit_requests(&self, most: usize) {
         self.shared.link.throttle.cap(most);

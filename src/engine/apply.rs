@@ -110,8 +110,9 @@ impl<'a> Applier<'a> {
                 served.ok_or_else(|| ApiError::not_served(object.api_version(), object.kind()))?
             }
         };
-        if item.action == Action::Recreate {
-            // A hook that runs twice in one install replaces its own first run.
+        // A hook that runs twice in one install replaces its own first run.
+        let first_run = self.run.ledger.written_uid(&item.key).filter(|_| item.stage == Stage::Workloads);
+        if item.action == Action::Recreate || first_run.is_some() {
             let old = self.run.ledger.entry(item).uid;
             cluster.delete(&resource, namespace, name, old.as_deref()).await?;
             self.await_absence(cluster, &resource, item, old.as_deref()).await?;

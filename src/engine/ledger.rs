@@ -22,6 +22,10 @@ impl Ledger {
         self.written.borrow_mut().insert(key.clone(), (live.uid().to_owned(), marks::digest(&marks::content(live))));
     }
 
+    pub(super) fn written_uid(&self, key: &ObjectKey) -> Option<String> {
+        self.written.borrow().get(key).map(|(uid, _)| uid.clone())
+    }
+
     pub(super) fn saw_complete(&self, job: &ObjectKey) {
         self.completed.borrow_mut().insert(job.clone());
     }

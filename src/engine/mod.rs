@@ -19,7 +19,7 @@ use crate::cluster::Cluster;
 use crate::diagnose::Scope;
 use crate::event::StepState;
 use crate::failure::{Exit, Failure, Result};
-use crate::plan::Plan;
+use crate::plan::{self, Plan, Step};
 use crate::wait;
 
 #[derive(Clone, Copy, clap::Args)]
@@ -53,8 +53,38 @@ pub(crate) struct Run<'a> {
 }
 
 impl Run<'_> {
-    /// Starts each step once all that it needs is done.
     pub async fn execute(&self) -> Result<()> {
+        let result = self.run_steps().await;
+        self.delete_hooks().await;
+        result
+    }
+
+    /// Follows the hooks' delete policies, and only at the end, since one hook may use another's account.
+    async fn delete_hooks(&self) {
+        let cluster = self.cluster.for_last_words(false);
+        let is_due = |step: &&Step| {
+            step.hook.is_some_and(|hook| {
+                if self.ledger.is_done(step) { hook.delete_on_success } else { hook.delete_on_failure }
+            })
+        };
+        let items = self
+            .plan
+            .steps
+            .iter()
+            .filter(is_due)
+            .flat_map(|step| &step.items)
+            .filter(|item| !plan::holds_data(&item.key));
+        let deletions = items.map(async |item| {
+            if let (Some(resource), Some(uid)) = (&item.resource, self.ledger.written_uid(&item.key)) {
+                // One that stays is in the record, and the next run replaces it.
+                let _ = cluster.delete(resource, item.key.namespace.as_deref(), &item.key.name, Some(&uid)).await;
+            }
+        });
+        futures::future::join_all(deletions).await;
+    }
+
+    /// Starts each step once all that it needs is done.
+    async fn run_steps(&self) -> Result<()> {
         let (steps, events) = (&self.plan.steps, self.cluster.events());
         steps.iter().for_each(|step| events.step(&step.name, StepState::NotAttempted, ""));
         let mut waiting: Vec<_> = steps.iter().enumerate().collect();

@@ -32,11 +32,7 @@ impl Run<'_> {
         let waits = !self.options.no_wait
             || step.hook.is_some()
             || self.plan.steps.iter().any(|other| other.needs.contains(&index));
-        let result = self.apply_and_wait(index, step, waits, changes).await;
-        if step.hook.is_some_and(|hook| if result.is_ok() { hook.delete_on_success } else { hook.delete_on_failure }) {
-            self.delete_hook(step, result.is_ok()).await;
-        }
-        let standings = result?;
+        let standings = self.apply_and_wait(index, step, waits, changes).await?;
         let counts = [(changes, "applied"), (step.items.len() - changes, "unchanged")];
         let mut words: Vec<_> =
             counts.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")).collect();
@@ -107,21 +103,6 @@ impl Run<'_> {
             // The name is checked after admission.
             Err(error) if !error.is_conflict() => Err(error),
             _ => Ok(()),
-        }
-    }
-
-    async fn delete_hook(&self, step: &Step, succeeded: bool) {
-        let cluster = if succeeded {
-            self.cluster.clone()
-        } else {
-            self.cluster.until(crate::deadline::Deadline::grace(Duration::from_secs(2)))
-        };
-        // A Job's account and configuration may be for a later hook too, so they stay until the uninstall.
-        for item in step.items.iter().filter(|item| item.stage == crate::plan::Stage::Workloads) {
-            if let (Some(resource), Some(uid)) = (&item.resource, self.ledger.entry(item).uid) {
-                // One that stays is in the record, and is replaced by the next run.
-                let _ = cluster.delete(resource, item.key.namespace.as_deref(), &item.key.name, Some(&uid)).await;
-            }
         }
     }
 }

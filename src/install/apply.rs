@@ -1,14 +1,11 @@
 //! Carrying out a prepared install: lock, record, run, prune, and record again however it ended.
 
-use std::time::Duration;
-
 use futures::future::{join_all, select_all};
 use serde_json::json;
 
 use super::Prepared;
 use super::uninstall::release_shared;
 use crate::cluster::{ApplyOptions, Cluster, Resource};
-use crate::deadline::Deadline;
 use crate::diagnose::Scope;
 use crate::engine::{self, Ledger, Lock, Run};
 use crate::event::{Change, Event, StepState};
@@ -21,17 +18,12 @@ use crate::text;
 
 const PRUNE: &str = "prune";
 
-/// The cluster, with a little time even after the deadline or a signal, to store the record and release the lock.
-pub(super) fn for_last_words(cluster: &Cluster) -> Cluster {
-    cluster.until(Deadline::grace(cluster.deadline().remaining().max(Duration::from_secs(3))))
-}
-
 impl Prepared {
     /// Applies the plan, and waits unless the options say not to.
     pub async fn apply(&mut self, cluster: &Cluster) -> Result<()> {
         let mut locks = Vec::new();
         if let Err(failure) = self.lock_and_record(cluster, &mut locks).await {
-            let cluster = cluster.until(Deadline::grace(Duration::from_secs(3)));
+            let cluster = cluster.for_last_words(false);
             join_all(locks.iter().map(|lock| lock.release(&cluster, None))).await;
             return Err(failure);
         }
@@ -53,11 +45,7 @@ impl Prepared {
             result = work => result,
             (failure, ..) = select_all(locks.iter().map(|lock| Box::pin(lock.lost()))) => Err(failure),
         };
-        let last_words = if result.is_ok() {
-            for_last_words(cluster)
-        } else {
-            cluster.until(Deadline::grace(Duration::from_secs(3)))
-        };
+        let last_words = cluster.for_last_words(result.is_ok());
         let releases = self.plan.installs.iter().zip(&locks).enumerate().map(async |(index, (install, lock))| {
             let mut record = self.record(index, install, &ledger, cluster);
             record.state = match &result {

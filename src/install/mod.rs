@@ -11,7 +11,7 @@ pub(crate) use health::health;
 pub(crate) use uninstall::Uninstall;
 
 use crate::cluster::Cluster;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::plan::{self, Plan};
 use crate::stack::Stack;
 use crate::{engine, preflight};
@@ -34,6 +34,10 @@ pub(crate) struct Prepared {
 }
 
 pub(crate) async fn prepare(cluster: &Cluster, stack: Stack, options: &Options) -> Result<Prepared> {
+    if stack.objects().next().is_none() && !stack.vendor_checks.is_empty() {
+        return Err(Failure::bad_input(format!("{} holds only checks, and nothing to install.", stack.source))
+            .fix("Run them with hubwright check."));
+    }
     cluster.limit_requests(options.engine.concurrency.into());
     let mut prepared = Prepared { plan: Plan::build(cluster, stack, options.plan).await?, options: options.clone() };
     prepared.check(cluster).await?;

@@ -1,12 +1,8 @@
 //! Removing an install, as its record describes it.
 
-use std::time::Duration;
-
 use serde_json::json;
 
-use super::apply::for_last_words;
 use crate::cluster::{Cluster, Resource};
-use crate::deadline::Deadline;
 use crate::diagnose::Scope;
 use crate::engine::{self, Lock};
 use crate::event::{Change, Event, StepState};
@@ -52,7 +48,7 @@ impl Uninstall {
             failure = lock.lost() => Err(failure),
         };
         if result.is_err() {
-            let _ = lock.release(&cluster.until(Deadline::grace(Duration::from_secs(3))), None).await;
+            let _ = lock.release(&cluster.for_last_words(false), None).await;
         }
         result.map_err(|failure| Failure {
             fix: failure.fix.clone().or(Some("The same command carries on from here.".into())),
@@ -101,11 +97,11 @@ impl Uninstall {
             lock.stop_renewing();
             engine::remove(cluster, STEP, &[vec![home.clone()]], &scope, options).await?;
         } else if removal.kept.iter().all(ObjectKey::is_namespace) {
-            lock.discard(&for_last_words(cluster)).await?;
+            lock.discard(&cluster.for_last_words(true)).await?;
         } else {
             record.objects.retain(|entry| removal.kept.contains(&entry.key));
             (record.state, record.ever_succeeded, record.ready) = (State::Uninstalled, false, Vec::new());
-            lock.release(&for_last_words(cluster), Some(&record)).await?;
+            lock.release(&cluster.for_last_words(true), Some(&record)).await?;
         }
         for key in &removal.kept {
             cluster.events().emit(Event::Object { key: key.clone(), change: Change::Kept });

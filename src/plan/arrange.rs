@@ -19,7 +19,7 @@ struct Arranger<'a> {
 
 pub(super) fn arrange(stack: Stack, discovery: &Discovery) -> Result<Plan> {
     let skips = stack.components.iter().any(|component| component.skipped.is_some());
-    if stack.objects().next().is_none() && !skips {
+    if stack.objects().next().is_none() && !skips && stack.vendor_checks.is_empty() {
         let fix = format!("To remove an install, use: hubwright uninstall {}", crate::text::shell(&stack.id.name));
         return Err(Failure::bad_input(format!("{} holds no objects.", stack.source)).fix(fix));
     }

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 
-pub(crate) use removal::{Doomed, Removal};
+pub(crate) use removal::{Doomed, Removal, holds_data};
 pub(crate) use stage::Stage;
 pub(crate) use survey::read_live;
 

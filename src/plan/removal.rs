@@ -29,7 +29,7 @@ pub(crate) struct Removal {
     pub released: Vec<Doomed>,
 }
 
-pub(super) fn holds_data(key: &ObjectKey) -> bool {
+pub(crate) fn holds_data(key: &ObjectKey) -> bool {
     key.is_crd() || key.is_namespace() || key.is("", "PersistentVolumeClaim") || key.is("", "PersistentVolume")
 }
 
@@ -64,7 +64,7 @@ fn fate(entry: &Entry, live: &Value, id: &InstallId, purge: bool) -> Fate {
         Fate::NotOurs
     } else if marks::sharers(live).any(|sharer| sharer != us) || (entry.key.is_namespace() && !made_by_us) {
         Fate::Release
-    } else if holds_data(&entry.key) && !purge {
+    } else if !purge && (holds_data(&entry.key) || live.annotation("helm.sh/resource-policy") == Some("keep")) {
         Fate::Keep
     } else {
         Fate::Delete

@@ -127,9 +127,7 @@ impl Plan {
                 item.refusal.take_if(|refusal| refusal.is_immutable());
                 item.action = match run {
                     false => Action::Unchanged,
-                    true if item.entry.uid.is_some() && !crate::plan::removal::holds_data(&item.key) => {
-                        Action::Recreate
-                    }
+                    true if item.entry.uid.is_some() && !super::holds_data(&item.key) => Action::Recreate,
                     true if item.entry.uid.is_some() => item.action,
                     true => Action::Create,
                 };
