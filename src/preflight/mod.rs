@@ -8,7 +8,13 @@ use crate::plan::Plan;
 #[group(id = "preflight")]
 pub(crate) struct Options {
     /// Leave out a check, or override a finding, by its id
-    #[arg(long = "skip-check", value_name = "ID", env = "HUBWRIGHT_SKIP_CHECKS", value_delimiter = ',')]
+    #[arg(
+        id = "skip-check",
+        long = "skip-check",
+        value_name = "ID",
+        env = "HUBWRIGHT_SKIP_CHECKS",
+        value_delimiter = ','
+    )]
     pub skip: Vec<String>,
 }
 
