@@ -22,6 +22,8 @@ use crate::manifest::{MAX_BYTES, too_large};
 
 const ATTEMPTS: u32 = 5;
 
+type Bytes = Rc<Vec<u8>>;
+
 #[derive(Default)]
 pub(crate) struct Downloads {
     /// An address or a folder to read from instead.
@@ -37,7 +39,7 @@ pub(super) struct Downloader<'a> {
     /// Without and with proxies.
     clients: [OnceCell<Client>; 2],
     /// Several components often draw on one archive.
-    seen: RefCell<HashMap<Url, Rc<Vec<u8>>>>,
+    seen: RefCell<HashMap<Url, Bytes>>,
     pub read: RefCell<Vec<String>>,
 }
 
@@ -98,8 +100,8 @@ impl<'a> Downloader<'a> {
         Self { options, host, clients: Default::default(), seen: RefCell::default(), read: RefCell::default() }
     }
 
-    pub async fn file(&self, url: &Url, digest: Option<&str>, origin: Option<Origin<'_>>) -> Result<Rc<Vec<u8>>> {
-        let check = |fetched: &[Rc<Vec<u8>>]| {
+    pub async fn file(&self, url: &Url, digest: Option<&str>, origin: Option<Origin<'_>>) -> Result<Bytes> {
+        let check = |fetched: &[Bytes]| {
             let bytes = fetched.first().cloned().unwrap_or_default();
             verify(&shown(url), digest, &[sha256(&bytes)]).map(|()| bytes)
         };
@@ -109,7 +111,7 @@ impl<'a> Downloader<'a> {
     /// The chosen files of an archive. The digest may be of them, or of the archive itself.
     pub async fn archive(&self, url: &Url, patterns: &[String], digest: Option<&str>) -> Result<Folder> {
         let (choice, label) = (Choice::new(patterns)?, shown(url));
-        let check = |fetched: &[Rc<Vec<u8>>]| {
+        let check = |fetched: &[Bytes]| {
             let bytes = fetched.first().cloned().unwrap_or_default();
             let files = archive::unpack(&label, &bytes, &|path| choice.takes(path))?;
             verify(&label, digest, &[contents_digest(&files), sha256(&bytes)])?;
@@ -130,7 +132,7 @@ impl<'a> Downloader<'a> {
             url.set_path(&format!("{}/{name}", base.path().trim_end_matches('/')));
             urls.push(url);
         }
-        let check = |fetched: &[Rc<Vec<u8>>]| {
+        let check = |fetched: &[Bytes]| {
             let files = names.iter().cloned().zip(fetched.iter().map(|bytes| bytes.to_vec().into())).collect();
             verify(&label, digest, &[contents_digest(&files)]).map(|()| Folder::in_memory(&label, files))
         };
@@ -143,7 +145,7 @@ impl<'a> Downloader<'a> {
         urls: &[Url],
         pinned: bool,
         origin: Option<Origin<'_>>,
-        check: &dyn Fn(&[Rc<Vec<u8>>]) -> Result<T>,
+        check: &dyn Fn(&[Bytes]) -> Result<T>,
     ) -> Result<T> {
         let cached = urls.iter().map(|url| read_file(&cache_file(url).filter(|_| pinned)?).ok().map(Rc::new));
         let cached = cached.collect::<Option<Vec<_>>>().and_then(|fetched| Some((check(&fetched).ok()?, fetched)));
@@ -168,7 +170,7 @@ impl<'a> Downloader<'a> {
         Ok(checked)
     }
 
-    async fn fetch(&self, url: &Url, pinned: bool, origin: Option<Origin<'_>>) -> Result<Rc<Vec<u8>>> {
+    async fn fetch(&self, url: &Url, pinned: bool, origin: Option<Origin<'_>>) -> Result<Bytes> {
         if let Some(bytes) = self.seen.borrow().get(url) {
             return Ok(bytes.clone());
         }
