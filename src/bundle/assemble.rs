@@ -225,7 +225,8 @@ impl Loader<'_> {
             Some(stack) => stack.clone(),
             None => {
                 let (_, record) = self.identify(&call, &bundle.name, Home { prompt: None, ..home(&bundle) }).await?;
-                component.skipped = self.present_already(spec, record.is_some()).await?;
+                component.skipped =
+                    self.present_already(spec, record.is_some_and(|record| !record.components.is_empty())).await?;
                 if component.skipped.is_some() {
                     return Ok(());
                 }

@@ -57,11 +57,7 @@ impl<'a> Loader<'a> {
         Self { request, host, downloader, reader, open_bundles, used, secrets, images, pull_from }
     }
 
-    pub fn into_loaded(self, stack: Stack) -> Loaded {
-        Loaded { stack, images: self.images, secrets: self.secrets, downloaded: self.downloader.read.into_inner() }
-    }
-
-    pub async fn sources(&mut self) -> Result<Stack> {
+    pub async fn sources(mut self) -> Result<Loaded> {
         let request = self.request;
         let described: Vec<_> = request.sources.iter().map(|word| source::describe(word)).collect();
         if request.sources.len() > 1 && request.sha256.is_some() {
@@ -86,6 +82,7 @@ impl<'a> Loader<'a> {
                 }
             }
         }
+        let is_bundle = matches!(whole, Some(Content::Bundle(_)));
         let mut stack = match whole {
             Some(Content::Bundle(folder)) => self.bundle(folder, call).await?,
             _ if request.purpose == Purpose::Mirror => Stack::default(),
@@ -101,7 +98,8 @@ impl<'a> Loader<'a> {
                 text::list(&described, 5)
             )));
         }
-        Ok(stack)
+        let downloaded = self.downloader.read.into_inner();
+        Ok(Loaded { stack, is_bundle, images: self.images, secrets: self.secrets, downloaded })
     }
 
     async fn plain(&mut self, objects: Vec<Object>, call: &Call) -> Result<Stack> {

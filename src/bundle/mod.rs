@@ -70,6 +70,7 @@ pub(crate) struct Request {
 
 pub(crate) struct Loaded {
     pub stack: Stack,
+    pub is_bundle: bool,
     /// Each image as the source names it, and as it will be pulled.
     pub images: BTreeMap<String, String>,
     /// The text of the values declared secret.
@@ -79,9 +80,7 @@ pub(crate) struct Loaded {
 }
 
 pub(crate) async fn load(request: &Request, host: &dyn Host) -> Result<Loaded> {
-    let mut loader = Loader::new(request, host);
-    let stack = loader.sources().await?;
-    Ok(loader.into_loaded(stack))
+    Loader::new(request, host).sources().await
 }
 
 /// Renders a bundle under `manifests/` from the given values, with no cluster and no prompt.

@@ -4,10 +4,13 @@ use serde_json::Value;
 use super::Session;
 use super::source::{SourceArgs, connect_if};
 use crate::bundle::{Loaded, Purpose};
+use crate::cluster::Resource;
 use crate::failure::Result;
 use crate::finding::Finding;
+use crate::kinds;
 use crate::manifest::{self, Json};
 use crate::report::Output;
+use crate::stack::Stack;
 
 /// Not base64, so a server refuses a masked Secret instead of storing the mask.
 const MASK: &str = "(hidden)";
@@ -32,13 +35,14 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     let cluster = connect_if(args.online, session).await?;
-    let Loaded { stack, secrets, .. } = args.source.load_for(Purpose::Install, None, session, cluster.as_ref()).await?;
+    let Loaded { stack, secrets, is_bundle, .. } =
+        args.source.load_for(Purpose::Install, None, session, cluster.as_ref()).await?;
     stack
         .with_used()
         .into_iter()
         .flat_map(|stack| &stack.findings)
         .for_each(|finding| session.events().notice(finding.clone()));
-    let mut objects: Vec<Value> = stack.objects().map(|object| object.value.clone()).collect();
+    let mut objects = placed(&stack, is_bundle || session.namespace().is_some());
     let secrets: Vec<String> =
         secrets.into_iter().flat_map(|secret| [BASE64_STANDARD.encode(&secret), secret]).collect();
     if !args.show_secrets
@@ -55,6 +59,32 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         output.text = manifest::to_yaml_documents(&objects);
     }
     Ok(output)
+}
+
+/// Every object, with a missing namespace filled in where the bundle or the user has named one.
+fn placed(stack: &Stack, named: bool) -> Vec<Value> {
+    let crds = stack.objects().filter(|object| object.key().is_crd());
+    let defined: Vec<Resource> = crds.flat_map(|crd| Resource::defined_by(&crd.value)).collect();
+    let mut objects = Vec::new();
+    for install in stack.with_used() {
+        for component in &install.components {
+            let namespace = component
+                .namespace
+                .as_deref()
+                .or(Some(install.id.namespace.as_str()).filter(|_| named || install.id != stack.id));
+            for mut object in component.objects.iter().map(|object| object.value.clone()) {
+                let cluster_wide = kinds::is_cluster_wide(object.group(), object.kind())
+                    || defined
+                        .iter()
+                        .any(|resource| !resource.namespaced && resource.serves(object.api_version(), object.kind()));
+                if let Some(namespace) = namespace.filter(|_| !cluster_wide && object.namespace().is_none()) {
+                    object.set("metadata.namespace", namespace);
+                }
+                objects.push(object);
+            }
+        }
+    }
+    objects
 }
 
 /// Says whether anything was masked.

@@ -8,11 +8,13 @@ use serde_json::Value;
 
 use super::Session;
 use super::session::dns_label;
-use crate::bundle::{self, Downloads, Fact, Host, Loaded, Purpose, Request, Setting, Unless};
+use crate::bundle::{self, Downloads, Fact, Host, Loaded, Purpose, Recorded, Request, Setting, Unless};
 use crate::cluster::Cluster;
 use crate::deadline::Deadline;
 use crate::event::Events;
-use crate::failure::Result;
+use crate::failure::{Exit, Result};
+use crate::install::store;
+use crate::record::{Record, State};
 use crate::redact;
 use crate::stack::Stack;
 
@@ -173,6 +175,18 @@ impl Surroundings<'_> {
     }
 }
 
+/// Of an install that was uninstalled, only the values still count.
+fn recorded(record: Record) -> Recorded {
+    let installed = record.state != State::Uninstalled;
+    let entries = record.objects.into_iter().filter(|entry| installed && !entry.retired);
+    Recorded {
+        namespace: record.id.namespace,
+        values: record.values,
+        components: entries.map(|entry| entry.component).collect(),
+        ever_succeeded: installed && record.ever_succeeded,
+    }
+}
+
 impl Host for Surroundings<'_> {
     fn default_namespace(&self) -> String {
         let configured = || self.session.kubeconfigs().ok()?.endpoint(self.session.globals.context.as_deref()).ok();
@@ -180,6 +194,19 @@ impl Host for Surroundings<'_> {
             .map(|cluster| cluster.endpoint().clone())
             .or_else(configured)
             .map_or("default".into(), |endpoint| endpoint.namespace)
+    }
+
+    fn records<'a>(&'a self, namespace: Option<&'a str>, name: &'a str) -> LocalBoxFuture<'a, Result<Vec<Recorded>>> {
+        Box::pin(async move {
+            let Some(cluster) = self.cluster() else { return Ok(Vec::new()) };
+            match store::find(&cluster, namespace, Some(name)).await {
+                // A record elsewhere that is forbidden or unreadable must not stop this install.
+                Err(failure) if namespace.is_none() && matches!(failure.exit, Exit::Failed | Exit::Refused) => {
+                    Ok(Vec::new())
+                }
+                found => Ok(found?.into_iter().map(recorded).collect()),
+            }
+        })
     }
 
     fn fact(&self, fact: Fact) -> LocalBoxFuture<'_, Result<Value>> {

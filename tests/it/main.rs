@@ -5,5 +5,6 @@ mod install;
 mod install_script;
 mod owning;
 mod shell_habits;
+mod sources;
 pub mod support;
 mod testbed;
