@@ -23,6 +23,7 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     let cluster = session.connect().await?;
     let stack = args.source.load(session, Some(&cluster)).await?;
     let id = stack.id.clone();
+    stack.objects().for_each(|object| crate::redact::remember_from(&object.value));
     let plan = Plan::build(&cluster.until(session.deadline()), stack, args.plan).await?;
     for item in plan.items() {
         let obstacle = item.keeper.as_ref().map(|keeper| format!("{} keeps it", keeper.name));

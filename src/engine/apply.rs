@@ -251,7 +251,6 @@ fn refused(item: &Item, error: &ApiError) -> Failure {
     } else {
         format!("Change the object at {origin}.")
     };
-    // A server may quote the values that it refuses.
     let finding = Finding::certain("apply-refused", format!("The API server refuses {}.", item.key.located()));
     Failure::from_finding(Exit::Failed, finding.about(item.key.clone()).at(origin).evidence(&error.message).fix(fix))
 }

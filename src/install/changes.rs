@@ -97,6 +97,7 @@ impl Difference {
             // Without the server's defaults on our side, only the fields that the manifest sets can be compared.
             keep_only_fields_of(&mut before, &after);
         }
+        redact::mask_both(&mut before, &mut after);
         let before = if item.live.is_some() { manifest::to_yaml(&before) } else { String::new() };
         let after = manifest::to_yaml(&after);
         let lines =

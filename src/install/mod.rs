@@ -38,6 +38,8 @@ pub(crate) async fn prepare(cluster: &Cluster, stack: Stack, options: &Options) 
         return Err(Failure::bad_input(format!("{} holds only checks, and nothing to install.", stack.source))
             .fix("Run them with hubwright check."));
     }
+    // A server may quote the values that it refuses, and a pod may log them.
+    stack.objects().for_each(|object| crate::redact::remember_from(&object.value));
     cluster.limit_requests(options.engine.concurrency.into());
     let mut prepared = Prepared { plan: Plan::build(cluster, stack, options.plan).await?, options: options.clone() };
     prepared.check(cluster).await?;

@@ -70,12 +70,15 @@ impl History {
         true
     }
 
-    /// Ends whatever is still under way.
-    pub fn close(&mut self) {
+    /// Ends whatever is still under way, and returns the lines of the steps that it cut short.
+    pub fn close(&mut self) -> Vec<String> {
         self.outages.extend(self.outage.take().map(|(began, _)| began.elapsed()));
+        let mut cut_short = Vec::new();
         for step in self.steps.iter_mut().filter(|step| step.state == StepState::Running) {
             (step.state, step.took) = (StepState::Failed, step.elapsed());
+            cut_short.push(step.name.clone());
         }
+        cut_short.iter().filter_map(|name| self.last_line(self.step(name)?)).collect()
     }
 
     pub fn step(&self, name: &str) -> Option<&Step> {

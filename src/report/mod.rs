@@ -139,7 +139,9 @@ impl Reporter {
         }
         state.silent = true;
         state.view.clear();
-        state.history.close();
+        for line in state.history.close() {
+            streams::to_stderr(&line);
+        }
         let closing = findings::closing(&state.history, result.as_ref().err());
         if !closing.is_empty() {
             streams::to_stderr(&closing);
