@@ -13,6 +13,7 @@ mod fit;
 mod install;
 mod kinds;
 mod manifest;
+mod ocm;
 mod plan;
 mod preflight;
 mod readiness;

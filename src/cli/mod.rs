@@ -8,6 +8,7 @@ mod install;
 mod list;
 mod manual;
 mod mirror;
+mod ocm;
 mod process;
 mod render;
 mod session;
@@ -45,6 +46,8 @@ pub(crate) struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    #[command(flatten)]
+    Ocm(ocm::Command),
     Catalog(catalog::Args),
     Render(render::Args),
     Images(images::Args),
@@ -63,6 +66,7 @@ enum Command {
 impl Command {
     async fn run(self, session: &Session) -> Result<Output> {
         match self {
+            Self::Ocm(command) => Box::pin(command.run(session)).await,
             Self::Catalog(args) => catalog::run(&args, session),
             Self::Render(args) => render::run(args, session).await,
             Self::Images(args) => images::run(args, session).await,
@@ -81,6 +85,9 @@ impl Command {
 
     /// What `-o` may be, besides `text` and `json`.
     fn other_formats(&self) -> &'static [Format] {
-        &[]
+        match self {
+            Self::Ocm(command) => command.other_formats(),
+            _ => &[],
+        }
     }
 }

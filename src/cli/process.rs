@@ -9,6 +9,7 @@ use std::time::Duration;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, ValueEnum};
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::ocm::clusteradm;
 use super::{Cli, Command, Format, Session, completion};
 use crate::failure::{Exit, Failure, Result};
 use crate::report::{self, Output, Reporter};
@@ -28,16 +29,18 @@ pub fn run() -> ExitCode {
         return ExitCode::from(Reporter::new("", false, 0).finish(&Ok(candidates)) as u8);
     }
     let program = program_name(arguments.first());
-    let parsed = Cli::command().bin_name(&program).try_get_matches_from(&arguments);
+    let arguments = clusteradm::respell(&program, arguments);
+    let parsed = clusteradm::refuse_unoffered(&arguments)
+        .and_then(|()| Cli::command().bin_name(&program).try_get_matches_from(&arguments));
     let exit = match parsed.and_then(|matches| Ok((command_name(&matches), Cli::from_arg_matches(&matches)?))) {
         Ok((name, Cli { command, globals })) => {
             let reporter = Reporter::new(&name, globals.output == Some(Format::Json), globals.verbosity);
-            let session = Session::new(globals, program, reporter);
+            let session = Session::new(globals, program.clone(), reporter);
             session.reporter.finish(&execute(command, &session))
         }
         Err(error) => explain_usage(&error, &arguments),
     };
-    ExitCode::from(exit as u8)
+    ExitCode::from(clusteradm::exit_code(&program, exit))
 }
 
 /// The name that the program was called by; as a kubectl plugin, `kubectl hubwright`.

@@ -1,5 +1,6 @@
 use super::Session;
 use crate::failure::Result;
+use crate::ocm::DEFAULT_BUNDLE;
 use crate::report::Output;
 
 /// Print the version
@@ -9,5 +10,12 @@ pub(super) struct Args {}
 
 pub(super) fn run(session: &Session) -> Result<Output> {
     let version = env!("CARGO_PKG_VERSION");
-    Ok(Output::text(format!("{} {version}", session.program)).with("version", version))
+    let text = if super::ocm::clusteradm::is_the_name(&session.program) {
+        format!(
+            "clusteradm\tversion\t:v{DEFAULT_BUNDLE}+hubwright.{version}\ndefault bundle\tversion\t:{DEFAULT_BUNDLE}"
+        )
+    } else {
+        format!("{} {version}", session.program)
+    };
+    Ok(Output::text(text).with("version", version).with("ocmVersion", DEFAULT_BUNDLE))
 }

@@ -33,9 +33,9 @@ impl Cluster {
         let mut link = Link::new(endpoint, client, quiet);
         let version = deadline.run(first_answer(&link)).await.unwrap_or_else(|| Err(no_time()));
         let version = version.map_err(|error| explain(&link.endpoint, &error))?;
-        link.events = events;
+        link.events = events.clone();
         let shared = Shared { link, version, discovery: Default::default(), watches: Default::default() };
-        Ok(Self { shared: Arc::new(shared), deadline })
+        Ok(Self { shared: Arc::new(shared), deadline, events })
     }
 }
 

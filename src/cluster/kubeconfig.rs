@@ -77,6 +77,21 @@ impl Kubeconfigs {
         Ok(Self { merged, files })
     }
 
+    /// A kubeconfig that was not read from this machine's own configuration. `name` says where it is from.
+    pub fn parse(name: &str, text: &str) -> Result<Self> {
+        let invalid =
+            |_| unusable(format!("{name} is not a valid kubeconfig."), "Fetch the cluster's kubeconfig again.");
+        Ok(Self { merged: Kubeconfig::from_yaml(text).map_err(invalid)?, files: Vec::new() })
+    }
+
+    /// Whether using it runs no program and sends no local file, which one found in a cluster must never do.
+    pub fn is_self_contained(&self) -> bool {
+        self.merged.auth_infos.iter().filter_map(|named| named.auth_info.as_ref()).all(|user| {
+            let files = [&user.token_file, &user.client_certificate, &user.client_key];
+            user.exec.is_none() && user.auth_provider.is_none() && files.iter().all(|file| file.is_none())
+        })
+    }
+
     pub fn contexts(&self) -> impl Iterator<Item = &str> {
         self.merged.contexts.iter().map(|context| context.name.as_str())
     }
@@ -164,6 +179,11 @@ impl Endpoint {
         let merged =
             serde_json::from_value(config).map_err(|_| Failure::bad_input(format!("Cannot address {server}.")))?;
         Kubeconfigs { merged, files: Vec::new() }.endpoint(None)
+    }
+
+    pub fn skips_verification(&self) -> bool {
+        let cluster = self.config.as_ref().and_then(|config| config.clusters.first()?.cluster.as_ref());
+        cluster.is_some_and(|cluster| cluster.insecure_skip_tls_verify == Some(true))
     }
 
     fn in_cluster() -> Option<Self> {

@@ -38,6 +38,7 @@ use crate::event::Events;
 pub(crate) struct Cluster {
     shared: Arc<Shared>,
     deadline: Deadline,
+    events: Events,
 }
 
 struct Shared {
@@ -62,12 +63,17 @@ impl Cluster {
     }
 
     pub fn events(&self) -> &Events {
-        &self.shared.link.events
+        &self.events
     }
 
     /// The same connection with another deadline.
     pub fn until(&self, deadline: Deadline) -> Self {
-        Self { shared: self.shared.clone(), deadline }
+        Self { deadline, ..self.clone() }
+    }
+
+    /// The same connection, for a part of another cluster's work: with its deadline, and reporting steps where it does.
+    pub fn on_behalf_of(&self, other: &Self) -> Self {
+        Self { shared: self.shared.clone(), ..other.clone() }
     }
 
     /// The same connection, giving up after `limit` at the latest.

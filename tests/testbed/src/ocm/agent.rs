@@ -16,7 +16,7 @@ use crate::wait::{items, name_of, text};
 const CREDENTIALS: &str = "hub-kubeconfig-secret";
 const ORGANIZATION_OID: &[u64] = &[2, 5, 4, 10];
 
-/// By the UID of their Klusterlet.
+/// By the UID of their Klusterlet and its cluster's name: under a new name, an agent registers from scratch.
 #[derive(Default)]
 pub(super) struct Agents(HashMap<String, Agent>);
 
@@ -43,7 +43,8 @@ pub(super) struct Connection {
 
 impl Agents {
     pub(super) fn of(&mut self, klusterlet: &Value) -> &mut Agent {
-        self.0.entry(text(&klusterlet["metadata"]["uid"]).into()).or_default()
+        let (uid, name) = (text(&klusterlet["metadata"]["uid"]), text(&klusterlet["spec"]["clusterName"]));
+        self.0.entry(format!("{uid}/{name}")).or_default()
     }
 }
 

@@ -1,0 +1,76 @@
+use super::{EngineArgs, Session, go_switch, preview};
+use crate::failure::Result;
+use crate::ocm::input::{self, InputFile};
+use crate::ocm::upgrade::{self, ImageOptions};
+use crate::report::Output;
+
+/// Move a hub or a klusterlet to another version of OCM, keeping its settings
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  hubwright upgrade clustermanager --wait\n  hubwright upgrade klusterlet --context edge --wait"
+)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    part: Part,
+}
+
+#[derive(clap::Subcommand)]
+enum Part {
+    /// Upgrade the hub; do this before its clusters
+    #[command(mut_args = go_switch, after_help = "Examples:\n  hubwright upgrade clustermanager --bundle-version 1.3.1 --wait")]
+    Clustermanager {
+        /// Values of upstream's cluster-manager chart; they beat the flags
+        #[arg(long, value_name = "FILE", value_parser = input::file)]
+        cluster_manager_values_file: Option<InputFile>,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Upgrade a managed cluster's agents
+    #[command(mut_args = go_switch, after_help = "Examples:\n  hubwright upgrade klusterlet --bundle-version 1.3.1 --wait")]
+    Klusterlet {
+        /// Values of upstream's klusterlet chart; they beat the flags
+        #[arg(long, value_name = "FILE", value_parser = input::file)]
+        klusterlet_values_file: Option<InputFile>,
+        /// Which klusterlet, where this cluster hosts several
+        #[arg(long, value_name = "NAME")]
+        cluster_name: Option<String>,
+        #[command(flatten)]
+        common: Common,
+    },
+}
+
+#[derive(clap::Args)]
+struct Common {
+    /// Return only when every new pod is ready
+    #[arg(long)]
+    wait: bool,
+    /// Allow a downgrade
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    images: ImageOptions,
+    #[command(flatten)]
+    engine: EngineArgs,
+}
+
+pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
+    let cluster = &session.connect().await?;
+    let objects = match args.part {
+        Part::Clustermanager {
+            cluster_manager_values_file: values,
+            common: Common { wait, force, images, engine },
+        } => upgrade::hub(cluster, &images, values.as_ref(), &engine.run(session, wait, force)).await?,
+        Part::Klusterlet {
+            klusterlet_values_file: values,
+            cluster_name,
+            common: Common { wait, force, images, engine },
+        } => {
+            let run = engine.run(session, wait, force);
+            upgrade::klusterlet(cluster, cluster_name.as_deref(), &images, values.as_ref(), &run).await?
+        }
+    };
+    let dry_run = session.globals.dry_run;
+    let closing =
+        if dry_run { "This was a dry run, and nothing was changed." } else { "upgraded completed successfully" };
+    Ok(Output::text(preview(session, &objects) + closing).with("dryRun", dry_run))
+}

@@ -1,0 +1,113 @@
+//! Which images to run: bundle versions, registries, and what counts as a downgrade.
+
+use super::input::{self, InputFile};
+use crate::failure::{Failure, Result};
+use crate::manifest::Json;
+
+pub(crate) const DEFAULT_BUNDLE: &str = "1.3.1";
+const BUNDLES: [&str; 7] = ["1.1.0", "1.1.1", "1.1.3", "1.2.0", "1.2.1", "1.3.0", DEFAULT_BUNDLE];
+
+#[derive(Clone, Default, clap::Args)]
+pub(crate) struct ImageOptions {
+    /// The prefix of every image [default: as installed, else quay.io/open-cluster-management]
+    #[arg(long, value_name = "REGISTRY", value_parser = registry)]
+    pub image_registry: Option<String>,
+    /// The version of OCM: 1.1.0 to 1.3.1, default (1.3.1) or latest
+    #[arg(long, value_name = "VERSION", value_parser = bundle_tag)]
+    pub bundle_version: Option<String>,
+    /// A JSON file whose key "ocm" gives the images' tag
+    #[arg(long, value_name = "FILE", value_parser = input::file)]
+    pub bundle_version_overrides: Option<InputFile>,
+}
+
+impl ImageOptions {
+    /// The tag that was asked for, if any.
+    pub(super) fn tag(&self) -> Result<Option<String>> {
+        let Some(file) = &self.bundle_version_overrides else { return Ok(self.bundle_version.clone()) };
+        let is_tag = |tag: &str| tag.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter));
+        match serde_json::from_str::<serde_json::Value>(&file.text) {
+            Ok(tags) if tags.is_object() && tags.at("ocm").is_null() => Ok(self.bundle_version.clone()),
+            Ok(tags) if !tags.text("ocm").is_empty() && is_tag(tags.text("ocm")) => {
+                Ok(Some(tags.text("ocm").to_owned()))
+            }
+            _ => Err(Failure::bad_input(format!("{} gives no image tag.", file.name))
+                .fix(r#"Write it as {"ocm": "v1.3.1"}."#)),
+        }
+    }
+}
+
+fn registry(text: &str) -> Result<String, String> {
+    let registry = text.trim_end_matches('/');
+    let is_plain = registry.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-/:[]".contains(letter));
+    if registry.is_empty() || registry.contains("//") || !is_plain {
+        return Err("write it as a host and a path with no scheme, such as quay.io/open-cluster-management".into());
+    }
+    Ok(registry.to_owned())
+}
+
+fn bundle_tag(version: &str) -> Result<String, String> {
+    match version.strip_prefix('v').unwrap_or(version) {
+        "default" => Ok(format!("v{DEFAULT_BUNDLE}")),
+        "latest" => Ok("latest".into()),
+        known if BUNDLES.contains(&known) => Ok(format!("v{known}")),
+        _ => Err(format!(
+            "the bundles are {}, default and latest; --bundle-version-overrides takes any tag",
+            BUNDLES.join(", ")
+        )),
+    }
+}
+
+/// The repository, and the rest: `:tag`, `@digest`, both or nothing.
+pub(super) fn split(image: &str) -> (&str, &str) {
+    let named = image.split('@').next().unwrap_or(image);
+    let repository =
+        named.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(named, |(repository, _)| repository);
+    (repository, image.strip_prefix(repository).unwrap_or_default())
+}
+
+pub(super) fn tag(image: &str) -> Option<&str> {
+    split(image).1.strip_prefix(':')?.split('@').next()
+}
+
+/// `latest` is newer than every release. Other tags that are not versions cannot be compared.
+pub(super) fn is_downgrade(from: &str, to: &str) -> bool {
+    let version = |image| match tag(image)? {
+        "latest" => Some(semver::Version::new(u64::MAX, 0, 0)),
+        tag => tag.trim_start_matches('v').parse().ok(),
+    };
+    version(from).zip(version(to)).is_some_and(|(from, to)| to < from)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_port_is_not_a_tag() {
+        assert_eq!(split("host:5000/ocm/work"), ("host:5000/ocm/work", ""));
+        assert_eq!(split("host:5000/work:v1@sha256:ab"), ("host:5000/work", ":v1@sha256:ab"));
+        assert_eq!(tag("host:5000/work:v1@sha256:ab"), Some("v1"));
+        assert_eq!(tag("work@sha256:ab"), None);
+    }
+
+    #[test]
+    fn versions_compare_as_numbers() {
+        for (from, to, expected) in [
+            ("v1.10.0", "v1.3.1", true),
+            ("latest", "v1.3.1", true),
+            ("v1.3.1", "v1.3.1", false),
+            ("v1.3.1", "latest", false),
+            ("nightly", "v1.1.0", false),
+        ] {
+            assert_eq!(is_downgrade(&format!("a/work:{from}"), &format!("b/work:{to}")), expected, "{from} {to}");
+        }
+    }
+
+    #[test]
+    fn only_bundles_are_versions() {
+        assert_eq!(bundle_tag("1.2.0").unwrap(), "v1.2.0");
+        assert_eq!(bundle_tag("v1.1.3").unwrap(), "v1.1.3");
+        assert_eq!(bundle_tag("default").unwrap(), "v1.3.1");
+        assert!(bundle_tag("1.1.2").is_err());
+    }
+}

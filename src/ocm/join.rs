@@ -1,0 +1,405 @@
+//! `join`: from flags and a way to the hub to an agent that has asked to be accepted.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use serde_json::{Value, json};
+
+use super::chart::Chart;
+use super::hub_access::{self, Address};
+use super::input::{self, InputFile};
+use super::klusterlet::{self, BOOTSTRAP_SECRET, MANAGED_SECRET};
+use super::settings::{Settings, SharedOptions};
+use super::vigil::{self, Vigil};
+use super::{CSRS, HUB_NAMESPACE, KLUSTERLETS, MANAGED_CLUSTERS, Run, accept, csr, hub, refusal, require_hub, secret_text};
+use crate::cluster::{Cluster, Kubeconfigs, Resource};
+use crate::event::StepState;
+use crate::failure::{Failure, Result};
+use crate::finding::Finding;
+use crate::manifest::{self, Json};
+use crate::redact;
+
+const DRIVER: &str = "registrationConfiguration.registrationDriver";
+const ANNOTATION_PREFIX: &str = "agent.open-cluster-management.io/";
+
+#[derive(Clone, Default, clap::Args)]
+pub(crate) struct JoinOptions {
+    /// The hub's address; with --hub-context, the one that the agents are to use
+    #[arg(long, value_name = "URL", value_parser = server)]
+    pub hub_apiserver: Option<String>,
+    /// The hub's CA in base64, as the printed join command has it
+    #[arg(long, value_name = "BASE64", value_parser = ca_data)]
+    ca_data: Option<InputFile>,
+    /// The hub's CA as a PEM file; it beats --ca-data
+    #[arg(long, value_name = "FILE", value_parser = ca_file)]
+    ca_file: Option<InputFile>,
+    /// Have the agents use the address in the hub's cluster-info, as kind needs
+    #[arg(long)]
+    force_internal_endpoint_lookup: bool,
+    /// A proxy through which the agents reach the hub
+    #[arg(long, value_name = "URL")]
+    proxy_url: Option<String>,
+    /// That proxy's CA
+    #[arg(long, value_name = "FILE", value_parser = ca_file)]
+    proxy_ca_file: Option<InputFile>,
+    #[command(flatten)]
+    shared: SharedOptions,
+    /// Values of upstream's klusterlet chart; they beat the flags
+    #[arg(long, value_name = "FILE", value_parser = input::file)]
+    klusterlet_values_file: Option<InputFile>,
+    /// Run one combined agent pod
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true)]
+    singleton: Option<bool>,
+    /// With hosted, the agents run on this cluster and manage another
+    #[arg(short, long, value_parser = ["default", "hosted"], ignore_case = true)]
+    mode: Option<String>,
+    /// hosted: the kubeconfig of the cluster to manage
+    #[arg(long, value_name = "FILE", value_parser = input::file)]
+    managed_cluster_kubeconfig: Option<InputFile>,
+    /// hosted: use the address in that cluster's cluster-info
+    #[arg(long)]
+    force_internal_endpoint_lookup_managed: bool,
+    /// The lifetime that the agent asks for its certificate [default: 31536000]
+    #[arg(long, value_name = "SECONDS", value_parser = certificate_lifetime)]
+    client_cert_expiration_seconds: Option<i32>,
+    /// An annotation for the ManagedCluster; repeat it for more
+    #[arg(long, value_name = "KEY=VALUE", value_parser = input::pair)]
+    klusterlet_annotation: Vec<(String, String)>,
+    /// How the cluster registers [default: csr]
+    #[arg(long, value_name = "DRIVER", value_parser = hub::DRIVERS)]
+    registration_auth: Option<String>,
+    /// awsirsa: the hub's ARN
+    #[arg(long, value_name = "ARN", required_if_eq("registration_auth", "awsirsa"))]
+    hub_cluster_arn: Option<String>,
+    /// awsirsa: this cluster's ARN [default: the name of the context's cluster]
+    #[arg(long, value_name = "ARN")]
+    managed_cluster_arn: Option<String>,
+    /// grpc: the server's address
+    #[arg(long, value_name = "HOST:PORT", required_if_eq("registration_auth", "grpc"))]
+    grpc_server: Option<String>,
+    /// grpc: the server's CA [default: read from the hub]
+    #[arg(long, value_name = "FILE", value_parser = ca_file)]
+    grpc_ca_file: Option<InputFile>,
+    /// How add-ons log in to the hub [default: csr]
+    #[arg(long, value_name = "WAY", value_parser = ["csr", "token"])]
+    addon_kubeclient_registration_auth: Option<String>,
+    /// The lifetime of add-ons' tokens [default: the hub's]
+    #[arg(long, value_name = "SECONDS")]
+    addon_token_expiration_seconds: Option<u32>,
+}
+
+fn server(text: &str) -> Result<String, String> {
+    let fits =
+        |url: url::Url| matches!(url.scheme(), "https" | "http") && url.password().is_none() && text.contains("://");
+    if text.parse().is_ok_and(fits) { Ok(text.to_owned()) } else { Err("write it as https://HOST:PORT".into()) }
+}
+
+fn with_certificate(file: InputFile) -> Result<InputFile, String> {
+    if hub_access::certificates(file.text.as_bytes()).is_empty() {
+        Err("it holds no PEM certificate".into())
+    } else {
+        Ok(file)
+    }
+}
+
+fn ca_file(name: &str) -> Result<InputFile, String> {
+    with_certificate(input::file(name)?)
+}
+
+fn ca_data(data: &str) -> Result<InputFile, String> {
+    let text = BASE64.decode(data.trim()).ok().and_then(|pem| String::from_utf8(pem).ok());
+    with_certificate(InputFile { name: "--ca-data".into(), text: text.ok_or("it is not base64, or was cut short")? })
+}
+
+fn certificate_lifetime(text: &str) -> Result<i32, String> {
+    text.parse()
+        .ok()
+        .filter(|seconds| *seconds == 0 || *seconds >= 3600)
+        .ok_or_else(|| "it must be 0 or from 3600 to 2147483647".into())
+}
+
+impl JoinOptions {
+    pub(super) fn ca(&self) -> Option<Vec<u8>> {
+        self.ca_file.as_ref().or(self.ca_data.as_ref()).map(|file| file.text.clone().into_bytes())
+    }
+}
+
+/// A connection to the hub, and what agents need in order to make their own.
+pub(super) struct Hub {
+    pub cluster: Cluster,
+    pub address: Address,
+    grpc_ca: Option<String>,
+}
+
+impl Hub {
+    pub async fn new(cluster: Cluster, mut address: Address, options: &JoinOptions) -> Result<Self> {
+        require_hub(&cluster).await?;
+        if options.force_internal_endpoint_lookup {
+            address.server = internal_address(&cluster, "--force-internal-endpoint-lookup").await?;
+        }
+        if let Some(proxy) = &options.proxy_url {
+            let parsed = url::Url::parse(proxy).ok().filter(|url| matches!(url.scheme(), "http" | "https" | "socks5"));
+            let parsed = parsed
+                .ok_or_else(|| Failure::bad_input("--proxy-url must start with http://, https:// or socks5://."))?;
+            parsed.password().into_iter().for_each(redact::remember);
+            options.proxy_ca_file.iter().for_each(|file| address.trust_also(file.text.as_bytes()));
+        }
+        let mut grpc_ca = options.grpc_ca_file.as_ref().map(|file| file.text.clone());
+        if grpc_ca.is_none() && options.grpc_server.is_some() {
+            let bundle =
+                super::require(&cluster, &Resource::CONFIG_MAPS, Some(HUB_NAMESPACE), "ca-bundle-configmap").await?;
+            grpc_ca = bundle.at("data").get("ca-bundle.crt").and_then(Value::as_str).map(str::to_owned);
+        }
+        Ok(Self { cluster, address, grpc_ca })
+    }
+}
+
+async fn internal_address(cluster: &Cluster, flag: &str) -> Result<String> {
+    let published =
+        Address::published_by(cluster).await?.map(|address| address.server).filter(|server| !server.is_empty());
+    published.ok_or_else(|| {
+        let cause = format!("{} has no address in kube-public/cluster-info.", cluster.endpoint().context);
+        refusal(
+            Finding::certain("cluster-info-missing", cause)
+                .fix(format!("Leave out {flag}, and give an address that pods can reach.")),
+        )
+    })
+}
+
+/// One cluster's part of a join.
+pub(super) struct Joining<'a> {
+    pub cluster: &'a Cluster,
+    pub hub: &'a Hub,
+    options: &'a JoinOptions,
+    /// As it was before this run.
+    pub existing: Option<Value>,
+    pub settings: Settings,
+}
+
+/// Returns the cluster's name, which a values file may have changed, and the objects installed.
+pub(crate) async fn join(
+    cluster: &Cluster,
+    name: &str,
+    token: &str,
+    options: &JoinOptions,
+    run: &Run,
+) -> Result<(String, Vec<Value>)> {
+    redact::remember(token);
+    let given = Address { server: options.hub_apiserver.clone().unwrap_or_default(), ca: options.ca() };
+    let (connection, address) = hub_access::connect(cluster, given, token).await?;
+    let hub = Hub::new(connection, address, options).await?;
+    let mut joining = Joining::new(cluster, &hub, name, options).await?;
+    if let Some(finding) = joining.belongs_elsewhere() {
+        let cause = format!("{} This join moves it.", finding.cause);
+        cluster.events().notice(Finding::may_heal(finding.id, cause));
+    }
+    joining.use_token(token)?;
+    let waits = run.wait && !run.dry_run;
+    let earlier =
+        if waits { hub.cluster.list(&CSRS, None, &csr::of_cluster(joining.name())).await? } else { Vec::new() };
+    let objects = klusterlet::deploy(cluster, &joining.settings, false, run).await?;
+    if waits {
+        joining.await_registration(&hub.cluster, &earlier).await?;
+    }
+    Ok((joining.name().to_owned(), objects))
+}
+
+impl<'a> Joining<'a> {
+    pub async fn new(cluster: &'a Cluster, hub: &'a Hub, name: &str, options: &'a JoinOptions) -> Result<Self> {
+        let chart = Chart::read(options.klusterlet_values_file.as_ref())?;
+        let mode = chart.text("klusterlet.mode").or(options.mode.as_deref()).unwrap_or_default();
+        let hosted = mode.to_lowercase().ends_with("hosted");
+        let is_this = |klusterlet: &Value| match chart.text("klusterlet.name") {
+            Some(wanted) => klusterlet.name() == wanted,
+            None => {
+                klusterlet::is_hosted(klusterlet) == hosted && (!hosted || klusterlet.text("spec.clusterName") == name)
+            }
+        };
+        let existing = klusterlet::list(cluster).await?.into_iter().find(is_this);
+        let mut settings = klusterlet::installed(cluster, existing.as_ref()).await?;
+        settings.values.set("clusterName", name);
+        if hosted && existing.is_none() {
+            let own = klusterlet::hosted_name(name);
+            settings.set_spec("namespace", format!("open-cluster-management-{own}"));
+            settings.values.set("name", own);
+        }
+        let singleton = options.singleton.unwrap_or(settings.spec().text("deployOption.mode").starts_with("Singleton"));
+        let mode = match (singleton, hosted) {
+            (false, false) => "Default",
+            (true, false) => "Singleton",
+            (false, true) => "Hosted",
+            (true, true) => "SingletonHosted",
+        };
+        settings.set_spec("deployOption.mode", mode);
+        settings.choose(&options.shared)?;
+        choose_registration(&mut settings, options, &cluster.endpoint().cluster_name);
+        let managed = managed_cluster(cluster, &mut settings, options).await?;
+        if settings.spec().items("externalServerURLs").iter().all(|server| server.text("url").is_empty())
+            && let Some(managed) = managed
+            && let Ok(Some(Address { server, .. })) = Address::published_by(&managed).await
+            && server.starts_with("https://")
+        {
+            settings.set_spec("externalServerURLs", json!([{"url": server}]));
+        }
+        chart.merge_into(&mut settings, cluster.events())?;
+        if hosted && settings.secret(MANAGED_SECRET, "kubeconfig").is_none() {
+            return Err(Failure::bad_input("Hosted mode needs --managed-cluster-kubeconfig."));
+        }
+        Ok(Self { cluster, hub, options, existing, settings })
+    }
+
+    pub fn name(&self) -> &str {
+        self.settings.values.text("clusterName")
+    }
+
+    fn bootstrap_address(&self) -> Option<Address> {
+        Address::in_kubeconfig(self.settings.secret(BOOTSTRAP_SECRET, "kubeconfig")?)
+    }
+
+    /// Says so if the cluster works now, under another name or for another hub. Ask before `use_token`.
+    pub fn belongs_elsewhere(&self) -> Option<Finding> {
+        let name =
+            self.existing.as_ref().filter(|existing| klusterlet::is_connected(existing))?.text("spec.clusterName");
+        let other = self
+            .bootstrap_address()
+            .filter(|address| name != self.name() || !address.is_same_cluster(&self.hub.address))?;
+        Some(Finding::certain(
+            "joined-elsewhere",
+            format!("The cluster is already joined to {} as {name}.", other.server),
+        ))
+    }
+
+    /// Whether a kubeconfig reaches the hub as was asked for. An agent whose own does not registers anew.
+    fn leads_as_asked(&self, kubeconfig: &str) -> bool {
+        let config = manifest::parse_values("kubeconfig", kubeconfig.as_bytes()).unwrap_or_default();
+        let proxy = config.first().and_then(|config| config.items("clusters").first()?.at("cluster.proxy-url").as_str());
+        Address::in_kubeconfig(kubeconfig).as_ref() == Some(&self.hub.address) && proxy == self.options.proxy_url.as_deref()
+    }
+
+    /// Whether the agent is connected in the way that was asked for. It then needs no new token.
+    pub fn is_connected_as_asked(&self) -> bool {
+        let is_same = |existing: &Value| {
+            klusterlet::is_connected(existing)
+                && existing.text("spec.clusterName") == self.name()
+                && existing.at("spec").at(DRIVER) == self.settings.spec().at(DRIVER)
+        };
+        self.existing.as_ref().is_some_and(is_same) && self.leads_as_asked(self.settings.secret(BOOTSTRAP_SECRET, "kubeconfig").unwrap_or_default())
+    }
+
+    /// Whether the agent has working credentials that this join leaves valid, and so will send no request.
+    async fn stays_registered(&self, local: &Cluster, klusterlet: Option<&Value>) -> Result<bool> {
+        let Some(klusterlet) = klusterlet.filter(|klusterlet| klusterlet::is_connected(klusterlet)) else { return Ok(false) };
+        let issued = local.get(&Resource::SECRETS, Some(klusterlet::agent_namespace(klusterlet)), "hub-kubeconfig-secret").await?.unwrap_or_default();
+        Ok(secret_text(&issued, "cluster-name").is_none_or(|name| name == self.name())
+            && secret_text(&issued, "kubeconfig").is_none_or(|config| self.leads_as_asked(&config)))
+    }
+
+    pub fn use_token(&mut self, token: &str) -> Result<()> {
+        let kubeconfig = self.hub.address.bootstrap_kubeconfig(token, self.options.proxy_url.as_deref());
+        self.settings.set_secret(BOOTSTRAP_SECRET, "kubeconfig", &kubeconfig);
+        if self.settings.spec().at(DRIVER).text("authType") != "grpc" {
+            return Ok(());
+        }
+        let config = match &self.options.grpc_server {
+            Some(server) => {
+                json!({"url": server, "token": token, "caData": self.hub.grpc_ca.as_ref().map(|ca| BASE64.encode(ca))})
+            }
+            None if self.options.klusterlet_values_file.is_some()
+                && self.settings.secret(BOOTSTRAP_SECRET, "config.yaml").is_some() =>
+            {
+                return Ok(());
+            }
+            None => return Err(Failure::bad_input("This klusterlet registers by grpc, which needs --grpc-server.")),
+        };
+        self.settings.set_secret(BOOTSTRAP_SECRET, "config.yaml", &manifest::to_yaml(&config));
+        Ok(())
+    }
+
+    /// Until the hub has heard from this agent. A ManagedCluster alone may be left from an earlier one.
+    pub async fn await_registration(&self, hub: &Cluster, earlier_csrs: &[Value]) -> Result<()> {
+        const STEP: &str = "registration";
+        let (local, hub, name) = (vigil::lenient(self.cluster), vigil::lenient(hub), self.name());
+        let own_name = self.settings.values.text("name");
+        let is_this_agents = |csr: &Value| {
+            earlier_csrs.iter().all(|earlier| earlier.uid() != csr.uid())
+                || (self.existing.is_some() && csr::is_pending(csr))
+        };
+        let mut vigil = Vigil::new(self.cluster, STEP);
+        loop {
+            let klusterlet = local.get(&KLUSTERLETS, None, own_name).await?;
+            if let Some(registered) = hub.get(&MANAGED_CLUSTERS, None, name).await?
+                && (!accept::uses_csr(&registered)
+                    || self.stays_registered(&local, klusterlet.as_ref()).await?
+                    || hub.list(&CSRS, None, &csr::of_cluster(name)).await?.iter().any(is_this_agents))
+            {
+                self.cluster.events().step(STEP, StepState::Done, format!("the hub has heard from {name}"));
+                return Ok(());
+            }
+            vigil
+                .pause(
+                    vigil::symptom(
+                        KLUSTERLETS.key(None, own_name),
+                        klusterlet,
+                        "waiting for the agent to reach the hub",
+                    ),
+                    None,
+                )
+                .await?;
+        }
+    }
+}
+
+/// The cluster that is to be managed, if it can be reached from here. In hosted mode, also stores its kubeconfig.
+async fn managed_cluster(cluster: &Cluster, settings: &mut Settings, options: &JoinOptions) -> Result<Option<Cluster>> {
+    let file = match &options.managed_cluster_kubeconfig {
+        None => return Ok((!settings.is_hosted()).then(|| cluster.clone())),
+        Some(_) if !settings.is_hosted() => {
+            return Err(Failure::bad_input("--managed-cluster-kubeconfig needs --mode hosted."));
+        }
+        Some(file) => file,
+    };
+    let endpoint = Kubeconfigs::parse(&file.name, &file.text)?.endpoint(None)?;
+    let entry = endpoint.cluster_name.clone();
+    let managed = Cluster::connect(endpoint, cluster.deadline().clone(), cluster.events().clone()).await;
+    let mut text = file.text.clone();
+    if options.force_internal_endpoint_lookup_managed {
+        let server = internal_address(&managed.clone()?, "--force-internal-endpoint-lookup-managed").await?;
+        let mut config = manifest::parse_values(&file.name, text.as_bytes())?.pop().unwrap_or_default();
+        let clusters = config.get_mut("clusters").and_then(Value::as_array_mut).into_iter().flatten();
+        clusters
+            .filter(|named| named.text("name") == entry)
+            .for_each(|named| named.set("cluster.server", server.as_str()));
+        text = manifest::to_yaml(&config);
+    }
+    settings.set_secret(MANAGED_SECRET, "kubeconfig", &text);
+    Ok(managed.ok())
+}
+
+fn choose_registration(settings: &mut Settings, options: &JoinOptions, context_cluster: &str) {
+    let section = settings.values.map_mut("spec.registrationConfiguration");
+    let mut set = |key: &str, value: Option<Value>| match value {
+        Some(value) => section.insert(key.to_owned(), value),
+        None => section.remove(key),
+    };
+    if let Some(seconds) = options.client_cert_expiration_seconds {
+        set("clientCertExpirationSeconds", (seconds > 0).then(|| seconds.into()));
+    }
+    if let Some(driver) = options.registration_auth.as_deref() {
+        let mut chosen = json!({"authType": driver});
+        if driver == "awsirsa" {
+            let own = options.managed_cluster_arn.as_deref().unwrap_or(context_cluster);
+            chosen.set("awsIrsa", json!({"hubClusterArn": options.hub_cluster_arn, "managedClusterArn": own}));
+        }
+        set("registrationDriver", (driver != "csr").then_some(chosen));
+    }
+    if let Some(way) = options.addon_kubeclient_registration_auth.as_deref() {
+        let mut chosen = json!({"authType": way});
+        if let Some(seconds) = options.addon_token_expiration_seconds.filter(|seconds| *seconds > 0) {
+            chosen.set("token.expirationSeconds", seconds);
+        }
+        set("addOnKubeClientRegistrationDriver", (way != "csr").then_some(chosen));
+    }
+    for (key, value) in &options.klusterlet_annotation {
+        let key = format!("{ANNOTATION_PREFIX}{}", key.strip_prefix(ANNOTATION_PREFIX).unwrap_or(key));
+        settings.values.map_mut("spec.registrationConfiguration.clusterAnnotations").insert(key, value.as_str().into());
+    }
+}
