@@ -93,6 +93,10 @@ impl Loader<'_> {
                     .fix(format!("Write ./{word} for the path, or catalog:{word} for the catalog's.")))
             }
             None if catalog::names().any(|name| name == word) => self.open_catalog(word),
+            None if matches!(word, "hub" | "klusterlet") && !Path::new(word).exists() => {
+                self.refuse_digest(word)?;
+                Ok(Source { name: word.to_owned(), content: Content::Bundle(catalog::embedded_folder(word)) })
+            }
             None => self.open_path(Path::new(word)).await,
         }
     }

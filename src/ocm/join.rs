@@ -10,7 +10,9 @@ use super::input::{self, InputFile};
 use super::klusterlet::{self, BOOTSTRAP_SECRET, MANAGED_SECRET};
 use super::settings::{Settings, SharedOptions};
 use super::vigil::{self, Vigil};
-use super::{CSRS, HUB_NAMESPACE, KLUSTERLETS, MANAGED_CLUSTERS, Run, accept, csr, hub, refusal, require_hub, secret_text};
+use super::{
+    CSRS, HUB_NAMESPACE, KLUSTERLETS, MANAGED_CLUSTERS, Run, accept, csr, hub, refusal, require_hub, secret_text,
+};
 use crate::cluster::{Cluster, Kubeconfigs, Resource};
 use crate::event::StepState;
 use crate::failure::{Failure, Result};
@@ -271,8 +273,10 @@ impl<'a> Joining<'a> {
     /// Whether a kubeconfig reaches the hub as was asked for. An agent whose own does not registers anew.
     fn leads_as_asked(&self, kubeconfig: &str) -> bool {
         let config = manifest::parse_values("kubeconfig", kubeconfig.as_bytes()).unwrap_or_default();
-        let proxy = config.first().and_then(|config| config.items("clusters").first()?.at("cluster.proxy-url").as_str());
-        Address::in_kubeconfig(kubeconfig).as_ref() == Some(&self.hub.address) && proxy == self.options.proxy_url.as_deref()
+        let proxy =
+            config.first().and_then(|config| config.items("clusters").first()?.at("cluster.proxy-url").as_str());
+        Address::in_kubeconfig(kubeconfig).as_ref() == Some(&self.hub.address)
+            && proxy == self.options.proxy_url.as_deref()
     }
 
     /// Whether the agent is connected in the way that was asked for. It then needs no new token.
@@ -282,13 +286,19 @@ impl<'a> Joining<'a> {
                 && existing.text("spec.clusterName") == self.name()
                 && existing.at("spec").at(DRIVER) == self.settings.spec().at(DRIVER)
         };
-        self.existing.as_ref().is_some_and(is_same) && self.leads_as_asked(self.settings.secret(BOOTSTRAP_SECRET, "kubeconfig").unwrap_or_default())
+        self.existing.as_ref().is_some_and(is_same)
+            && self.leads_as_asked(self.settings.secret(BOOTSTRAP_SECRET, "kubeconfig").unwrap_or_default())
     }
 
     /// Whether the agent has working credentials that this join leaves valid, and so will send no request.
     async fn stays_registered(&self, local: &Cluster, klusterlet: Option<&Value>) -> Result<bool> {
-        let Some(klusterlet) = klusterlet.filter(|klusterlet| klusterlet::is_connected(klusterlet)) else { return Ok(false) };
-        let issued = local.get(&Resource::SECRETS, Some(klusterlet::agent_namespace(klusterlet)), "hub-kubeconfig-secret").await?.unwrap_or_default();
+        let Some(klusterlet) = klusterlet.filter(|klusterlet| klusterlet::is_connected(klusterlet)) else {
+            return Ok(false);
+        };
+        let issued = local
+            .get(&Resource::SECRETS, Some(klusterlet::agent_namespace(klusterlet)), "hub-kubeconfig-secret")
+            .await?
+            .unwrap_or_default();
         Ok(secret_text(&issued, "cluster-name").is_none_or(|name| name == self.name())
             && secret_text(&issued, "kubeconfig").is_none_or(|config| self.leads_as_asked(&config)))
     }

@@ -47,7 +47,11 @@ pub(super) async fn remove(cluster: &Cluster, step: &str, doomed: Vec<Doomed>, d
     if doomed.is_empty() {
         return Ok(());
     }
-    let (events, names) = (cluster.events(), text::list(doomed.iter().map(|doomed| &doomed.key), 2));
+    let events = cluster.events();
+    let names = match doomed.as_slice() {
+        [only] => only.key.to_string(),
+        several => text::count(several.len(), "object"),
+    };
     if dry_run {
         doomed.into_iter().for_each(|Doomed { key, .. }| events.emit(Event::Object { key, change: Change::Deleted }));
         events.step(step, StepState::Skipped, format!("would delete {names}"));
