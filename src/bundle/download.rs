@@ -66,7 +66,7 @@ pub(super) fn parse_url(address: &str) -> Result<Url> {
     }
 }
 
-fn is_loopback(url: &Url) -> bool {
+pub(crate) fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
 }
@@ -226,20 +226,23 @@ impl<'a> Downloader<'a> {
             let parsed = Certificate::from_pem_bundle(&read_file(file)?).ok().filter(|found| !found.is_empty());
             extra = parsed.ok_or_else(|| invalid(&file.to_string_lossy(), "it holds no PEM certificate"))?;
         }
-        let builder = || {
-            let builder = Client::builder()
-                .user_agent(concat!("hubwright/", env!("CARGO_PKG_VERSION")))
-                .connect_timeout(Duration::from_secs(10))
-                .read_timeout(Duration::from_secs(30))
-                .redirect(redirect::Policy::custom(follow));
-            if proxied { builder } else { builder.no_proxy() }
-        };
-        // A bare container has no system roots at all.
-        let built =
-            builder().tls_certs_merge(extra.clone()).build().or_else(|_| builder().tls_certs_only(extra).build());
+        let built = http_client(proxied, extra);
         let client = built.map_err(|error| Failure::bad_input(format!("Cannot download: {}.", root_cause(error))))?;
         Ok(cell.get_or_init(|| client))
     }
+}
+
+pub(crate) fn http_client(proxied: bool, extra_roots: Vec<Certificate>) -> reqwest::Result<Client> {
+    let builder = || {
+        let builder = Client::builder()
+            .user_agent(concat!("hubwright/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(Duration::from_secs(10))
+            .read_timeout(Duration::from_secs(30))
+            .redirect(redirect::Policy::custom(follow));
+        if proxied { builder } else { builder.no_proxy() }
+    };
+    // A bare container has no system roots at all.
+    builder().tls_certs_merge(extra_roots.clone()).build().or_else(|_| builder().tls_certs_only(extra_roots).build())
 }
 
 fn follow(redirect: redirect::Attempt<'_>) -> redirect::Action {

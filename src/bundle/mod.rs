@@ -28,7 +28,7 @@ use std::path::PathBuf;
 use futures::FutureExt;
 use serde_json::Value;
 
-pub(crate) use download::Downloads;
+pub(crate) use download::{Downloads, http_client, is_loopback};
 pub(crate) use host::{Fact, Host, Recorded};
 pub(crate) use setting::Setting;
 pub(crate) use spec::Unless;

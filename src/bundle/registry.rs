@@ -21,11 +21,17 @@ pub(super) fn relocated(image: &str, registry: &str) -> String {
     if image.strip_prefix(registry).is_some_and(|rest| rest.starts_with('/')) {
         return image.to_owned();
     }
+    let (host, path) = host_and_path(image);
+    format!("{registry}/{}/{path}", host.replace(':', "-").to_lowercase())
+}
+
+/// An image's registry and the rest of its name, with Docker Hub's short forms spelled out.
+pub(crate) fn host_and_path(image: &str) -> (&str, String) {
     let named_host = image.split_once('/').filter(|(host, _)| host.contains(['.', ':']) || *host == "localhost");
     match named_host.unwrap_or(("docker.io", image)) {
-        ("docker.io" | "index.docker.io", path) if path.contains('/') => format!("{registry}/docker.io/{path}"),
-        ("docker.io" | "index.docker.io", path) => format!("{registry}/docker.io/library/{path}"),
-        (host, path) => format!("{registry}/{}/{path}", host.replace(':', "-").to_lowercase()),
+        ("docker.io" | "index.docker.io", path) if path.contains('/') => ("docker.io", path.to_owned()),
+        ("docker.io" | "index.docker.io", path) => ("docker.io", format!("library/{path}")),
+        (host, path) => (host, path.to_owned()),
     }
 }
 

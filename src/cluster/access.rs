@@ -41,6 +41,14 @@ impl Cluster {
         self.review("subjectaccessreviews", spec).await
     }
 
+    /// The RBAC rules that this user has in a namespace, or with none those that hold across the cluster.
+    pub async fn my_rules(&self, namespace: Option<&str>) -> ApiResult<Vec<Value>> {
+        // The review insists on a namespace. No binding can be in one whose name is not valid.
+        let spec = json!({"spec": {"namespace": namespace.unwrap_or("-")}});
+        let review = self.send(&Request::post(format!("{REVIEWS}/selfsubjectrulesreviews"), &spec)).await?;
+        Ok(review.items("status.resourceRules").to_vec())
+    }
+
     async fn review(&self, plural: &str, spec: Value) -> ApiResult<bool> {
         let review = self.send(&Request::post(format!("{REVIEWS}/{plural}"), &json!({"spec": spec}))).await?;
         Ok(review.is_true("status.allowed"))
