@@ -1,6 +1,7 @@
 //! The command line: one file for each command, arguments in and an exit code out.
 
 mod catalog;
+mod check;
 mod completion;
 mod diff;
 mod images;
@@ -49,6 +50,7 @@ enum Command {
     #[command(flatten)]
     Ocm(ocm::Command),
     Catalog(catalog::Args),
+    Check(check::Args),
     Render(render::Args),
     Images(images::Args),
     Mirror(mirror::Args),
@@ -68,6 +70,7 @@ impl Command {
         match self {
             Self::Ocm(command) => Box::pin(command.run(session)).await,
             Self::Catalog(args) => catalog::run(&args, session),
+            Self::Check(args) => check::run(args, session).await,
             Self::Render(args) => render::run(args, session).await,
             Self::Images(args) => images::run(args, session).await,
             Self::Mirror(args) => mirror::run(args, session).await,

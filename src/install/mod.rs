@@ -48,6 +48,9 @@ pub(crate) async fn prepare(cluster: &Cluster, stack: Stack, options: &Options) 
 
 impl Prepared {
     async fn check(&mut self, cluster: &Cluster) -> Result<()> {
-        preflight::run(cluster, &self.plan, &self.options.preflight).await
+        while preflight::run(cluster, &self.plan, &self.options.preflight).await? == preflight::Verdict::PlanAgain {
+            self.plan.survey(cluster).await?;
+        }
+        Ok(())
     }
 }

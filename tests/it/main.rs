@@ -4,6 +4,7 @@ mod connecting;
 mod install;
 mod install_script;
 mod owning;
+mod preflight;
 mod shell_habits;
 mod sources;
 pub mod support;
