@@ -36,6 +36,7 @@ impl Reply {
 #[derive(Default)]
 struct Health {
     failing_since: Option<Instant>,
+    answered_at: Option<Instant>,
     outage: Option<String>,
     recovered_at: Option<Instant>,
 }
@@ -84,7 +85,7 @@ impl Link {
         let outcome = response.as_ref().map_or_else(|error| error.code, |response| response.status().as_u16());
         let message = format!("{} {} {outcome} {}ms", request.method, request.path, began.elapsed().as_millis());
         self.events.emit(Event::Trace { level: 6, message });
-        self.record(response.as_ref().err());
+        self.record(request, began, response.as_ref().err());
         response
     }
 
@@ -127,11 +128,15 @@ impl Link {
         Err(ApiError { retry_after: retry_after.map(|seconds| Duration::from_secs(seconds.into())), ..error })
     }
 
-    fn record(&self, error: Option<&ApiError>) {
+    fn record(&self, request: &Request, began: Instant, error: Option<&ApiError>) {
+        // Other paths may be passed on to an aggregated API or a kubelet, which can fail by itself.
+        let is_own = (request.path.starts_with("/api/") || request.path.starts_with("/apis/apps/"))
+            && !request.path.contains("/log?");
         let mut health = lock(&self.health);
         match error {
-            // An HTTP error may come from one aggregated API alone, so it neither begins an outage nor ends one.
-            Some(error) if error.is_passing() && error.code != 0 && error.code != 502 => {}
+            Some(error) if error.is_passing() && error.code != 0 && (error.code == 429 || !is_own) => {}
+            // A request that hung while others were answered is no sign of an outage.
+            Some(error) if error.is_passing() && health.answered_at.is_some_and(|at| at > began) => {}
             Some(error) if error.is_passing() => {
                 if health.failing_since.get_or_insert_with(Instant::now).elapsed() >= OUTAGE_AFTER
                     && health.outage.is_none()
@@ -141,6 +146,7 @@ impl Link {
                 }
             }
             _ => {
+                health.answered_at = Some(Instant::now());
                 if let (Some(since), Some(_)) = (health.failing_since.take(), health.outage.take()) {
                     health.recovered_at = Some(Instant::now());
                     self.events.emit(Event::OutageEnded { lasted: since.elapsed() });
