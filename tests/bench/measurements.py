@@ -158,17 +158,17 @@ def idle(rig: Rig) -> Iterator[Row]:
         present = rig.api.get(f"/apis/apps/v1/namespaces/{namespace}/deployments")["items"]
         return sum("replicas" in item["status"] for item in present) == count
 
-    def per_minute(command: Command) -> float:
+    def per_minute(command: Command, settle: float) -> float:
         with rig.running(command) as still_running:
             until("every Deployment to have its pod", lambda: still_running() and all_have_pods(), pause=2)
-            time.sleep(5)
+            time.sleep(settle)
             before = rig.requests()
             time.sleep(window)
             still_running()
             return (rig.requests() - before) * 60 / window
 
     waiting = ["kubectl", "wait", "deployments", "--all", "--for=condition=Available", "--timeout=5m", "-n", namespace]
-    rates = {US: per_minute(rig.install(US, stack, namespace)), "kubectl": per_minute(waiting)}
+    rates = {US: per_minute(rig.install(US, stack, namespace), settle=window), "kubectl": per_minute(waiting, settle=3)}
     yield compared(f"Requests a minute, waiting on {count} unchanging Deployments", "", rates, limit=20)
 
 
