@@ -67,7 +67,7 @@ impl Link {
 
     /// One attempt. `patience` bounds each silence, not the whole, so a large reply on a slow line still arrives.
     pub async fn fetch(&self, request: &Request, patience: Duration) -> ApiResult<Reply> {
-        let turn = self.throttle.enter().await;
+        let turn = self.throttle.enter(request.body.as_ref().map_or(0, |(_, body)| body.len())).await;
         let reply = async {
             let (head, body) = self.open(request, patience).await?.into_parts();
             let warnings = head.headers.get_all(WARNING).iter().map(|header| warning_text(header.as_bytes())).collect();

@@ -48,9 +48,10 @@ impl Request {
         if dry_run { self.query("dryRun", "All") } else { self }
     }
 
-    /// How long the server may stay silent at first. A write may sit behind a webhook, which gets ten seconds.
+    /// How long the server may stay silent at first. A write may sit behind a webhook, which gets ten seconds,
+    /// and a large one, such as a CRD, keeps a small server busy for long. Sending it again would only add to that.
     fn patience(&self) -> Duration {
-        Duration::from_secs(if self.method == Method::GET { 5 } else { 12 })
+        Duration::from_secs(self.body.as_ref().map_or(5, |(_, body)| (12 + body.len() as u64 / 10_000).min(60)))
     }
 }
 

@@ -11,10 +11,14 @@ use super::lock;
 const MOST: usize = 32;
 /// Enough that a request which hangs does not stop all the others.
 const FEWEST: usize = 4;
+/// A large object, such as a CRD, takes a core of the server to itself.
+const LARGE_BYTES: usize = 100_000;
+const MOST_LARGE: usize = 3;
 const SLOW: Duration = Duration::from_secs(2);
 
 pub(super) struct Throttle {
     turns: Semaphore,
+    large_turns: Semaphore,
     limit: Mutex<Limit>,
 }
 
@@ -26,12 +30,17 @@ struct Limit {
 pub(super) struct Turn<'a> {
     throttle: &'a Throttle,
     permit: Option<SemaphorePermit<'a>>,
+    _large: Option<SemaphorePermit<'a>>,
     began: Instant,
 }
 
 impl Throttle {
     pub fn new() -> Self {
-        Self { turns: Semaphore::new(MOST), limit: Mutex::new(Limit { now: MOST, most: MOST }) }
+        Self {
+            turns: Semaphore::new(MOST),
+            large_turns: Semaphore::new(MOST_LARGE),
+            limit: Mutex::new(Limit { now: MOST, most: MOST }),
+        }
     }
 
     pub fn cap(&self, most: usize) {
@@ -40,8 +49,9 @@ impl Throttle {
         limit.now -= self.turns.forget_permits(limit.now.saturating_sub(limit.most));
     }
 
-    pub async fn enter(&self) -> Turn<'_> {
-        Turn { throttle: self, permit: self.turns.acquire().await.ok(), began: Instant::now() }
+    pub async fn enter(&self, bytes: usize) -> Turn<'_> {
+        let _large = if bytes > LARGE_BYTES { self.large_turns.acquire().await.ok() } else { None };
+        Turn { throttle: self, permit: self.turns.acquire().await.ok(), _large, began: Instant::now() }
     }
 }
 
@@ -68,16 +78,16 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn retreats_under_pressure_and_recovers() {
         let throttle = Throttle::new();
-        let slow = throttle.enter().await;
+        let slow = throttle.enter(0).await;
         tokio::time::sleep(SLOW * 2).await;
         slow.leave(false);
         assert_eq!(throttle.turns.available_permits(), MOST - 1);
         for _ in 0..100 {
-            throttle.enter().await.leave(true);
+            throttle.enter(0).await.leave(true);
         }
         assert_eq!(throttle.turns.available_permits(), FEWEST);
         for _ in 0..10_000 {
-            throttle.enter().await.leave(false);
+            throttle.enter(0).await.leave(false);
         }
         assert_eq!(throttle.turns.available_permits(), MOST);
     }

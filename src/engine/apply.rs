@@ -73,9 +73,11 @@ impl<'a> Applier<'a> {
     async fn attempt(&self, item: &'a Item) -> Result<Option<(&'a Item, ApiError)>> {
         let Some(lock) = self.run.locks.get(self.step.install) else { return Ok(None) };
         let written = loop {
-            match self.write(&lock.while_held(self.run.cluster).await?, item, &lock.id).await {
-                Err(error) if error.is_passing() => sleep(Duration::from_millis(50)).await,
-                written => break written,
+            match lock.while_held(self.write(self.run.cluster, item, &lock.id)).await? {
+                // Time has run out, which is for the wait to report.
+                Some(Err(error)) if error.is_passing() => std::future::pending().await,
+                Some(written) => break written,
+                None => {}
             }
         };
         let live = match written {

@@ -106,13 +106,23 @@ impl Lock {
         Ok((Self { id: id.clone(), held, renewer }, record))
     }
 
-    /// The cluster, for as long as the lock is sure to be ours. After an outage this waits until it is confirmed.
-    pub async fn while_held(&self, cluster: &Cluster) -> Result<Cluster> {
-        let safe = |at: Instant| (LIFETIME - MARGIN).saturating_sub(at.elapsed());
+    /// Does the work only while the lock is sure to be ours. After an outage it waits until the lock is confirmed,
+    /// and gives `None` if it had to drop the work halfway.
+    pub async fn while_held<T>(&self, work: impl Future<Output = T>) -> Result<Option<T>> {
+        let safe_for = |at: Instant| (LIFETIME - MARGIN).saturating_sub(at.elapsed());
         let mut confirmed = self.held.confirmed.subscribe();
-        match confirmed.wait_for(|at| at.is_none_or(|at| !safe(at).is_zero())).await.ok().and_then(|at| *at) {
-            Some(at) => Ok(cluster.within(safe(at))),
-            None => Err(self.lost().await),
+        if !confirmed.wait_for(|at| at.is_none_or(|at| !safe_for(at).is_zero())).await.is_ok_and(|at| at.is_some()) {
+            return Err(self.lost().await);
+        }
+        let lapsed = async {
+            let left = || confirmed.borrow().map(safe_for).filter(|left| !left.is_zero());
+            while let Some(left) = left() {
+                sleep(left).await;
+            }
+        };
+        tokio::select! {
+            result = work => Ok(Some(result)),
+            () = lapsed => Ok(None),
         }
     }
 
@@ -190,7 +200,7 @@ async fn renew(cluster: Cluster, held: Arc<Held>) {
     loop {
         sleep(pause).await;
         // Each try is short, so that the expiry which it writes is fresh.
-        pause = match held.write(&cluster.until(Deadline::grace(MARGIN)), None, true).await {
+        pause = match held.write(&cluster.until(Deadline::grace(LIFETIME / 2)), None, true).await {
             Ok(true) => RENEW_EVERY,
             Ok(false) => return,
             Err(_) => Duration::from_millis(200),
