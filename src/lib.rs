@@ -21,6 +21,7 @@ mod record;
 mod redact;
 mod report;
 mod stack;
+mod support;
 mod text;
 mod wait;
 

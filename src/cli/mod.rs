@@ -15,9 +15,11 @@ mod render;
 mod session;
 mod source;
 mod status;
+mod support_bundle;
 mod uninstall;
 mod version;
 mod wait;
+mod why;
 
 pub use process::run;
 pub(crate) use session::{Format, Session};
@@ -60,6 +62,8 @@ enum Command {
     Status(status::Args),
     Diff(diff::Args),
     Wait(wait::Args),
+    Why(why::Args),
+    SupportBundle(support_bundle::Args),
     Completion(completion::Args),
     Manual(manual::Args),
     Version(version::Args),
@@ -80,6 +84,8 @@ impl Command {
             Self::Status(args) => status::run(args, session).await,
             Self::Diff(args) => diff::run(args, session).await,
             Self::Wait(args) => wait::run(args, session).await,
+            Self::Why(args) => why::run(args, session).await,
+            Self::SupportBundle(args) => support_bundle::run(args, session).await,
             Self::Completion(args) => completion::run(&args),
             Self::Manual(args) => manual::run(&args, session),
             Self::Version(_) => version::run(session),

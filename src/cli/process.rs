@@ -84,6 +84,9 @@ fn execute(command: Command, session: &Session) -> Result<Output> {
     let result = runtime.block_on(async {
         let signalled = stop_on_signal(session).map_err(cannot_start)?;
         let result = Box::pin(command.run(session)).await;
+        if signalled.get().is_none() {
+            Box::pin(super::support_bundle::after(&result, session)).await;
+        }
         match (result, signalled.get()) {
             (Err(failure), Some(exit)) => Err(interrupted(*exit, failure)),
             (result, _) => result,

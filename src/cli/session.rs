@@ -2,6 +2,7 @@
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -48,6 +49,9 @@ pub(crate) struct Globals {
     #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value_t = false,
         action = clap::ArgAction::Set, value_name = "BOOL", hide_default_value = true, hide_possible_values = true)]
     pub dry_run: bool,
+    /// On failure, write a support bundle to this file
+    #[arg(long, global = true, value_name = "FILE")]
+    pub support_bundle: Option<PathBuf>,
     /// More detail: 1 shows each object, 6 each request
     #[arg(short = 'v', long = "v", global = true, value_name = "N", default_value_t = 0, hide_default_value = true)]
     pub verbosity: u8,
@@ -69,6 +73,8 @@ pub(crate) struct Session {
     pub program: String,
     pub reporter: Reporter,
     pub interrupt: Interrupt,
+    /// The cluster of the kubeconfig context, once it has been reached.
+    pub connected: OnceLock<Cluster>,
     began: Deadline,
     /// Time at a prompt does not count towards the deadline.
     prompted_millis: AtomicU64,
@@ -78,7 +84,15 @@ impl Session {
     pub fn new(globals: Globals, program: String, reporter: Reporter) -> Self {
         let interrupt = Interrupt::default();
         let began = Deadline::after(Duration::ZERO, &interrupt);
-        Self { globals, program, reporter, interrupt, began, prompted_millis: AtomicU64::new(0) }
+        Self {
+            globals,
+            program,
+            reporter,
+            interrupt,
+            connected: OnceLock::new(),
+            began,
+            prompted_millis: AtomicU64::new(0),
+        }
     }
 
     pub fn namespace(&self) -> Option<&str> {
@@ -107,7 +121,9 @@ impl Session {
     }
 
     pub async fn connect(&self) -> Result<Cluster> {
-        self.connect_to(self.kubeconfigs()?.endpoint(self.globals.context.as_deref())?).await
+        let cluster = self.connect_to(self.kubeconfigs()?.endpoint(self.globals.context.as_deref())?).await?;
+        self.connected.get_or_init(|| cluster.clone());
+        Ok(cluster)
     }
 
     pub async fn connect_to(&self, endpoint: Endpoint) -> Result<Cluster> {

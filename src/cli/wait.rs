@@ -60,7 +60,7 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     Ok(Output::text(format!("Ready: {}.", text::list(&keys, 5))).with("objects", keys))
 }
 
-fn kind_and_name(word: &str) -> Result<(&str, &str)> {
+pub(super) fn kind_and_name(word: &str) -> Result<(&str, &str)> {
     let parts = word.split_once('/').filter(|(kind, name)| !kind.is_empty() && !name.is_empty() && !name.contains('/'));
     parts.ok_or_else(|| {
         Failure::bad_input(format!("{word} is not KIND/NAME."))

@@ -21,6 +21,8 @@ use std::time::Duration;
 
 pub(crate) use access::Access;
 pub(crate) use discovery::Discovery;
+#[cfg(test)]
+pub(crate) use discovery::Served;
 pub(crate) use error::{ApiError, ApiResult};
 pub(crate) use kubeconfig::{Endpoint, Kubeconfigs};
 pub(crate) use objects::{ApplyOptions, FIELD_MANAGER, Filter, LogOptions};

@@ -1,6 +1,7 @@
 //! The only code that prints: progress on stderr, results on stdout.
 
 mod findings;
+mod github;
 mod history;
 mod json;
 mod live;
@@ -126,6 +127,11 @@ impl Reporter {
         answer
     }
 
+    /// The namespaces of the objects that this run has handled.
+    pub fn namespaces(&self) -> Vec<String> {
+        lock(&self.state).history.objects.iter().filter_map(|(key, _)| key.namespace.clone()).collect()
+    }
+
     /// The causes known for the steps that are running.
     pub fn open_causes(&self) -> Vec<Finding> {
         lock(&self.state).history.causes().cloned().collect()
@@ -142,6 +148,7 @@ impl Reporter {
         for line in state.history.close() {
             streams::to_stderr(&line);
         }
+        github::publish(&self.command, &state.history, result);
         let closing = findings::closing(&state.history, result.as_ref().err());
         if !closing.is_empty() {
             streams::to_stderr(&closing);

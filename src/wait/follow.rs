@@ -34,6 +34,8 @@ pub(super) struct World<'a> {
     pub keep_waiting: bool,
     pub now: &'a dyn Fn() -> Timestamp,
     pub outage: &'a dyn Fn() -> Option<String>,
+    /// Diagnosis has reason to look again.
+    pub news: &'a tokio::sync::Notify,
 }
 
 pub(super) async fn follow(
@@ -96,6 +98,7 @@ pub(super) async fn follow(
                 world.show(&causes);
             }
             () = changed => (pause, quiet_pause) = (DIAGNOSE_AT_MOST_EVERY, FIRST_QUIET_DIAGNOSIS),
+            () = world.news.notified() => pause = DIAGNOSE_AT_MOST_EVERY,
             () = sleep(TIMER_TICK.max(rest * 2)), if board.has_timers() => {}
             () = sleep_until(diagnosed_at + pause), if diagnosis.is_terminated() => {}
             () = world.deadline.passed() => {}

@@ -89,6 +89,7 @@ impl<'a> Wait<'a> {
     /// Reports progress and causes under the step's name, but leaves ending the step to the caller.
     pub async fn follow(&mut self, applying: watch::Receiver<Applying>) -> Result<Vec<Standing>> {
         let Self { cluster, step, scope, options, board, diagnoser } = self;
+        let news = diagnoser.news();
         let diagnoser = tokio::sync::Mutex::new(diagnoser);
         let diagnose = async |symptoms: Vec<_>, last: bool| {
             let hurried =
@@ -102,6 +103,7 @@ impl<'a> Wait<'a> {
             keep_waiting: options.keep_waiting,
             now: &|| cluster.now(),
             outage: &|| cluster.outage(),
+            news: &news,
         };
         follow::follow(&world, board, applying, diagnose).await
     }

@@ -124,6 +124,7 @@ fn play(script: Vec<(u64, Happening)>) -> (Exit, Duration, Option<bool>) {
             keep_waiting: false,
             now: &jiff::Timestamp::now,
             outage: &|| None,
+            news: &tokio::sync::Notify::new(),
         };
         let (_sender, applying) = watch::channel(Applying::default());
         let result = follow(&world, &mut board, applying, async |_, _| Vec::new()).await;

@@ -1,0 +1,195 @@
+use serde_json::{Value, json};
+
+use super::World;
+use crate::manifest::Json;
+
+fn operator_logging(log: &str) -> World {
+    World::captured("operator-forbidden").logging(log)
+}
+
+fn custom(kind: &str, name: &str, owner: Option<&str>, message: &str) -> Value {
+    let metadata = json!({"name": name, "ownerReferences": Vec::from_iter(owner.map(|uid| json!({"uid": uid})))});
+    let conditions = json!([{"type": "Ready", "status": "False", "reason": "Reconciling", "message": message}]);
+    json!({"apiVersion": "example.org/v1", "kind": kind, "metadata": metadata, "status": {"conditions": conditions}})
+}
+
+#[test]
+fn a_chain_of_resources_is_followed_to_its_end() {
+    let mut world = World::captured("wrong-tag").with(custom("Platform", "a", None, "waiting"));
+    for (kind, name, owner) in [("Region", "b", "a"), ("Zone", "c", "b"), ("Network", "d", "c")] {
+        world = world.with(custom(kind, name, Some(owner), "waiting"));
+    }
+    world.first("Deployment").set("metadata.ownerReferences", json!([{"uid": "d"}]));
+    let finding = world.shows("image-missing", &["Platform/a", "Zone/c", "Network/d", "Deployment/web"]);
+    assert!(finding.is_certain());
+
+    // The operator may be about to replace what it made before this run.
+    world.waited = 30;
+    assert!(!world.finding().is_certain());
+}
+
+#[test]
+fn a_resource_that_says_what_is_wrong_is_quoted_and_one_that_does_not_is_not_guessed_at() {
+    let world = |message| {
+        World::captured("healthy").with(custom("Platform", "a", None, "waiting")).with(custom(
+            "Network",
+            "b",
+            Some("a"),
+            message,
+        ))
+    };
+    world("invalid CIDR 10.0.0.0/40").shows("resource-failing", &["Network/b reports: invalid CIDR"]);
+    world("Rolling out").shows_nothing();
+    let last = world("Rolling out").diagnose(true);
+    assert!(last[0].id == "cause-unknown" && last[0].evidence.concat().contains("Rolling out"), "{last:#?}");
+}
+
+#[test]
+fn a_denial_that_has_been_granted_since_is_no_cause() {
+    World { allows: true, ..World::captured("operator-forbidden") }.shows_nothing();
+}
+
+#[test]
+fn a_missing_right_outranks_what_goes_missing_for_want_of_it() {
+    let mut world = World::captured("operator-forbidden");
+    let denial = world.logs.entries("").next().unwrap().1.text("").to_owned();
+    let events = denial.replace("hubs", "events").replace("scenes.example.org", "");
+    world =
+        world.logging(&format!("{denial}{events}E1225 10:00:01.0 1 a.go:1] hub main: namespaces \"hub\" not found\n"));
+    let finding = world.shows("operator-forbidden", &["verbs: [patch]"]);
+    assert!(!finding.fix.unwrap().contains("events"));
+}
+
+#[test]
+fn rights_that_an_operator_must_hold_to_grant_are_listed() {
+    let log = "E1225 10:00:00.0 1 a.go:1] \"Unhandled Error\" err=<\n\tsyncing hub: user \"system:serviceaccount:scene-operator-forbidden:operator\" \
+        (groups=[\"a\"]) is attempting to grant RBAC permissions not currently held:\n\
+        \t{APIGroups:[\"\"], Resources:[\"nodes\"], Verbs:[\"get\" \"list\"]}\n > logger=\"UnhandledError\"\n";
+    operator_logging(log).shows(
+        "operator-forbidden",
+        &["cannot grant", r#"{apiGroups: [""], resources: [nodes], verbs: [get, list]}"#, "clusterrolebinding"],
+    );
+}
+
+#[test]
+fn a_binding_to_a_role_that_does_not_exist_is_named() {
+    let mut world = World::captured("operator-forbidden");
+    world.first("RoleBinding").set("roleRef.name", "operater");
+    world.shows("operator-forbidden", &["Role/operater, which does not exist"]);
+}
+
+#[test]
+fn other_complaints_of_an_operator_are_found_in_any_format() {
+    let json = |error: &str| {
+        format!("{}\n", json!({"level": "error", "msg": "Reconciler error", "controllerKind": "Hub", "error": error}))
+            .repeat(2)
+    };
+    operator_logging(&json("no matches for kind \"Route\" in version \"route.openshift.io/v1\""))
+        .shows("kind-not-served", &["Route", "ships no CRD"]);
+    operator_logging(&json("namespaces \"monitoring\" not found")).shows("namespace-missing", &["monitoring"]);
+    operator_logging(&json("RELATED_IMAGE_AGENT is not set")).shows("variable-missing", &["RELATED_IMAGE_AGENT"]);
+    operator_logging(&json("size 1 is below the minimum")).shows("operator-error", &["below the minimum"]);
+    operator_logging(&json("Operation cannot be fulfilled: the object has been modified")).shows_nothing();
+}
+
+#[test]
+fn a_broken_operator_is_the_cause_and_its_resource_a_consequence() {
+    let mut world = World::captured("crash").with(custom("Hub", "main", None, "")).saying("web", "hub-operator");
+    world.first("Hub").remove("status");
+    let finding = world.shows("container-crashed", &[]);
+    assert_eq!(finding.consequences, ["Hub/main waits for its operator, Deployment/hub-operator."]);
+}
+
+#[test]
+fn a_namespace_names_what_holds_it() {
+    let world = World::captured("healthy");
+    let deleted = world.ago(20);
+    let remaining = json!({"type": "NamespaceContentRemaining", "status": "True", "message": "Some resources are remaining: configmaps. has 1 resource instances"});
+    let namespace = json!({"name": "gone", "namespace": null, "deletionTimestamp": deleted});
+    let held = json!({"name": "left-over", "namespace": "gone", "deletionTimestamp": deleted, "finalizers": ["example.org/clean-up"]});
+    world
+        .with(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": namespace, "status": {"conditions": [remaining]}}))
+        .with(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": held}))
+        .shows("finalizer-stuck", &["Namespace/gone", "ConfigMap/left-over", "example.org/clean-up", "No running controller"]);
+}
+
+fn klusterlet(reason: &str, message: &str) -> World {
+    let conditions = json!([
+        {"type": "HubConnectionDegraded", "status": "True", "reason": reason, "message": message},
+        {"type": "Applied", "status": "True"},
+        {"type": "RegistrationDesiredDegraded", "status": "False"},
+        {"type": "WorkDesiredDegraded", "status": "False"},
+    ]);
+    World::captured("healthy").with(json!({
+        "apiVersion": "operator.open-cluster-management.io/v1", "kind": "Klusterlet", "metadata": {"name": "klusterlet", "namespace": null},
+        "spec": {"clusterName": "edge"}, "status": {"conditions": conditions},
+    }))
+}
+
+#[test]
+fn the_hop_that_fails_between_agent_and_hub_is_named() {
+    let post = |server: &str, error: &str| {
+        format!("Post \"{server}/apis/authorization.k8s.io/v1/selfsubjectaccessreviews\": {error}")
+    };
+    let errors = [
+        (
+            post("https://127.0.0.1:4321", "dial tcp 127.0.0.1:4321: connect: connection refused"),
+            "hub-unreachable",
+            "--force-internal-endpoint-lookup",
+        ),
+        (
+            post("https://hub:6443", "dial tcp: lookup hub on 10.96.0.10:53: no such host"),
+            "hub-unreachable",
+            "hub does not resolve",
+        ),
+        (
+            post(
+                "https://10.0.0.1:6443",
+                "tls: failed to verify certificate: x509: certificate signed by unknown authority",
+            ),
+            "hub-ca-wrong",
+            "--ca-file",
+        ),
+        (
+            post("https://10.0.0.1:6443", "x509: certificate is valid for 10.96.0.1, not 10.0.0.1"),
+            "hub-ca-wrong",
+            "not made out to 10.0.0.1",
+        ),
+        ("Unauthorized".into(), "hub-token-refused", "hubwright get token"),
+    ];
+    for (error, id, words) in errors {
+        let message = format!(
+            "Failed to create &Review{{Spec:{{Verb: get}}}} with bootstrap secret \"agent\" \"bootstrap-hub-kubeconfig\": {error}\nno hub secret"
+        );
+        klusterlet("BootstrapSecretError,HubKubeConfigSecretMissing", &message).shows(id, &[words]);
+    }
+    klusterlet("BootstrapSecretMissing,HubKubeConfigSecretMissing", "").shows("hub-bootstrap-missing", &[]);
+    klusterlet("BootstrapSecretUnauthorized,HubKubeConfigMissing", "").shows("hub-bootstrap-forbidden", &[]);
+    klusterlet("BootstrapSecretFunctional,HubKubeConfigError", "fine\nUnauthorized")
+        .shows("hub-credentials-broken", &[]);
+    let waiting = klusterlet("BootstrapSecretFunctional,HubKubeConfigSecretMissing", "")
+        .shows("waiting-for-accept", &["accept --clusters edge"]);
+    assert_eq!(waiting.outlook, crate::finding::Outlook::Note);
+}
+
+#[test]
+fn a_managed_cluster_says_where_its_join_stands() {
+    let cluster = |accepts: bool, conditions: Value| {
+        World::captured("healthy").with(json!({
+            "apiVersion": "cluster.open-cluster-management.io/v1", "kind": "ManagedCluster", "metadata": {"name": "edge", "namespace": null},
+            "spec": {"hubAcceptsClient": accepts}, "status": {"conditions": conditions},
+        }))
+    };
+    let accepted =
+        json!({"type": "HubAcceptedManagedCluster", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"});
+    let lapsed = json!({"type": "ManagedClusterConditionAvailable", "status": "Unknown", "reason": "ManagedClusterLeaseUpdateStopped"});
+    cluster(false, json!([])).shows("waiting-for-accept", &[]);
+    cluster(
+        false,
+        json!([{"type": "HubAcceptedManagedCluster", "status": "False", "reason": "HubClusterAdminDenied"}]),
+    )
+    .shows("cluster-denied", &[]);
+    cluster(true, json!([accepted])).shows("cluster-silent", &["has not collected its certificate"]);
+    cluster(true, json!([accepted, {"type": "ManagedClusterJoined", "status": "True"}, lapsed]))
+        .shows("cluster-silent", &["stopped reporting"]);
+}
