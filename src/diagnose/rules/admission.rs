@@ -165,7 +165,7 @@ fn by_policy(inquiry: &Inquiry<'_>, namespace: Option<&str>, message: &str, reas
     } else if let Some(policy) = between(reason, "ValidatingAdmissionPolicy '", "'") {
         let why = reason.split_once("denied request: ").map_or(reason, |(_, why)| why);
         return Cause::new(
-            "admission-denied",
+            "policy-denied",
             format!("ValidatingAdmissionPolicy/{policy} refuses it: {}", summary(why)),
         )
         .quoting("API server", why)
@@ -175,13 +175,13 @@ fn by_policy(inquiry: &Inquiry<'_>, namespace: Option<&str>, message: &str, reas
         ));
     } else if let Some(name) = between(message, "admission webhook \"", "\"") {
         let why = message.split_once("denied the request:").map_or(reason, |(_, why)| why);
-        return Cause::new("admission-denied", format!("The webhook {name} refuses it: {}", summary(why)))
+        return Cause::new("policy-denied", format!("The webhook {name} refuses it: {}", summary(why)))
             .quoting("API server", why)
             .fix("Change the object to meet that rule, or ask the webhook's owner for an exception.");
     } else {
         let defaults = has_any(reason, "must be less than or equal to")
             && !inquiry.all(&Resource::LIMIT_RANGES, namespace).is_empty();
-        Cause::new("admission-denied", format!("The API server refuses it: {}", summary(reason)))
+        Cause::new("policy-denied", format!("The API server refuses it: {}", summary(reason)))
             .remarks(defaults.then(|| format!("A LimitRange{here} fills in a default limit where none is set.")))
             .fix("Correct what the message names.")
     };

@@ -223,9 +223,9 @@ fn admission_names_the_policy_or_the_webhook() {
     let refused =
         |message| World::captured("priority-class").saying("no PriorityClass with name urgent was found", message);
     refused("ValidatingAdmissionPolicy 'owners' with binding 'b' denied request: an owner label is required")
-        .shows("admission-denied", &["ValidatingAdmissionPolicy/owners", "an owner label is required"]);
+        .shows("policy-denied", &["ValidatingAdmissionPolicy/owners", "an owner label is required"]);
     refused("admission webhook \"validate.kyverno.svc\" denied the request: no latest tags")
-        .shows("admission-denied", &["kyverno", "no latest tags"]);
+        .shows("policy-denied", &["kyverno", "no latest tags"]);
     refused("failed quota: budget: must specify limits.cpu for: app").shows("quota-exceeded", &["limits.cpu"]);
 
     let webhook =
