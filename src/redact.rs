@@ -105,7 +105,8 @@ fn is_harmless(value: &str) -> bool {
     let is_reference = value.starts_with("$(") || value.starts_with("${") || value.starts_with("[redacted");
     let is_variable = value.strip_prefix('$').is_some_and(|name| name.chars().all(|c| c.is_uppercase() || c == '_'));
     let is_placeholder = value.starts_with('<') && value.ends_with('>');
-    let is_word = matches!(value, "" | "true" | "false" | "null" | "..." | "VALUE" | "TOKEN" | "PASSWORD" | "{" | "{}");
+    let is_word =
+        matches!(value, "" | "true" | "false" | "null" | "..." | "FILE" | "VALUE" | "TOKEN" | "PASSWORD" | "{" | "{}");
     is_path || is_reference || is_variable || is_placeholder || is_word
 }
 

@@ -75,7 +75,8 @@ pub(crate) struct Component {
     /// The component is ready only once the server accepts each of these in a dry run.
     pub accepts: Vec<Value>,
     pub hook: Option<Hook>,
-    /// Another bundle, which becomes an install of its own. The component then has no objects.
+    /// Another bundle, which becomes an install of its own. The component then has no objects. Where several use the
+    /// same one, all but the first hold only its id.
     pub uses: Option<Box<Stack>>,
     /// Why it is left out of this run. It then has no objects, and what it installed before stays.
     pub skipped: Option<String>,

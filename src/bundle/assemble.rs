@@ -220,27 +220,25 @@ impl Loader<'_> {
         let call = Call { name: None, namespace: component.namespace.take(), settings, user: Some(scope.id.clone()) };
         let (_, bundle) = read_bundle(&folder)?;
         let key = format!("{}/{}", call.namespace.as_deref().unwrap_or_default(), bundle.name);
-        // The first use of a bundle in a run decides its values.
-        let stack = match self.used.get(&key) {
-            Some(stack) => stack.clone(),
-            None => {
-                let (_, record) = self.identify(&call, &bundle.name, Home { prompt: None, ..home(&bundle) }).await?;
-                component.skipped =
-                    self.present_already(spec, record.is_some_and(|record| !record.components.is_empty())).await?;
-                if component.skipped.is_some() {
-                    return Ok(());
-                }
-                let ours = std::mem::take(&mut self.reader.findings);
-                let stack = Box::pin(self.bundle(folder, call)).await?;
-                self.reader.findings = ours;
-                self.used.entry(key).or_insert(stack).clone()
-            }
-        };
-        let reasons: Option<Vec<_>> = stack.components.iter().map(|inner| inner.skipped.clone()).collect();
-        match reasons.and_then(|mut reasons| reasons.pop()) {
-            Some(reason) => component.skipped = Some(reason),
-            None => component.uses = Some(Box::new(stack)),
+        // The first use in a run decides the values and carries the objects. A later one only names the install.
+        if let Some((id, skipped)) = self.used.get(&key) {
+            component.skipped.clone_from(skipped);
+            component.uses = skipped.is_none().then(|| Box::new(Stack { id: id.clone(), ..Stack::default() }));
+            return Ok(());
         }
+        let (_, record) = self.identify(&call, &bundle.name, Home { prompt: None, ..home(&bundle) }).await?;
+        let is_ours = record.is_some_and(|record| !record.components.is_empty());
+        component.skipped = self.present_already(spec, is_ours).await?;
+        if component.skipped.is_some() {
+            return Ok(());
+        }
+        let own_findings = std::mem::take(&mut self.reader.findings);
+        let stack = Box::pin(self.bundle(folder, call)).await?;
+        self.reader.findings = own_findings;
+        let reasons: Option<Vec<_>> = stack.components.iter().map(|inner| inner.skipped.clone()).collect();
+        component.skipped = reasons.and_then(|mut reasons| reasons.pop());
+        self.used.insert(key, (stack.id.clone(), component.skipped.clone()));
+        component.uses = component.skipped.is_none().then(|| Box::new(stack));
         Ok(())
     }
 

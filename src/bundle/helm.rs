@@ -11,7 +11,7 @@ use super::download::{Downloader, parse_url, shown};
 use super::folder::{Folder, read_file, write_file};
 use super::{Host, invalid, tool};
 use crate::failure::Result;
-use crate::manifest::{Object, Reader};
+use crate::manifest::{Json, Object, Reader};
 
 pub(super) enum Chart {
     Folder(Folder),
@@ -81,6 +81,7 @@ impl Chart {
         let output = scratch.path().join("rendered");
         let mut command = helm("template", scratch.path());
         command.args(["--include-crds", "--values=-", "--namespace", release.namespace, "--output-dir"]).arg(&output);
+        command.args(large_integers(release.values, ""));
         command.args(release.is_upgrade.then_some("--is-upgrade")).args(host.helm_arguments().await?);
         run(command.args(["--", release.name]).arg(path), release.values.to_string().as_bytes(), &label, host).await?;
         let mut objects = Vec::new();
@@ -103,6 +104,20 @@ impl Chart {
             Self::Remote { .. } => Err(invalid("helm", "the chart has not been downloaded")),
         }
     }
+}
+
+/// Helm reads every number of a values file as a float, and would print a million as `1e+06`.
+fn large_integers(values: &Value, prefix: &str) -> Vec<String> {
+    let set = |(key, value): (&String, &Value)| {
+        let escaped =
+            key.chars().flat_map(|letter| (!letter.is_alphanumeric()).then_some('\\').into_iter().chain([letter]));
+        let path = format!("{prefix}{}", escaped.collect::<String>());
+        match value.as_i64() {
+            Some(number) if number.unsigned_abs() >= 1_000_000 => vec![format!("--set={path}={number}")],
+            _ => large_integers(value, &format!("{path}.")),
+        }
+    };
+    values.entries("").flat_map(set).collect()
 }
 
 fn helm(verb: &str, scratch: &Path) -> Command {

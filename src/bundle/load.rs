@@ -26,8 +26,8 @@ pub(super) struct Loader<'a> {
     pub reader: Reader,
     /// The bundles being loaded, outermost first.
     pub open_bundles: Vec<String>,
-    /// The used bundles that are loaded, by folder and name.
-    pub used: BTreeMap<String, Stack>,
+    /// The used bundles that are loaded, by namespace and name, and why one was skipped as a whole.
+    pub used: BTreeMap<String, (InstallId, Option<String>)>,
     pub secrets: Vec<String>,
     images: BTreeMap<String, String>,
     /// The registry and credentials of the install that was asked for, which hold for those that it uses too.

@@ -187,7 +187,7 @@ fn random_text(length: usize) -> Result<String> {
 fn lacking(bundle: &Bundle, missing: &[Declared<'_>]) -> Failure {
     let flags = missing.iter().map(|Declared { name, spec, .. }| {
         let flag = if spec.secret {
-            format!("--set-file {name}=FILE, or --set {name}=VALUE")
+            format!("--set-file {name}=FILE  or  --set {name}=VALUE")
         } else {
             format!("--set {name}=VALUE")
         };

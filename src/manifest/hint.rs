@@ -54,13 +54,21 @@ fn suspect(line: &str) -> Option<(&'static str, &'static str)> {
         Some(("a tab is used to indent", "YAML is indented with spaces only."))
     } else if indentation.contains('\u{a0}') {
         Some(("a no-break space is used to indent", "Text copied from a web page often has them. Use plain spaces."))
+    } else if unquoted.contains(":\u{a0}") {
+        Some(("a no-break space follows a key", "Text copied from a web page often has them. Use plain spaces."))
+    } else if content.starts_with("//") || content.starts_with("/*") {
+        Some(("JSON and YAML have no comments of this form", "Remove it. In YAML, a comment starts with #."))
     } else {
         None
     }
 }
 
-/// A no-break space is no indentation to YAML, so the line becomes a stray key and its parent is left empty.
-pub(super) fn false_indentation(file: &str, text: &str) -> Option<Failure> {
-    let (number, line) = (1..).zip(text.lines()).find(|(_, line)| line.starts_with('\u{a0}'))?;
+/// Mistakes that are valid YAML with another meaning. Only unindented lines count, since no block of text has those.
+pub(super) fn silent_mistake(file: &str, text: &str) -> Option<Failure> {
+    let is_misread = |line: &str| {
+        let after_key = line.trim_start_matches(|letter: char| letter.is_ascii_alphabetic());
+        line.starts_with(['\u{a0}', '/']) || after_key.starts_with(":\u{a0}")
+    };
+    let (number, line) = (1..).zip(text.lines()).find(|(_, line)| is_misread(line))?;
     suspect(line).map(|(message, fix)| at_line(file, number, message).fix(fix))
 }

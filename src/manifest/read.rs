@@ -117,7 +117,7 @@ fn each_document(
     spent: &mut Spent,
     visit: &mut dyn FnMut(Document) -> Result<()>,
 ) -> Result<()> {
-    if let Some(failure) = hint::wrong_download(file, text).or_else(|| hint::false_indentation(file, text)) {
+    if let Some(failure) = hint::wrong_download(file, text).or_else(|| hint::silent_mistake(file, text)) {
         return Err(failure);
     }
     let mut lines_before = 0;

@@ -106,6 +106,8 @@ fn a_duplicate_key_is_a_finding_without_its_values() {
 fn mistakes_get_their_cause_and_line() {
     for (text, expected) in [
         ("\n<!DOCTYPE html>\n<html>", "f.yaml:2: this is a web page"),
+        ("apiVersion:\u{a0}v1\nkind:\u{a0}Pod\n", "f.yaml:1: a no-break space"),
+        ("// note\n{}", "f.yaml:1: JSON and YAML have no comments"),
         ("404: Not Found", "f.yaml:1: this is a web server's error"),
         ("kind: Pod\nmetadata:\n\tname: a\n", "f.yaml:3: a tab"),
         ("kind: Pod\nmetadata:\n\u{a0}\u{a0}name: a\n", "f.yaml:3: a no-break space"),
