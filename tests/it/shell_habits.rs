@@ -113,3 +113,14 @@ fn a_man_folder_that_cannot_be_made_is_named() {
     shell.write("taken", "");
     shell.run("manual --man-dir taken/man1").exits(2).stderr_has("Cannot make taken/man1");
 }
+
+#[test]
+fn the_command_reference_is_in_step_with_the_program() {
+    let current = Shell::offline().run("manual").success().stdout;
+    let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md")).unwrap();
+    assert!(
+        page == current,
+        "docs/commands.md is out of date. Run: cargo run --bin hubwright manual > docs/commands.md\n{}",
+        similar::TextDiff::from_lines(page.as_str(), current.as_str()).unified_diff()
+    );
+}
