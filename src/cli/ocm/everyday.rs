@@ -31,10 +31,14 @@ pub(crate) struct Create {
 enum Creatable {
     /// Create an empty cluster set
     #[command(after_help = "Examples:\n  hubwright create clusterset shops")]
-    Clusterset { name: String },
+    Clusterset {
+        /// The cluster set
+        name: String,
+    },
     /// Create a placement, which chooses clusters
     #[command(mut_args = go_switch, after_help = "Examples:\n  hubwright create placement two --clustersets shops --count 2 -n apps")]
     Placement {
+        /// The placement
         name: String,
         #[command(flatten)]
         options: PlacementOptions,
@@ -49,6 +53,7 @@ Examples:
 
 #[derive(clap::Args)]
 struct NewWork {
+    /// The work
     name: String,
     /// Files, folders or URLs with the manifests, or - for standard input
     #[arg(short, long, value_name = "FILE", value_delimiter = ',', required = true)]
@@ -116,10 +121,14 @@ enum Deletable {
     Token,
     /// Delete a cluster set that no namespace is bound to
     #[command(after_help = "Examples:\n  hubwright delete clusterset shops")]
-    Clusterset { name: String },
+    Clusterset {
+        /// The cluster set
+        name: String,
+    },
     /// Delete a work, and with it what it deployed
     #[command(mut_args = go_switch, after_help = "Examples:\n  hubwright delete work web --clusters edge-1,edge-2")]
     Work {
+        /// The work
         name: String,
         #[command(flatten)]
         clusters: Clusters,
@@ -160,6 +169,7 @@ enum SetAction {
     /// Move clusters into a set, or add namespaces that its clusters are to have
     #[command(after_help = "Examples:\n  hubwright clusterset set shops --clusters edge-1,edge-2")]
     Set {
+        /// The cluster set
         name: String,
         #[command(flatten)]
         clusters: Clusters,
@@ -169,10 +179,16 @@ enum SetAction {
     },
     /// Let the placements of a namespace choose from a set
     #[command(after_help = "Examples:\n  hubwright clusterset bind shops --namespace apps")]
-    Bind { name: String },
+    Bind {
+        /// The cluster set
+        name: String,
+    },
     /// Undo bind
     #[command(after_help = "Examples:\n  hubwright clusterset unbind shops --namespace apps")]
-    Unbind { name: String },
+    Unbind {
+        /// The cluster set
+        name: String,
+    },
 }
 
 pub(super) async fn clusterset(args: Clusterset, session: &Session) -> Result<Output> {

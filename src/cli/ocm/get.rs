@@ -41,10 +41,14 @@ enum What {
     Clustersets,
     /// List placements, in all namespaces unless -n names one
     #[command(after_help = "Examples:\n  hubwright get placements -n apps")]
-    Placements { name: Option<String> },
+    Placements {
+        /// Only this placement
+        name: Option<String>,
+    },
     /// List the works of clusters
     #[command(after_help = "Examples:\n  hubwright get works --cluster edge")]
     Works {
+        /// Only this work
         name: Option<String>,
         #[command(flatten)]
         clusters: Clusters,
@@ -52,6 +56,7 @@ enum What {
     /// List add-ons, and the clusters that have them
     #[command(after_help = "Examples:\n  hubwright get addon --clusters edge")]
     Addon {
+        /// Only these add-ons
         names: Vec<String>,
         #[command(flatten)]
         clusters: Clusters,
