@@ -73,7 +73,9 @@ jobs:
       - name: Remove kind's own provisioner
         if: matrix.entry == 'local-path'
         run: kubectl delete namespace/local-path-storage clusterrolebinding/local-path-provisioner-bind
-      - run: hubwright install "$ENTRY" $FLAGS
+      - run: |
+          read -ra flags <<<"$FLAGS"
+          hubwright install "$ENTRY" "${flags[@]}"
       - run: hubwright diff "$ENTRY" --exit-code
       - run: hubwright uninstall "$ENTRY" --purge --yes
       - if: failure()

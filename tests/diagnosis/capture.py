@@ -8,7 +8,7 @@ import json
 import subprocess
 import sys
 import time
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +16,32 @@ from scenes import HUB_CRD, NAMESPACE_LABELS, SCENES, Json, named
 
 KINDS = "deploy,rs,job,pod,svc,pvc,secret,sa,quota,limits,role,rolebinding,event,hubs.scenes.example.org"
 UNREAD = {
-    "managedFields", "resourceVersion", "kubectl.kubernetes.io/last-applied-configuration", "images", "tolerations",
-    "lastProbeTime", "hostIPs", "podIPs", "imageID", "terminationMessagePath", "terminationMessagePolicy", "features",
-    "machineID", "systemUUID", "bootID", "kernelVersion", "runtimeHandlers", "reportingInstance", "source", "dnsPolicy"}
+    "managedFields",
+    "resourceVersion",
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "images",
+    "tolerations",
+    "lastProbeTime",
+    "hostIPs",
+    "podIPs",
+    "imageID",
+    "terminationMessagePath",
+    "terminationMessagePolicy",
+    "features",
+    "machineID",
+    "systemUUID",
+    "bootID",
+    "kernelVersion",
+    "runtimeHandlers",
+    "reportingInstance",
+    "source",
+    "dnsPolicy",
+}
 PLAY_SECONDS = 60
 
 
 def kubectl(*words: str, send: list[Json] | None = None, check: bool = True) -> str:
-    text = send and json.dumps({"apiVersion": "v1", "kind": "List", "items": send})
+    text = json.dumps({"apiVersion": "v1", "kind": "List", "items": send}) if send else None
     return subprocess.run(["kubectl", *words], input=text, text=True, stdout=subprocess.PIPE, check=check).stdout
 
 
@@ -31,7 +49,11 @@ def trimmed(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: trimmed(item) for key, item in value.items() if key not in UNREAD and item is not None}
     if isinstance(value, list):
-        return [trimmed(item) for item in value if not (isinstance(item, dict) and "kube-api-access" in item.get("name", ""))]
+        return [
+            trimmed(item)
+            for item in value
+            if not (isinstance(item, dict) and "kube-api-access" in item.get("name", ""))
+        ]
     return value
 
 
@@ -61,7 +83,7 @@ def main() -> None:
         kubectl("create", "-f", "-", send=objects)
         time.sleep(PLAY_SECONDS)
         seen = trimmed(json.loads(kubectl("get", f"node,{KINDS}", "-A", "-o", "json"))["items"])
-        now = datetime.now(timezone.utc).isoformat(timespec="seconds")
+        now = datetime.now(UTC).isoformat(timespec="seconds")
         for namespace, name in scenes.items():
             kept = [item for item in seen if item["metadata"].get("namespace", namespace) == namespace]
             kept = [item for item in kept if item["kind"] != "Event" or item["type"] == "Warning"]
