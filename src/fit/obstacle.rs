@@ -68,14 +68,6 @@ impl Obstacle {
         }
     }
 
-    /// The node label that it turns on.
-    pub fn label(&self) -> Option<&str> {
-        match self {
-            Self::Selector { key, .. } | Self::Affinity { key, .. } => Some(key),
-            _ => None,
-        }
-    }
-
     /// Whether the pod is not meant for the node, as opposed to finding it full.
     pub fn is_placement(&self) -> bool {
         !matches!(self, Self::TooLarge { .. } | Self::NoRoom { .. } | Self::HostPort { .. })

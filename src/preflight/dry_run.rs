@@ -16,6 +16,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 pub(super) enum Answer {
     Accepted,
+    /// Accepted as a plain create, which minds less than an apply does.
+    AcceptedInRehearsal,
     Refused(Box<ApiError>),
     /// Refused when tried as a new object, perhaps in another namespace: only validation errors count.
     RefusedInRehearsal(Box<ApiError>),
@@ -59,6 +61,9 @@ impl Asker<'_> {
     async fn answer(&self, item: &Item) -> Answer {
         let Inspection { shipped, skips, .. } = self.inspection;
         let Some(resource) = &item.resource else { return Answer::NotAsked };
+        if item.action == Action::Unchanged {
+            return Answer::Accepted;
+        }
         // The server would judge it by a schema that is about to be replaced.
         if item.stage == Stage::CustomResources && shipped.changes(&Resource::CRDS, None, &resource.full_name()) {
             return Answer::NotAsked;
@@ -110,13 +115,18 @@ impl Asker<'_> {
     /// A create, not an apply: it is validated as a new object even where a namesake exists.
     async fn rehearse(&self, item: &Item, resource: &Resource, namespace: Option<&str>) -> Answer {
         let mut object = item.object.value.clone();
+        object.remove("metadata.resourceVersion");
         if let Some(namespace) = namespace {
             object.set("metadata.namespace", namespace);
         }
         let request = Request::post(resource.path(namespace), &object).query("fieldValidation", "Strict").dry_run(true);
         match self.inspection.cluster.within(PATIENCE).send(&request).await {
+            // A limit that the other namespace fills in can make a pod invalid there.
+            Err(error) if *resource == Resource::PODS && error.message.contains("less than or equal to") => {
+                Answer::NotAsked
+            }
             Err(error) if !error.is_conflict() => Answer::RefusedInRehearsal(Box::new(error)),
-            _ => Answer::Accepted,
+            _ => Answer::AcceptedInRehearsal,
         }
     }
 }

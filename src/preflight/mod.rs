@@ -25,6 +25,8 @@ mod troubleshoot;
 mod webhooks;
 mod workload;
 
+use tokio::sync::OnceCell;
+
 pub(crate) use checks::Options;
 
 use crate::cluster::Cluster;
@@ -59,6 +61,7 @@ struct Inspection<'a> {
     shipped: Shipped<'a>,
     facts: Facts<'a>,
     skips: Skips,
+    growth: OnceCell<Option<&'static str>>,
 }
 
 /// The `preflight` step of an install. Warnings become notices; refusals come back together, with exit code 3.
@@ -93,7 +96,14 @@ fn begin_step(options: &Options, events: &Events) -> Result<Option<Skips>> {
 
 impl<'a> Inspection<'a> {
     fn begin(cluster: &'a Cluster, plan: &'a Plan, options: &Options) -> Result<Option<Self>> {
-        let inspection = |skips| Self { cluster, plan, shipped: Shipped::of(plan), facts: Facts::new(cluster), skips };
+        let inspection = |skips| Self {
+            cluster,
+            plan,
+            shipped: Shipped::of(plan),
+            facts: Facts::new(cluster),
+            skips,
+            growth: OnceCell::new(),
+        };
         Ok(begin_step(options, cluster.events())?.map(inspection))
     }
 

@@ -44,8 +44,8 @@ pub(super) async fn check(inspection: &Inspection<'_>, workloads: &[Workload<'_>
         fleet.loads = Loads::default();
         findings.push(Check::NODES.not_run_for("free resources and host ports", reason));
     }
-    // DaemonSets first: where their pods go is known, so the others are judged against what they leave.
-    starting.sort_by_key(|workload| workload.kind() != "DaemonSet");
+    // Pods that end may be done before the rest come. Where a DaemonSet's go is known, so the rest get what it leaves.
+    starting.sort_by_key(|workload| (workload.is_lasting(), workload.kind() != "DaemonSet"));
     for workload in starting {
         findings.extend(fleet.place(workload).await);
     }
@@ -222,6 +222,10 @@ impl Fleet<'_> {
 
 /// Why the cluster may get other nodes than it has.
 pub(super) async fn may_grow(inspection: &Inspection<'_>, nodes: &[Value]) -> Option<&'static str> {
+    *inspection.growth.get_or_init(|| find_autoscaler(inspection, nodes)).await
+}
+
+async fn find_autoscaler(inspection: &Inspection<'_>, nodes: &[Value]) -> Option<&'static str> {
     const GROUPS: [&str; 5] =
         ["karpenter.sh", "eks.amazonaws.com", "auto.gke.io", "autoscaling.x-k8s.io", "autoscaling.cast.ai"];
     let Inspection { facts, plan, .. } = inspection;

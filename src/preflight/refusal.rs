@@ -125,7 +125,9 @@ fn complaints(error: &ApiError) -> Vec<(&str, String)> {
 
 fn with_complaints(finding: Finding, item: &Item, error: &ApiError) -> Finding {
     let complaints = complaints(error);
-    let mut finding = pinned(finding, item, complaints.first().map_or("", |(field, _)| field));
+    let undeclared = || error.message.split_once(": field not declared")?.0.rsplit(' ').next()?.strip_prefix('.');
+    let field = complaints.first().map(|(field, _)| *field).or_else(undeclared);
+    let mut finding = pinned(finding, item, field.unwrap_or_default());
     finding.evidence.extend(complaints.iter().take(5).map(|(field, complaint)| format!("{field}: {complaint}")));
     finding.evidence.extend(complaints.is_empty().then(|| quote(item, error)));
     finding
@@ -170,6 +172,9 @@ fn forbidden(inspection: &Inspection<'_>, item: &Item, error: &ApiError) -> Opti
         let finding = Finding::certain("rights-missing", "You lack a right that this install needs.");
         let in_new_namespace = item.key.namespace.as_deref().is_some_and(|name| shipped.is_new_namespace(name));
         (finding.fix("Ask for the right named above, or use another context."), in_new_namespace)
+    } else if item.key.is("", "Pod") {
+        // The server counts the pods that this install replaces; the checks of pods do not.
+        return None;
     } else if says("exceeded quota") || says("failed quota") {
         let finding = Finding::certain("quota-exceeded", "A quota of the namespace does not allow it.");
         let is_changing = shipped.changes_any(&Resource::QUOTAS) || shipped.changes_any(&Resource::LIMIT_RANGES);
@@ -181,7 +186,7 @@ fn forbidden(inspection: &Inspection<'_>, item: &Item, error: &ApiError) -> Opti
         let finding = Finding::certain("immutable-field", "The claim's storage class does not let it grow.");
         (finding.fix("Undo the change of size."), shipped.changes_any(&Resource::STORAGE_CLASSES))
     } else {
-        // What is left is about something that does not exist yet or is going away, or is a bare pod's to report.
+        // What is left is about something that does not exist yet or is going away.
         return None;
     };
     (!is_changing).then(|| finding.evidence(quote(item, error)))

@@ -20,6 +20,35 @@ fn made_earlier(inspection: &Inspection<'_>, step: &Step, stack_may_make_it: boo
     Some(format!("The earlier component {} may make it.", maker.name))
 }
 
+/// Why a kind may be defined while its own step runs. A well-known product's kinds need a clearer sign than others.
+fn defined_meanwhile(inspection: &Inspection<'_>, step: &Step, group: &str, makes_crds: bool) -> Option<String> {
+    const INSTALLERS: [&str; 8] = [
+        "Subscription",
+        "ClusterExtension",
+        "HelmChart",
+        "HelmRelease",
+        "Kustomization",
+        "Application",
+        "ConstraintTemplate",
+        "Provider",
+    ];
+    let is_known = kinds::supplier(group).is_some();
+    if kinds::is_built_in(group) {
+        return None;
+    }
+    if makes_crds && (!is_known || inspection.shipped.names_group(group)) {
+        return Some("An operator in this stack may define it once it runs.".into());
+    }
+    let order =
+        orders(step).find(|item| INSTALLERS.contains(&&*item.key.kind) || (!is_known && item.key.group != group))?;
+    Some(format!("Whatever acts on {} may define it.", order.key))
+}
+
+/// The custom resources that an operator will be given.
+fn orders(step: &Step) -> impl Iterator<Item = &Item> {
+    step.items.iter().filter(|item| item.stage == Stage::CustomResources && item.resource.is_some())
+}
+
 pub(super) async fn kinds(inspection: &Inspection<'_>) -> Outcome {
     let Inspection { plan, shipped, facts, .. } = inspection;
     if plan.items().all(|item| item.resource.is_some()) {
@@ -43,10 +72,8 @@ pub(super) async fn kinds(inspection: &Inspection<'_>) -> Outcome {
                 let down = webhooks::api_service_down(inspection, &api_service).await;
                 items.iter().map(|item| (item.key.kind.as_str(), down.clone())).collect()
             } else {
-                // An operator that is given its first resource in the same files often defines the kind itself.
-                let is_own = makes_crds && !kinds::is_built_in(group) && kinds::supplier(group).is_none();
                 let doubt = made_earlier(inspection, step, makes_crds)
-                    .or_else(|| is_own.then(|| "An operator in this stack may define it once it runs.".into()));
+                    .or_else(|| defined_meanwhile(inspection, step, group, makes_crds));
                 explain_kinds(inspection, &discovery, &items, doubt)
             };
             let finding = |item: &&Item| Some(pinned(by_kind.get(item.key.kind.as_str())?.clone(), item, ""));
@@ -125,7 +152,8 @@ pub(super) fn missing_namespaces(inspection: &Inspection<'_>, is_absent: impl Fn
     let makes_namespaces = inspection.shipped.may("create", "", "namespaces");
     let mut findings = Vec::new();
     for step in &inspection.plan.steps {
-        let doubt = made_earlier(inspection, step, makes_namespaces);
+        let earlier = made_earlier(inspection, step, makes_namespaces);
+        let namesakes: HashMap<_, _> = orders(step).map(|item| (item.key.name.as_str(), &item.key)).collect();
         for item in &step.items {
             let Some(name) = item.key.namespace.as_deref().filter(|name| is_absent(name)) else { continue };
             let cause = format!("The namespace {name} does not exist, and the stack does not create it.");
@@ -134,7 +162,9 @@ pub(super) fn missing_namespaces(inspection: &Inspection<'_>, is_absent: impl Fn
                 text::shell(name)
             );
             let finding = pinned(Finding::certain("namespace-missing", cause).fix(fix), item, "metadata.namespace");
-            findings.push(unless_doubted(finding, doubt.clone()));
+            let by_namesake = namesakes.get(name).filter(|key| key.namespace.as_deref() != Some(name));
+            let doubt = earlier.clone().or(by_namesake.map(|key| format!("Whatever acts on {key} may make it.")));
+            findings.push(unless_doubted(finding, doubt));
         }
     }
     findings

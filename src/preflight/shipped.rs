@@ -13,7 +13,7 @@ use crate::plan::{Action, Item, Plan, Stage, Step};
 pub(super) struct Shipped<'a> {
     plan: &'a Plan,
     /// By group and kind, then by namespace and name.
-    kinds: HashMap<(&'a str, &'a str), Kind<'a>>,
+    kinds: HashMap<(String, String), Kind<'a>>,
     /// Namespaces that this run creates.
     new_namespaces: HashSet<&'a str>,
 }
@@ -22,6 +22,7 @@ pub(super) struct Shipped<'a> {
 struct Kind<'a> {
     in_order: Vec<&'a Item>,
     by_name: HashMap<(Option<&'a str>, &'a str), &'a Item>,
+    changed_in: HashMap<Option<&'a str>, Vec<&'a Item>>,
     runs_pods: bool,
 }
 
@@ -40,9 +41,12 @@ impl<'a> Shipped<'a> {
         let for_records = plan.installs.iter().filter(|install| install.namespace_is_new);
         let mut new_namespaces: HashSet<_> = for_records.map(|install| install.id.namespace.as_str()).collect();
         for item in plan.items() {
-            let kind = kinds.entry((item.key.group.as_str(), item.key.kind.as_str())).or_default();
+            let kind = kinds.entry((item.key.group.clone(), item.key.kind.clone())).or_default();
             kind.in_order.push(item);
             kind.by_name.insert((item.key.namespace.as_deref(), &item.key.name), item);
+            if is_changed(item) {
+                kind.changed_in.entry(item.key.namespace.as_deref()).or_default().push(item);
+            }
             kind.runs_pods = pod::template_path(&item.object.value).is_some();
             if item.key.is_namespace() && item.action == Action::Create {
                 new_namespaces.insert(&item.key.name);
@@ -55,13 +59,16 @@ impl<'a> Shipped<'a> {
         self.plan.items().filter(|item| is_changed(item))
     }
 
-    pub fn all(&self, resource: &Resource) -> Vec<&'a Item> {
-        self.kinds.get(&(&*resource.group, &*resource.kind)).map(|kind| kind.in_order.clone()).unwrap_or_default()
+    fn kind(&self, resource: &Resource) -> Option<&Kind<'a>> {
+        self.kinds.get(&(resource.group.to_string(), resource.kind.to_string()))
+    }
+
+    pub fn all(&self, resource: &Resource) -> &[&'a Item] {
+        self.kind(resource).map_or(&[], |kind| &kind.in_order)
     }
 
     pub fn get(&self, resource: &Resource, namespace: Option<&str>, name: &str) -> Option<&'a Item> {
-        let kind = self.kinds.get(&(&*resource.group, &*resource.kind))?;
-        kind.by_name.get(&(namespace.filter(|_| resource.namespaced), name)).copied()
+        self.kind(resource)?.by_name.get(&(namespace.filter(|_| resource.namespaced), name)).copied()
     }
 
     pub fn changes(&self, resource: &Resource, namespace: Option<&str>, name: &str) -> bool {
@@ -69,7 +76,7 @@ impl<'a> Shipped<'a> {
     }
 
     pub fn changes_any(&self, resource: &Resource) -> bool {
-        self.all(resource).into_iter().any(is_changed)
+        self.kind(resource).is_some_and(|kind| !kind.changed_in.is_empty())
     }
 
     pub fn is_new_namespace(&self, name: &str) -> bool {
@@ -97,12 +104,19 @@ impl<'a> Shipped<'a> {
         let mut rules =
             all([Resource::ROLES, Resource::CLUSTER_ROLES]).flat_map(|role| role.object.value.items("rules"));
         let mut bindings = all([Resource::ROLE_BINDINGS, Resource::CLUSTER_ROLE_BINDINGS]);
-        let is_broad = |binding: &Item| match binding.object.value.text("roleRef.name") {
+        let is_broad = |binding: &&Item| match binding.object.value.text("roleRef.name") {
             "cluster-admin" => true,
             "admin" | "edit" => group.is_empty() && !matches!(resource, "nodes" | "namespaces" | "persistentvolumes"),
             _ => false,
         };
         self.runs_pods() && (rules.any(|rule| escalation::allows(rule, &right)) || bindings.any(is_broad))
+    }
+
+    /// Whether one of the stack's roles has a rule for this very API group.
+    pub fn names_group(&self, group: &str) -> bool {
+        let roles = self.all(&Resource::ROLES).iter().chain(self.all(&Resource::CLUSTER_ROLES));
+        let mut rules = roles.flat_map(|role| role.object.value.items("rules"));
+        rules.any(|rule| rule.texts("apiGroups").any(|named| named == group))
     }
 
     /// Every step that is ready before this one starts.
@@ -123,9 +137,8 @@ impl Inspection<'_> {
         let is_empty = namespace.is_some_and(|name| self.shipped.is_new_namespace(name));
         let live = if is_empty { Vec::new().into() } else { self.facts.list(resource, namespace).await? };
         let kept = live.iter().filter(|object| !self.shipped.changes(resource, namespace, object.name()));
-        let own = self.shipped.all(resource).into_iter();
-        let own = own.filter(|item| is_changed(item) && item.key.namespace.as_deref() == namespace);
-        Ok(kept.chain(own.map(outcome)).cloned().collect())
+        let own = self.shipped.kind(resource).and_then(|kind| kind.changed_in.get(&namespace));
+        Ok(kept.chain(own.into_iter().flatten().map(|item| outcome(item))).cloned().collect())
     }
 
     /// A namespace's labels once the install is done. A namespace that will not exist has none.

@@ -1,5 +1,8 @@
 //! Whether each new claim can get a volume.
 
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
+
 use serde_json::Value;
 
 use super::facts::Fact;
@@ -57,7 +60,7 @@ pub(super) async fn new_claims<'a>(
     inspection: &Inspection<'_>,
     items: impl Iterator<Item = &'a Item>,
 ) -> Fact<Vec<Claim<'a>>> {
-    let mut claims = Vec::new();
+    let (mut claims, mut existing) = (Vec::new(), HashMap::<_, BTreeSet<String>>::new());
     for item in items {
         let (object, namespace) = (outcome(item), item.key.namespace.as_deref());
         if item.key.is("", "PersistentVolumeClaim") && item.action != Action::Update {
@@ -67,10 +70,16 @@ pub(super) async fn new_claims<'a>(
         if !item.key.is("apps", "StatefulSet") || templates.is_empty() {
             continue;
         }
-        let existing = inspection.after_install(&Resource::CLAIMS, namespace).await?;
+        let names = match existing.entry(namespace) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => {
+                let all = inspection.after_install(&Resource::CLAIMS, namespace).await?;
+                unknown.insert(all.iter().map(|claim| claim.name().to_owned()).collect())
+            }
+        };
         for (index, value) in templates.iter().enumerate() {
             let prefix = format!("{}-{}-", value.name(), item.key.name);
-            let made = existing.iter().filter(|claim| claim.name().starts_with(&prefix)).count();
+            let made = names.range(prefix.clone()..).take_while(|name| name.starts_with(&prefix)).count();
             let count = i128::from(object.int("spec.replicas").unwrap_or(1)) - made as i128;
             claims.extend((count > 0).then(|| Claim {
                 item,

@@ -1,6 +1,6 @@
 //! Gathers what the checks found, and ends the step.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::STEP;
 use super::checks::{Check, Skips};
@@ -46,11 +46,8 @@ impl<'a> Tally<'a> {
 
     /// Keeps the server's own words for whatever no check has put better.
     pub fn add_unexplained(&mut self, mut findings: Vec<Finding>) {
-        let mut explained: Vec<_> = self.findings.iter().map(|known| (known.id, known.outlook)).collect();
-        explained.sort_unstable();
-        explained.dedup();
-        findings
-            .retain(|finding| !explained.iter().any(|(id, outlook)| *id == finding.id && *outlook <= finding.outlook));
+        let explained: HashSet<_> = self.findings.iter().map(|known| known.id).collect();
+        findings.retain(|finding| !explained.contains(finding.id));
         self.keep(findings);
     }
 
@@ -94,7 +91,18 @@ fn merge_alike(findings: Vec<Finding>) -> Vec<Finding> {
     }
     let with_lines = |(mut finding, origins): (Finding, Vec<Origin>)| {
         if let Some(first) = finding.origin.as_ref().filter(|_| finding.is_certain() && !origins.is_empty()) {
-            finding.evidence.push(format!("At {}.", text::list(std::iter::once(first).chain(&origins), 4)));
+            let mut all: Vec<_> = std::iter::once(first).chain(&origins).collect();
+            all.sort_by_key(|origin| (&origin.file, origin.line));
+            let places = all.chunk_by(|one, next| one.file == next.file).map(|same| match same {
+                [only] => only.to_string(),
+                _ => format!(
+                    "{} (lines {})",
+                    same.first().map_or("", |origin| &origin.file),
+                    text::list(same.iter().map(|origin| origin.line), 8)
+                ),
+            });
+            let places = format!("Written at {}.", text::list(places, 3));
+            finding.evidence.push(places);
         }
         finding
     };

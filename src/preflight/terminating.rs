@@ -42,7 +42,7 @@ pub(super) async fn find(inspection: &Inspection<'_>) -> Terminating {
     // The plan has read the stack's own already.
     used.retain(|(resource, name)| shipped.get(resource, None, name).is_none());
     for resource in [Resource::NAMESPACES, Resource::CRDS] {
-        let live = shipped.all(&resource).into_iter().filter_map(|item| item.live.as_ref());
+        let live = shipped.all(&resource).iter().filter_map(|item| item.live.as_ref());
         found
             .objects
             .extend(live.filter(|live| live.is_terminating()).map(|live| (resource.clone(), Arc::new(live.clone()))));

@@ -84,7 +84,8 @@ impl<'a> Workload<'a> {
             self.may_be_mutated =
                 ranges.is_err() || webhooks::mutates_pods(inspection, self.namespace).await != Ok(false);
         } else {
-            self.may_be_mutated = shipped.changes_any(&Resource::MUTATING_WEBHOOKS);
+            self.may_be_mutated = shipped.changes_any(&Resource::MUTATING_WEBHOOKS)
+                && webhooks::mutates_pods(inspection, self.namespace).await != Ok(false);
         }
         self
     }

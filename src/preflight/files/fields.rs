@@ -1,9 +1,11 @@
 //! Walks an object beside its schema, and notes each field that does not belong.
 
-use std::collections::HashSet;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 
 use base64::Engine;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
+use regex::bytes::{Regex, RegexBuilder};
 use serde_json::Value;
 
 use super::schema::{Schema, Shape};
@@ -181,8 +183,18 @@ fn broken_rule(value: &Value, keywords: &Value) -> Option<String> {
         return Some(format!("must be at most {most}{unit}"));
     }
     let (pattern, text) = (keywords.at("pattern").as_str()?, value.as_str().filter(|text| text.is_ascii())?);
-    // Go's classes such as \w are ASCII only. A pattern that reads differently here is left to the server.
-    let compiled = regex::bytes::RegexBuilder::new(pattern).unicode(false).size_limit(1 << 20).build().ok()?;
-    let reads_alike = !["&&", "--", "~~", "[[", r"\<", r"\>"].iter().any(|sign| pattern.contains(sign));
-    (reads_alike && !compiled.is_match(text.as_bytes())).then(|| format!("must match {}", text::clip(pattern, 120)))
+    (matches(pattern, text) == Some(false)).then(|| format!("must match {}", text::clip(pattern, 120)))
+}
+
+/// `None` for a pattern that may read differently here than in Go, which is left to the server.
+fn matches(pattern: &str, text: &str) -> Option<bool> {
+    thread_local!(static COMPILED: RefCell<HashMap<String, Option<Regex>>> = RefCell::default());
+    let compile = || {
+        let reads_alike = !["&&", "--", "~~", "[[", r"\<", r"\>"].iter().any(|sign| pattern.contains(sign));
+        // Go's classes such as \w are ASCII only.
+        RegexBuilder::new(pattern).unicode(false).size_limit(1 << 20).build().ok().filter(|_| reads_alike)
+    };
+    COMPILED.with_borrow_mut(|all| {
+        Some(all.entry(pattern.into()).or_insert_with(compile).as_ref()?.is_match(text.as_bytes()))
+    })
 }

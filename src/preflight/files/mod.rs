@@ -32,9 +32,10 @@ struct Entry<'a> {
     /// The plan's name for it.
     key: Option<&'a ObjectKey>,
     is_changed: bool,
-    /// Whether the server has accepted its fields.
-    is_accepted: bool,
-    /// Whether a server that may know more fields than the table has yet to see it.
+    /// Whether others' fields, or the server's leniency with old values, may make up for what it lacks.
+    exists: bool,
+    answer: &'a Answer,
+    /// Whether the server may know more fields than the table does.
     may_be_newer: bool,
     /// Whether a webhook may rewrite its pods.
     may_be_mutated: bool,
@@ -48,10 +49,15 @@ impl<'a> Entry<'a> {
             namespace,
             key: None,
             is_changed: true,
-            is_accepted: false,
+            exists: false,
+            answer: &Answer::NotAsked,
             may_be_newer: false,
             may_be_mutated: false,
         }
+    }
+
+    fn is_accepted(&self) -> bool {
+        matches!(self.answer, Answer::Accepted | Answer::AcceptedInRehearsal)
     }
 
     fn pin(&self, finding: Finding, path: &str) -> Finding {
@@ -92,7 +98,8 @@ pub(super) async fn check_with_answers<'a>(
             namespace,
             key: Some(&item.key),
             is_changed: is_changed(item),
-            is_accepted: matches!(answer, Answer::Accepted),
+            exists: item.live.is_some(),
+            answer,
             may_be_newer: is_newer && item.stage != Stage::CustomResources,
             may_be_mutated: is_doubtful
                 && webhooks::mutates_pods(inspection, namespace.unwrap_or_default()).await == Ok(true),
@@ -127,9 +134,9 @@ fn check<'a>(entries: &[Entry<'a>], mut crds: Vec<&'a Value>, tally: &mut Tally<
         let object = &entry.object.value;
         let mut mounts = if entry.is_changed { pods::dangling_mounts(entry) } else { Vec::new() };
         // The server lets a StatefulSet's mounts through, and refuses its pods later.
-        mounts.retain(|_| !entry.is_accepted || object.kind() == "StatefulSet");
+        mounts.retain(|_| !entry.is_accepted() || object.kind() == "StatefulSet");
         let mut own = Vec::new();
-        if !entry.is_accepted {
+        if !matches!(entry.answer, Answer::Accepted) {
             let in_crd = || Schema::in_crd(crds.get(&(object.group(), object.kind()))?, object.api_version());
             let is_defaulted = defaulted.contains(object.group()) || defaulted.contains("*");
             own = Schema::built_in(object)
@@ -139,7 +146,7 @@ fn check<'a>(entries: &[Entry<'a>], mut crds: Vec<&'a Value>, tally: &mut Tally<
         }
         // Labels that are misplaced or mistyped miss the selector too, and are the one cause.
         let mismatch = pods::selector_mismatch(entry)
-            .filter(|_| !entry.is_accepted && !own.iter().any(|found| found.cause.contains("abels")));
+            .filter(|_| !entry.is_accepted() && !own.iter().any(|found| found.cause.contains("abels")));
         let of_pod: Vec<_> = mounts.into_iter().map(|(_, finding)| finding).chain(mismatch).collect();
         faulty.push(own.iter().chain(&of_pod).any(Finding::is_certain));
         in_fields.append(&mut own);
@@ -163,6 +170,8 @@ fn field_findings<'a>(
     mounts: &mut Vec<(&str, Finding)>,
 ) -> Vec<Finding> {
     let object = &entry.object.value;
+    let is_named_by_server =
+        |name| entry.answer.error().is_some_and(|error| error.message.contains(&format!(".{name}")));
     let explain = |fault: fields::Fault<'a>| {
         let intent = intent::guess(&fault);
         let mut finding = entry.pin(intent::finding(object.kind(), &fault, intent.as_ref()), &fault.path);
@@ -175,13 +184,15 @@ fn field_findings<'a>(
                 .extend(mounts.extract_if(.., |(name, _)| is_listed(name)).map(|(_, mount)| mount.cause));
         }
         let doubt = match fault.problem {
-            Problem::Unknown { .. } if entry.may_be_newer => {
+            Problem::Unknown { name, .. } if entry.may_be_newer && !is_named_by_server(name) => {
                 Some(format!("So says the schema of Kubernetes {}; the cluster is newer.", schema::version()))
             }
             Problem::Invalid(_) if is_defaulted => Some("A webhook of the stack may put that right.".into()),
+            Problem::Invalid(_) if entry.exists => Some("The object exists, so the server may let that stand.".into()),
             _ => None,
         };
         unless_doubted(finding, doubt)
     };
-    fields::faults(object, schema).into_iter().map(explain).collect()
+    let stands = |fault: &fields::Fault| !entry.is_accepted() || matches!(fault.problem, Problem::Duplicate(_));
+    fields::faults(object, schema).into_iter().filter(stands).map(explain).collect()
 }

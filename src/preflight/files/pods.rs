@@ -77,6 +77,12 @@ pub(super) fn selector_mismatch(entry: &Entry<'_>) -> Option<Finding> {
     Some(entry.pin(finding, "spec.selector"))
 }
 
+/// `main` and `1.2-unstable` move; `main-3f2a9c1` names a commit.
+fn is_floating(tag: &str) -> bool {
+    let is_commit = |word: &str| word.len() >= 7 && word.chars().all(|letter| letter.is_ascii_hexdigit());
+    tag.split('-').any(|word| FLOATING.contains(&word)) && !tag.split('-').any(is_commit)
+}
+
 /// What stands where a script was meant to put a value.
 fn placeholder(text: &str) -> Option<&str> {
     static MARK: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -105,13 +111,8 @@ pub(super) fn placeholders(entry: &Entry<'_>) -> Vec<Finding> {
                     &at_image,
                 ),
             );
-        } else if !image.trim().is_empty()
-            && !image.contains('@')
-            && tag.split('-').any(|word| FLOATING.contains(&word))
-        {
-            let cause = format!(
-                "The image {image} has a floating tag, so it may not be the one that these manifests were written for."
-            );
+        } else if !image.trim().is_empty() && !image.contains('@') && is_floating(tag) {
+            let cause = format!("The image {image} has a floating tag, and may have outgrown these manifests.");
             findings.push(entry.pin(Finding::may_heal("floating-tag", cause), &at_image));
         }
         let variables = container.items("env").iter().map(|variable| variable.text("value")).enumerate();

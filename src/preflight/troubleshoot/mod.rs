@@ -112,7 +112,7 @@ async fn analyze<'a>(inspection: &Inspection<'_>, kind: &str, analyzer: &'a Valu
             let groups: Vec<_> =
                 facts.discovery().await?.served.iter().map(|served| served.resource.group.to_string()).collect();
             let found = conditions::distributions(&facts.nodes().await?, &groups);
-            let seen = if found.is_empty() { "none that is known".into() } else { text::list(&found, 3) };
+            let seen = if found.is_empty() { "not one that is known".into() } else { text::list(&found, 3) };
             (
                 first_that_holds(analyzer, |when| conditions::named(when, &found))?,
                 format!("The distribution is {seen}."),

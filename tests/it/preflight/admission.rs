@@ -41,6 +41,28 @@ fn a_namesake_in_the_stand_in_namespace_is_no_obstacle() {
 }
 
 #[test]
+fn what_only_an_apply_minds_is_found_for_a_new_namespace_too() {
+    let twice = workload("Deployment", "web", json!({}), json!({"env": [{"name": "A"}, {"name": "A"}]}));
+    for namespace in [namespace().name.clone(), unique("new")] {
+        check(&Shell::on(shared()), &document(&twice), format!("-n {namespace}")).refuses(&["duplicate-entry"]);
+    }
+}
+
+#[test]
+fn a_kind_that_an_operator_may_define_is_only_a_warning() {
+    let (ns, shell) = (namespace(), Shell::on(shared()));
+    let gadget = json!({"apiVersion": "example.invalid/v1", "kind": "Gadget", "metadata": {"name": "a"}});
+    let rules = json!([{"apiGroups": ["apiextensions.k8s.io"], "resources": ["customresourcedefinitions"], "verbs": ["create"]}]);
+    let role = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": unique("definer")}, "rules": rules});
+    let run = |objects: &[Value]| check(&shell, &documents(objects), format!("-n {ns}"));
+    run(&[gadget.clone(), plain("operator")]).refuses(&["kind-not-served"]);
+    run(&[gadget, plain("operator"), role]).warns(&["kind-not-served"]);
+    let mut misfiled = plain("web");
+    misfiled["apiVersion"] = json!("v1");
+    run(&[misfiled]).refuses(&["kind-not-served"]).says("Use apiVersion: apps/v1");
+}
+
+#[test]
 fn an_immutable_change_needs_recreate() {
     let (ns, shell) = (namespace(), Shell::on(shared()));
     ns.apply_value(&plain("web"));

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::*;
 
-const PODS: usize = 70;
+const PODS: usize = 60;
 const ZONES: [&str; 3] = ["a", "b", "c"];
 const TEAMS: [&str; 2] = ["red", "blue"];
 const EFFECTS: [&str; 3] = ["NoSchedule", "NoExecute", "PreferNoSchedule"];

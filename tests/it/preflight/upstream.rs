@@ -4,10 +4,13 @@ use super::*;
 
 const IMAGE: &str = "registry.test/filled-in:1";
 
-/// The objects of these sources as one file, with the placeholders that upstream's own scripts fill in.
+fn paths(sources: &str) -> String {
+    sources.split(' ').map(|source| upstream(source).unwrap().display().to_string()).collect::<Vec<_>>().join(" ")
+}
+
+/// The objects of these sources, with the placeholders that upstream's own scripts fill in.
 fn rendered(shell: &Shell, sources: &str) -> Vec<Value> {
-    let paths: Vec<_> = sources.split(' ').map(|source| upstream(source).unwrap().display().to_string()).collect();
-    let mut text = shell.run(format!("render {} --name stack --show-secrets", paths.join(" "))).success().stdout;
+    let mut text = shell.run(format!("render {} --name stack --show-secrets", paths(sources))).success().stdout;
     for mark in "<OPERATOR_IMG> <KEPLER_IMG> <KEPLER_IMAGE> <KUBE_RBAC_PROXY_IMG> __KOTSADM_IMAGE__ __KOTSADM_MIGRATIONS_IMAGE__ __RQLITE_IMAGE__".split(' ') {
         text = text.replace(mark, IMAGE);
     }
@@ -61,14 +64,19 @@ fn every_stack_passes_in_its_documented_order() {
         (&hco, "kubevirt-hyperconverged", true),
         ("kubevirt-hco/deploy/hco.cr.yaml", "kubevirt-hyperconverged", false),
     ] {
-        let mut objects = rendered(&shell, sources);
+        let is_edited = sources.starts_with("kepler") || sources.starts_with("kots") || sources == hco;
+        let mut objects = if is_edited || is_applied { rendered(&shell, sources) } else { Vec::new() };
         let is_for_openshift = |name: &Value| name == "ssp-operator" || name == "hyperconverged-cluster-cli-download";
         objects.retain(|object| !is_for_openshift(&object["metadata"]["labels"]["name"]));
-        let list = json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string();
+        let files = if is_edited {
+            shell.write("edited.yaml", documents(&objects)).display().to_string()
+        } else {
+            paths(sources)
+        };
         for place in ["--offline", ""] {
-            let outcome = check(&shell, &list, format!("-n {namespace} {place}"));
-            assert_eq!(outcome.code, 0, "{sources} {place}\n{}", outcome.stderr);
+            shell.run(format!("check {files} --name stack -n {namespace} {place}")).success();
         }
+        println!("{sources} passes");
         if is_applied {
             apply_without_webhooks(&cluster, objects, namespace);
         }
