@@ -28,30 +28,42 @@ pub(super) struct Cause {
     /// What is held up, and how. Once set, the trail is complete and further hops name what is held up.
     held: Option<(Option<ObjectKey>, String)>,
     pub quotes_a_log: bool,
+    /// Not shown, only remembered for when the evidence is gone.
+    pub is_in_reserve: bool,
     /// When the pod at fault was made.
     pub pod_created: Option<jiff::Timestamp>,
 }
 
-/// Words from the cluster, on one line, without secrets and not too long. Secrets go first, or a cut would hide them.
+/// Words from the cluster, on one line, without secrets and not too long.
 pub(super) fn quote(words: &str) -> String {
-    let scrubbed = redact::scrub_quotation(&text::clip(words, 20_000));
-    text::clip(&scrubbed.split_whitespace().collect::<Vec<_>>().join(" "), LONGEST_QUOTE)
+    shortened(words, LONGEST_QUOTE)
 }
 
-/// A quotation short enough to end a sentence. A chain of wrapped errors keeps its end, where the reason is.
+/// A quotation short enough to end a sentence.
 pub(super) fn summary(words: &str) -> String {
+    shortened(words, LONGEST_SUMMARY)
+}
+
+/// Secrets go first, or a cut would hide them. A chain of wrapped errors keeps its end, where the reason is.
+fn shortened(words: &str, limit: usize) -> String {
     let whole = redact::scrub_quotation(&text::clip(words, 20_000)).split_whitespace().collect::<Vec<_>>().join(" ");
-    let Some(excess) = whole.chars().count().checked_sub(LONGEST_SUMMARY).filter(|excess| *excess > 0) else {
-        return whole;
-    };
-    let start: String = whole.chars().take(LONGEST_SUMMARY / 3).collect();
-    format!("{start} ... {}", whole.chars().skip(LONGEST_SUMMARY / 3 + excess + 5).collect::<String>())
+    let Some(excess) = whole.chars().count().checked_sub(limit).filter(|excess| *excess > 0) else { return whole };
+    let start: String = whole.chars().take(limit / 3).collect();
+    format!("{start} ... {}", whole.chars().skip(limit / 3 + excess + 5).collect::<String>())
 }
 
 impl Cause {
     pub fn new(id: &'static str, sentence: impl Into<String>) -> Self {
         let finding = Finding::may_heal(id, sentence);
-        Self { finding, trail: Vec::new(), facts: Vec::new(), held: None, quotes_a_log: false, pod_created: None }
+        Self {
+            finding,
+            trail: Vec::new(),
+            facts: Vec::new(),
+            held: None,
+            quotes_a_log: false,
+            is_in_reserve: false,
+            pod_created: None,
+        }
     }
 
     pub fn certain_if(mut self, is_certain: bool) -> Self {
@@ -147,6 +159,9 @@ impl Cause {
 
     fn into_finding(mut self, scope: &Scope) -> Finding {
         self.settle_consequence();
+        let keys = || self.trail.iter().map(|hop| &hop.key);
+        let subject = keys().rfind(|key| scope.contains_key(key)).or(keys().next()).cloned();
+        let origin = subject.as_ref().and_then(|subject| scope.get(subject)?.clone());
         let mut lines = Vec::new();
         let indented = |depth: usize, words: &str| match depth.checked_sub(1) {
             Some(above) => format!("{}└ {words}", "  ".repeat(above)),
@@ -156,22 +171,23 @@ impl Cause {
         for (depth, Hop { link, key, note }) in self.trail.iter().enumerate() {
             let name = if key.namespace.as_ref() == namespace { key.to_string() } else { key.located() };
             namespace = key.namespace.as_ref();
-            let note = if note.is_empty() { String::new() } else { format!(" ({note})") };
+            let written = origin.as_ref().filter(|_| subject.as_ref() == Some(key)).map(ToString::to_string);
+            let asides: Vec<String> =
+                written.into_iter().chain([note.clone()]).filter(|aside| !aside.is_empty()).collect();
+            let note = if asides.is_empty() { String::new() } else { format!(" ({})", asides.join(", ")) };
             let link = if depth == 0 || link.is_empty() { String::new() } else { format!("{link} ") };
             lines.push(indented(depth, &format!("{link}{name}{note}")));
         }
         lines.extend(self.facts.iter().map(|fact| indented(self.trail.len(), fact)));
         lines.append(&mut self.finding.evidence);
-        let keys = || self.trail.iter().map(|hop| &hop.key);
-        let subject = keys().rfind(|key| scope.contains_key(key)).or(keys().next()).cloned();
-        let origin = subject.as_ref().and_then(|subject| scope.get(subject)?.clone());
+
         Finding { subject, origin, evidence: lines, ..self.finding }
     }
 }
 
 /// Causes that read the same are one finding. The certain come first, then those that explain the most.
 pub(super) fn findings(causes: impl IntoIterator<Item = Cause>, scope: &Scope) -> Vec<Finding> {
-    let mut causes: Vec<Cause> = causes.into_iter().collect();
+    let mut causes: Vec<Cause> = causes.into_iter().filter(|cause| !cause.is_in_reserve).collect();
     causes.sort_by_key(|cause| (cause.finding.outlook, cause.is_indirect(), std::cmp::Reverse(cause.trail.len())));
     let mut groups: Vec<(Finding, Vec<ObjectKey>)> = Vec::new();
     for cause in causes {

@@ -102,12 +102,18 @@ impl Diagnoser {
         causes.retain(|(key, cause)| {
             !(self.suspects.contains(key) && matches!(cause.finding.id, "cause-unknown" | "operator-missing"))
         });
-        for (key, cause) in &causes {
-            if let Some(history) = self.histories.get_mut(key).filter(|_| cause.quotes_a_log) {
-                history.last_cause = Some(cause.clone());
-            }
-        }
+        self.remember_jobs(symptoms, &causes);
         cause::findings(causes.into_iter().map(|(_, cause)| cause), scope)
+    }
+
+    fn remember_jobs(&mut self, symptoms: &[Symptom], causes: &[(ObjectKey, Cause)]) {
+        for Symptom { key, .. } in symptoms.iter().filter(|symptom| symptom.key.is("batch", "Job")) {
+            let Some(history) = self.histories.get_mut(key) else { continue };
+            let found = causes.iter().find(|(of, _)| of == key).map(|(_, cause)| cause);
+            // Between two tries a crash is out of sight, not healed.
+            let crash = history.last_cause.take().filter(|cause| cause.quotes_a_log);
+            history.last_cause = found.cloned().or(crash);
+        }
     }
 
     fn apply_rules(

@@ -1,6 +1,8 @@
 //! Tests that run the real binary, in one executable so that it is linked once and shares one cluster.
 
 mod connecting;
+mod diagnosis;
+mod findings;
 mod install;
 mod install_script;
 mod owning;

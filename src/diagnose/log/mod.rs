@@ -37,7 +37,7 @@ const FAILURE_WORDS: &str = "error|fail|fatal|panic|exception|cannot|can't|can n
 const TOLERATED: &str = "ignor|continuing|continue without|carrying on|will retry|retrying|optional|falling back|\
     fall back|fallback|non-fatal|not fatal|skipping|harmless|using default|deprecat|disabled|disabling|\
     the object has been modified";
-const STOPPING: &str = "shutting down|shutdown|shut down|stopping|stopped|exiting|terminating|closing|closed|\
+const STOPPING: &str = "shutting down|shutdown|shut down|stopping|stopped|exiting|terminating|closing|\
     cleaning up|cleanup|draining|flush|context canceled|waiting for all workers|workers finished|goodbye|wait completed";
 const SAYS_NOTHING: &str = "exit status|exit code|exited with|see above|see previous|see the log|see logs|\
     for more information|for usage|--help|run failed|startup failed|command failed|fatal error occurred|giving up|\

@@ -112,7 +112,7 @@ fn of_message(inquiry: &Inquiry<'_>, namespace: Option<&str>, message: &str, sin
             .found()
             .map(|namespace| super::explain(inquiry, namespace));
         return causes.into_iter().flatten().map(|cause| cause.holding_up("cannot be created there")).collect();
-    } else if reason.contains("status unknown for quota") {
+    } else if has_any(reason, "status unknown for quota|already exists|the object has been modified") {
         None
     } else {
         Some(by_policy(inquiry, namespace, message, reason))
@@ -164,15 +164,12 @@ fn by_policy(inquiry: &Inquiry<'_>, namespace: Option<&str>, message: &str, reas
             .fix("Drop its fixed user and extra powers, or grant its service account a constraint with `oc adm policy add-scc-to-user`.")
     } else if let Some(policy) = between(reason, "ValidatingAdmissionPolicy '", "'") {
         let why = reason.split_once("denied request: ").map_or(reason, |(_, why)| why);
-        return Cause::new(
-            "policy-denied",
-            format!("ValidatingAdmissionPolicy/{policy} refuses it: {}", summary(why)),
-        )
-        .quoting("API server", why)
-        .fix(format!(
-            "Change the object to meet the policy, or ask for an exception:{}",
-            kubectl(None, &["describe", "validatingadmissionpolicy", policy])
-        ));
+        return Cause::new("policy-denied", format!("ValidatingAdmissionPolicy/{policy} refuses it: {}", summary(why)))
+            .quoting("API server", why)
+            .fix(format!(
+                "Change the object to meet the policy, or ask for an exception:{}",
+                kubectl(None, &["describe", "validatingadmissionpolicy", policy])
+            ));
     } else if let Some(name) = between(message, "admission webhook \"", "\"") {
         let why = message.split_once("denied the request:").map_or(reason, |(_, why)| why);
         return Cause::new("policy-denied", format!("The webhook {name} refuses it: {}", summary(why)))

@@ -52,7 +52,9 @@ pub(super) fn explain(inquiry: &Inquiry<'_>, container: &Container<'_>) -> Vec<C
 
 fn is_trouble(inquiry: &Inquiry<'_>, container: &Container<'_>, run: &Value) -> bool {
     let must_keep_running = container.pod.text("spec.restartPolicy") == "Always" && !container.is_init;
-    if container.has_succeeded() && !must_keep_running {
+    let is_sidecar = container.spec.text("restartPolicy") == "Always";
+    let has_pod_ended = matches!(container.pod.text("status.phase"), "Failed" | "Succeeded");
+    if (container.has_succeeded() && !must_keep_running) || (is_sidecar && has_pod_ended) {
         return false;
     }
     let Some(since) = container.running_since() else { return true };

@@ -74,8 +74,14 @@ fn of_any_kind(inquiry: &Inquiry<'_>, object: &Value) -> Vec<Cause> {
     let children = children::unready(inquiry, object);
     let of_child = |(link, child): &(&'static str, &Value)| {
         let link = *link;
+        // An operator makes its things in no particular order.
+        let is_due = |cause: &Cause| {
+            let is_lack = cause.finding.id.ends_with("-missing") && cause.finding.id != "image-missing";
+            !is_lack || inquiry.is_overdue(super::created(child), 6)
+        };
         super::explain(inquiry, child)
             .into_iter()
+            .filter(is_due)
             .map(move |cause| {
                 // An operator may yet replace what it made before this run.
                 let is_certain = cause.finding.is_certain()

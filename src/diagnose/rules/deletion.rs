@@ -14,6 +14,8 @@ use crate::text;
 const PATIENCE: i64 = 3;
 /// And much longer while its controller is seen to run.
 const CONTROLLER_PATIENCE: i64 = 30;
+/// A controller with wide rights and a plain name is not recognised.
+const UNSEEN_CONTROLLER_PATIENCE: i64 = 8;
 const MOST_HELD: usize = 3;
 
 pub(super) fn explain(inquiry: &Inquiry<'_>, object: &Value) -> Vec<Cause> {
@@ -27,11 +29,21 @@ pub(super) fn explain(inquiry: &Inquiry<'_>, object: &Value) -> Vec<Cause> {
             inquiry,
             Resource::defined_by(object).take(1).flat_map(|kind| inquiry.all(&kind, None)).collect(),
         ),
-        () if key.is("", "Pod") => Vec::from_iter(pod::on_dead_node(inquiry, object)),
+        () if key.is("", "Pod") => {
+            Vec::from_iter(pod::on_dead_node(inquiry, object).or_else(|| slow_to_stop(inquiry, object)))
+        }
         () => Vec::new(),
     };
     let causes = if inner.is_empty() { of_finalizers(inquiry, object) } else { inner };
     causes.into_iter().map(|cause| cause.of(object).noting("being deleted")).collect()
+}
+
+fn slow_to_stop(inquiry: &Inquiry<'_>, pod: &Value) -> Option<Cause> {
+    let grace = pod.int("metadata.deletionGracePeriodSeconds").filter(|grace| *grace > 0)?;
+    (inquiry.age(pod.time("metadata.deletionTimestamp")) < 0).then(|| {
+        Cause::new("deletion-blocked", format!("Pod/{} is still stopping, and may take {grace}s in all.", pod.name()))
+            .fix("Allow more time with --timeout. A program that ignores SIGTERM always takes its whole grace period.")
+    })
 }
 
 fn of_namespace(inquiry: &Inquiry<'_>, namespace: &Value) -> Vec<Cause> {
@@ -126,7 +138,8 @@ fn of_finalizers(inquiry: &Inquiry<'_>, object: &Value) -> Vec<Cause> {
     let controller = controller_of(inquiry, object, &finalizers);
     if controller.is_none() && !is_kubernetes_own {
         let cause = held.remark("No running controller was found that would remove it.");
-        return vec![cause.fix(format!("Install its controller again, and let it finish. {strip}"))];
+        let fix = format!("Install its controller again, and let it finish. {strip}");
+        return Vec::from_iter(inquiry.is_overdue(since, UNSEEN_CONTROLLER_PATIENCE).then(|| cause.fix(fix)));
     }
     let of_controller = match controller {
         Some(_) if !kinds::is_built_in(&key.group) => {

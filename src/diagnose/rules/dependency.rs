@@ -12,9 +12,11 @@ use crate::manifest::{Json, ObjectKey, pod};
 
 const POLICIES: Resource = Resource::namespaced("networking.k8s.io", "v1", "NetworkPolicy", "networkpolicies");
 
-pub(super) fn of_init_container(inquiry: &Inquiry<'_>, container: &Container<'_>) -> Vec<Cause> {
+/// An init container, or a Job's, that should have ended by now.
+pub(super) fn of_unfinished(inquiry: &Inquiry<'_>, container: &Container<'_>) -> Vec<Cause> {
     let since = container.running_since();
-    if !container.is_init || since.is_none() || !inquiry.is_overdue(since, 2) {
+    let must_finish = container.is_init || container.pod.text("spec.restartPolicy") != "Always";
+    if !must_finish || since.is_none() || !inquiry.is_overdue(since, 2) {
         return Vec::new();
     }
     let log = container.running_log(inquiry);
@@ -28,7 +30,7 @@ pub(super) fn of_init_container(inquiry: &Inquiry<'_>, container: &Container<'_>
     let is_waiting = is_about_connecting(&said)
         || has_any(&format!("{} {}", container.name(), container.settings()), "wait|until |while ");
     let words = format!("{said} {}", container.settings());
-    let waits = format!("waits in init container {} for", container.name());
+    let waits = format!("waits in {} for", container.title().to_lowercase());
     let causes = if is_waiting { needed(inquiry, container, &words, &waits) } else { Vec::new() };
     if !causes.is_empty() {
         return causes;
@@ -40,7 +42,10 @@ pub(super) fn of_init_container(inquiry: &Inquiry<'_>, container: &Container<'_>
         Cause::new("init-blocked", format!("{} does not finish, so the others cannot start.", container.title()))
             .fix(format!("See what it waits for:{}", container.log_command(false)));
     let cause = latest.iter().take(2).rev().fold(cause, |cause, line| cause.quoting("log", line));
-    Vec::from_iter(inquiry.is_overdue(since, 30).then(|| cause.remarks(observations(inquiry, container, &words))))
+    Vec::from_iter(
+        (container.is_init && inquiry.is_overdue(since, 30))
+            .then(|| cause.remarks(observations(inquiry, container, &words))),
+    )
 }
 
 /// The causes behind a failure to connect that `line` tells of; otherwise the container's own.
@@ -54,6 +59,16 @@ pub(super) fn behind(inquiry: &Inquiry<'_>, container: &Container<'_>, line: &st
     let causes = needed(inquiry, container, &words, &format!("fails with \"{}\", and needs", summary(line)));
     if !causes.is_empty() {
         return causes;
+    }
+    let last_try = container.last_run().and_then(|run| run.time("startedAt"));
+    let has_come_up = |service: &&Value| {
+        let ready = service::selected(inquiry, service).into_iter().flatten().filter_map(service::ready_since).min();
+        last_try.is_some() && ready > last_try
+    };
+    if let Some(service) = services_named(inquiry, container, &words).into_iter().find(has_come_up) {
+        return vec![
+            own.fix(format!("Service/{} has become ready since, so the next try may well succeed.", service.name())),
+        ];
     }
     vec![match unresolved(inquiry, container, line) {
         Some(cause) => cause.quoting("log", line),

@@ -10,6 +10,7 @@ mod custom;
 mod deletion;
 mod dependency;
 mod image;
+mod job;
 mod ocm;
 mod operator;
 mod pod;
@@ -56,9 +57,9 @@ pub(super) fn causes(inquiry: &Inquiry<'_>, symptoms: &[Symptom]) -> Vec<(Object
         if inquiry.moment.last && !is_explained {
             // Only the first is shown in full, so only it is looked into.
             let in_full = !std::mem::replace(&mut is_any_unknown, true);
-            found.push(
-                inquiry.earlier_cause(&symptom.key).unwrap_or_else(|| unknown::describe(inquiry, symptom, in_full)),
-            );
+            found.push(unknown::describe(inquiry, symptom, in_full));
+        } else if found.is_empty() {
+            found.extend(symptom.live.as_ref().and_then(|live| job::before_its_deadline(inquiry, live)));
         }
         all.extend(found.into_iter().map(|cause| (symptom.key.clone(), cause)));
     }
@@ -81,7 +82,7 @@ fn explain(inquiry: &Inquiry<'_>, object: &Value) -> Vec<Cause> {
             ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet") | ("", "ReplicationController") => {
                 workload::explain(inquiry, object)
             }
-            ("batch", "Job") => workload::explain_job(inquiry, object),
+            ("batch", "Job") => job::explain(inquiry, object),
             ("", "PersistentVolumeClaim") => Vec::from_iter(claim::explain(inquiry, object)),
             ("", "Service") => service::explain(inquiry, object),
             ("", "Node") => Vec::from_iter(scheduling::node_down(object)),

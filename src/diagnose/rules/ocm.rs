@@ -119,7 +119,9 @@ fn of_hub_link(inquiry: &Inquiry<'_>, klusterlet: &Value, condition: &Value) -> 
         ("BootstrapSecretUnauthorized", _) => Cause::new("hub-bootstrap-forbidden", "The hub knows the agent's token, but does not let it register a cluster.")
             .quoting("operator", bootstrap_said)
             .fix("Use a token from `hubwright get token`. If this is one, restore the hub's bootstrap role by running on the hub:\n  hubwright init"),
-        ("BootstrapSecretError", _) => of_connection(bootstrap_said, &bootstrap).unwrap_or_else(|| {
+        // The Secret has been replaced since the operator tried it.
+("BootstrapSecretError", _) if bootstrap_said.contains("Post \"") && !bootstrap_said.contains(bootstrap.server.trim_end_matches('/')) => return None,
+("BootstrapSecretError", _) => of_connection(bootstrap_said, &bootstrap).unwrap_or_else(|| {
             let is_refused = has_any(&bootstrap_said.to_lowercase(), "unauthorized|provide credentials");
             let cause = match (is_refused, has_expired) {
                 (true, true) => expired(&bootstrap),

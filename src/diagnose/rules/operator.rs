@@ -92,7 +92,10 @@ pub(super) fn find<'a>(inquiry: &Inquiry<'a>, object: &Value) -> Vec<Operator<'a
     let is_workload = |key: &&ObjectKey| key.group == "apps";
     let own = inquiry.scope.keys().filter(is_workload).filter_map(|key| key.namespace.as_deref());
     let near = among(inquiry, object, &kind, own.chain(object.namespace()).collect());
-    if !near.is_empty() || kinds::is_built_in(&kind.group) || !inquiry.is_overdue(inquiry.awaited_since(object), 3) {
+    if !near.is_empty()
+        || kinds::is_built_in(&kind.group)
+        || !(object.is_terminating() || inquiry.is_overdue(inquiry.awaited_since(object), 3))
+    {
         return near;
     }
     let holders = rbac::holders(inquiry, |role| kind.grip_of(role) > 0);
@@ -208,10 +211,13 @@ fn of_logs(
         |line: &Line| kind.is_named_in(line) || super::names_in(&line.raw).any(|word| word == object.name());
     let of_claims = |(container, log): &(Container<'_>, &Log)| {
         let is_denial = |line: &Line| matches!(line.clue, Some(Clue::Denied(_)));
+        let has_own_error =
+            log.complaints().any(|line| line.times > 1 && line.level >= Level::Error && is_about_it(line));
         // An operator's first tries fail all the time, for things that it is about to make.
         let counts = |line: &&Line| match (is_denial(line), is_about_it(line)) {
             (true, true) if kind.is_named_in(line) => true,
             _ if is_busy || line.is_tolerated() => false,
+            (true, false) if line.level == Level::Info || (line.times == 1 && has_own_error) => false,
             (true, _) => inquiry.is_overdue(since(container), 2),
             (false, is_about_it) => {
                 inquiry.is_overdue(since(container), if is_about_it && line.times > 1 { 3 } else { 8 })

@@ -6,7 +6,7 @@ use super::container::Container;
 use super::{crash, created, dependency, image, probe, scheduling, startup};
 use crate::cluster::Resource;
 use crate::diagnose::cause::{Cause, describe_condition, kubectl, quote, summary};
-use crate::diagnose::inquiry::{Inquiry, last_seen};
+use crate::diagnose::inquiry::Inquiry;
 use crate::manifest::Json;
 use crate::text;
 
@@ -39,7 +39,7 @@ fn first_trouble(inquiry: &Inquiry<'_>, pod: &Value) -> Vec<Cause> {
     let containers = Container::all_of(pod);
     // A container that cannot start, then one that stops, explains its neighbours' failing probes.
     type Rule = fn(&Inquiry<'_>, &Container<'_>) -> Vec<Cause>;
-    let rules: [Rule; 4] = [not_started, crash::explain, dependency::of_init_container, probe::explain];
+    let rules: [Rule; 4] = [not_started, crash::explain, dependency::of_unfinished, probe::explain];
     let mut of_containers = rules.iter().flat_map(|rule| containers.iter().map(|container| rule(inquiry, container)));
     if let Some(causes) = of_containers.find(|causes| !causes.is_empty()) {
         return causes;
@@ -140,21 +140,11 @@ pub(super) fn on_dead_node(inquiry: &Inquiry<'_>, pod: &Value) -> Option<Cause> 
     {
         return None;
     }
-    let nodes = inquiry.list(&Resource::NODES, None)?;
-    let Some(node) = nodes.into_iter().find(|node| node.name() == name) else {
+    let lookup = inquiry.object(&Resource::NODES, None, name);
+    if lookup.is_absent() {
         let cause = Cause::new("node-not-ready", format!("The pod is bound to node {name}, which does not exist."));
         return Some(cause.fix("Correct or remove spec.nodeName."));
-    };
+    }
+    let node = lookup.found()?;
     Some(scheduling::node_down(node)?.of(node).linked("on"))
-}
-
-/// The last warning about a Job's pods, which outlives them.
-pub(super) fn last_words_of_gone(inquiry: &Inquiry<'_>, job: &Value) -> Option<String> {
-    let is_own = |event: &&Value| {
-        let name = event.text("involvedObject.name").rsplit_once('-').map(|(owner, _)| owner);
-        name == Some(job.name()) && last_seen(event) >= created(job) && event.text("reason") != "MissingClusterDNS"
-    };
-    let events = inquiry.all(&Resource::EVENTS, job.namespace());
-    let event = events.into_iter().filter(is_own).max_by_key(|event| event.text("message").len())?;
-    Some(format!("Its pod is gone, and was warned: {}", quote(event.text("message"))))
 }

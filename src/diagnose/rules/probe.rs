@@ -181,12 +181,11 @@ pub(super) fn explain(inquiry: &Inquiry<'_>, container: &Container<'_>) -> Vec<C
             .fix("Shorten that delay, or allow more time with --timeout.");
         return Vec::from_iter(inquiry.moment.is_out_of_time.then_some(cause));
     }
-    let is_overdue = inquiry.is_overdue(since, delay + if is_starting { STARTUP_PATIENCE } else { PATIENCE });
-    if !(is_overdue
-        || probe.failures >= 1
-            && inquiry.has_lasted(since, delay + 3)
-            && (probe.failures >= 2 || inquiry.has_lasted(since, delay + 6)))
-    {
+    let period = probe.spec.int("periodSeconds").unwrap_or(10).clamp(1, 3600);
+    let patience = if is_starting { STARTUP_PATIENCE } else { PATIENCE.max(2 * period + 2) };
+    let is_overdue = inquiry.is_overdue(since, delay + if probe.failures < 2 { patience.max(60) } else { patience });
+    let is_starting_up = has_any(probe.failure, "refused|failed to connect") && probe.failures < 2;
+    if !is_overdue && (probe.failures == 0 || is_starting_up || !inquiry.has_lasted(since, delay + 3)) {
         return Vec::new();
     }
     let log = container.running_log(inquiry);

@@ -33,6 +33,10 @@ pub(super) fn selected<'a>(inquiry: &Inquiry<'a>, service: &Value) -> Option<Vec
     Some(inquiry.list(&Resource::PODS, service.namespace())?.into_iter().filter(is_backend).collect())
 }
 
+pub(super) fn ready_since(pod: &Value) -> Option<jiff::Timestamp> {
+    pod.condition("Ready").filter(|ready| ready.text("status") == "True")?.time("lastTransitionTime")
+}
+
 fn pairs(labels: &Value, among: &Value) -> String {
     let pair = |(key, _): (&String, _)| Some(format!("{key}={}", labels.get(key)?.as_str()?));
     among.entries("").filter_map(pair).collect::<Vec<_>>().join(",")
@@ -52,7 +56,9 @@ pub(super) fn of_backends(inquiry: &Inquiry<'_>, service: &Value, port: Option<i
         // A crashing container without a probe is ready for as long as it lives.
         let causes = super::explain(inquiry, ready);
         if causes.is_empty() {
-            return Vec::from_iter(wrong_port(inquiry, service, ready, port).map(|cause| cause.of(service)));
+            // Until it has been up for a moment, a failure to reach it says nothing about its port.
+            let cause = inquiry.is_overdue(ready_since(ready), 5).then(|| wrong_port(inquiry, service, ready, port));
+            return Vec::from_iter(cause.flatten().map(|cause| cause.of(service)));
         }
     }
     let bare = pods.iter().filter(|_| behind.is_empty()).take(2);

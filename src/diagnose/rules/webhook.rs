@@ -39,9 +39,12 @@ fn behind(inquiry: &Inquiry<'_>, owner: &Value, reference: &Value, id: &'static 
 }
 
 pub(super) fn explain_configuration(inquiry: &Inquiry<'_>, configuration: &Value) -> Vec<Cause> {
-    let mut webhooks = configuration.items("webhooks").iter();
+    let mut webhooks =
+        configuration.items("webhooks").iter().filter(|webhook| webhook.text("failurePolicy") != "Ignore");
     let of_webhook = |webhook: &Value| {
-        let causes = behind(inquiry, configuration, webhook.at("clientConfig.service"), "webhook-down");
+        let mut causes = behind(inquiry, configuration, webhook.at("clientConfig.service"), "webhook-down");
+        // A pod need not declare its ports, so that guess takes a call that is known to fail.
+        causes.retain(|cause| cause.finding.id != "service-wrong-port");
         let lacks_ca =
             webhook.text("clientConfig.caBundle").is_empty() && webhook.at("clientConfig.service").is_object();
         let causes = if causes.is_empty() && lacks_ca { without_ca(inquiry, configuration) } else { causes };
@@ -101,6 +104,7 @@ pub(super) fn of_failed_call(inquiry: &Inquiry<'_>, message: &str, since: Option
     let mut causes =
         found.map(|(owner, client)| behind(inquiry, owner, client.at("service"), "webhook-down")).unwrap_or_default();
     let is_untrusted = has_any(&message, "x509|tls: ");
+    causes.retain(|cause| !is_untrusted || cause.finding.id != "service-wrong-port");
     if let Some((owner, _)) =
         found.filter(|(_, client)| causes.is_empty() && is_untrusted && client.text("caBundle").is_empty())
     {

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::container::Container;
-use super::{admission, created, pod, scheduling};
+use super::{admission, created, scheduling};
 use crate::cluster::Resource;
-use crate::diagnose::cause::{Cause, describe_condition, kubectl, kubectl_on, summary};
+use crate::diagnose::cause::{Cause, kubectl, kubectl_on};
 use crate::diagnose::inquiry::Inquiry;
 use crate::manifest::{Json, ObjectKey};
 use crate::text;
@@ -200,50 +200,4 @@ fn unattended(inquiry: &Inquiry<'_>, workload: &Value) -> Option<Cause> {
             kubectl(Some("kube-system"), &["get", "pods,leases"])
         ));
     Some(cause)
-}
-
-pub(super) fn explain_job(inquiry: &Inquiry<'_>, job: &Value) -> Vec<Cause> {
-    let key = ObjectKey::of(job);
-    if job.is_true("spec.suspend") {
-        let patch = kubectl(job.namespace(), &["patch", "job", job.name(), "-p", r#"{"spec":{"suspend":false}}"#]);
-        return vec![
-            Cause::new("rollout-paused", format!("{key} is suspended."))
-                .fix(format!("Resume it, unless a queue is meant to:{patch}")),
-        ];
-    }
-    let pods = pods_of(inquiry, job).map(|pods| pods.current).unwrap_or_default();
-    let (dead, live): (Vec<&Value>, Vec<&Value>) = pods.iter().partition(|pod| pod.text("status.phase") == "Failed");
-    let failure = job.condition("Failed").filter(|condition| condition.text("status") == "True");
-    let mut causes = commonest_cause(inquiry, &live);
-    if causes.is_empty() && live.is_empty() {
-        causes = admission::of_pods(inquiry, job, job);
-    }
-    if causes.is_empty() {
-        // The Job decides whether a failed try is the end.
-        let retried = |cause: Cause| {
-            let is_hopeless =
-                cause.finding.is_certain() && matches!(cause.finding.id, "cannot-start" | "image-architecture");
-            cause.certain_if(is_hopeless)
-        };
-        causes = commonest_cause(inquiry, &dead).into_iter().map(retried).collect();
-    }
-    let Some(failure) = failure else { return causes };
-    let (direct, indirect): (Vec<_>, Vec<_>) = causes.into_iter().partition(|cause| !cause.is_indirect());
-    let verdict = match failure.text("reason") {
-        "DeadlineExceeded" => {
-            format!("ran out of its {}s (activeDeadlineSeconds)", job.int("spec.activeDeadlineSeconds").unwrap_or(0))
-        }
-        "BackoffLimitExceeded" => "has used up its tries".to_owned(),
-        _ => format!("has failed: {}", summary(failure.text("message"))),
-    };
-    let earlier = inquiry.earlier_cause(&key).filter(|earlier| !earlier.is_indirect());
-    let cause = match direct.into_iter().find(|cause| cause.quotes_a_log || earlier.is_none()).or(earlier) {
-        Some(cause) if cause.finding.evidence.iter().any(|remark| remark.contains(&verdict)) => cause,
-        Some(cause) => cause.remark(format!("{key} {verdict}.")),
-        None => Cause::new("job-failed", format!("{key} {verdict}."))
-            .fact(describe_condition(failure))
-            .remarks(pod::last_words_of_gone(inquiry, job))
-            .fix("Put right what the Job needs, and run it again. With restartPolicy Never, a failed pod and its log are kept."),
-    };
-    indirect.into_iter().chain([cause.certain_if(true)]).collect()
 }

@@ -235,3 +235,29 @@ fn admission_names_the_policy_or_the_webhook() {
         .with(json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration", "metadata": metadata, "webhooks": [webhook]}))
         .shows("webhook-down", &["Service/injector in mesh", "delete mutatingwebhookconfiguration mesh", "Deployment/web cannot create pods"]);
 }
+
+#[test]
+fn a_failed_job_is_explained_by_its_own_container_or_by_what_was_seen_before() {
+    let mut meshed = World::captured("job-fails");
+    let stopped = json!([{"name": "proxy", "state": {"terminated": {"exitCode": 143}}}]);
+    meshed.first("Pod").set("spec.initContainers", json!([{"name": "proxy", "restartPolicy": "Always"}]));
+    meshed.first("Pod").set("status.initContainerStatuses", stopped);
+    meshed.shows("container-crashed", &["accounts"]);
+
+    let mut gone = World::captured("job-fails");
+    gone.objects.retain(|object| object.kind() != "Pod");
+    assert!(gone.shows("job-failed", &["used up its tries"]).is_certain());
+    gone.earlier = Some(crate::diagnose::cause::Cause::new("config-missing", "Secret/login does not exist."));
+    assert!(gone.shows("config-missing", &["used up its tries"]).is_certain());
+}
+
+#[test]
+fn an_old_pod_that_blocks_a_stateful_set_is_named() {
+    let mut world = World::captured("crash");
+    world.objects.retain(|object| object.kind() != "ReplicaSet");
+    let uid = world.first("Deployment").uid().to_owned();
+    world.first("Pod").set("metadata.ownerReferences", json!([{"uid": uid}]));
+    world.first("Deployment").set("status.updateRevision", "new");
+    world.first("Deployment").set("kind", "StatefulSet");
+    world.shows("rollout-stuck", &["previous version", "delete pod", "--legacy-mode"]);
+}

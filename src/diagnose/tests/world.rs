@@ -26,6 +26,8 @@ pub struct World {
     pub logs: Value,
     /// What access reviews answer.
     pub allows: bool,
+    /// What an earlier look found.
+    pub earlier: Option<cause::Cause>,
     /// Kinds that may not be read.
     pub hidden: Vec<&'static str>,
 }
@@ -36,7 +38,7 @@ impl World {
         let path = format!("{}/tests/diagnosis/captured/{scene}.json", env!("CARGO_MANIFEST_DIR"));
         let seen: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
         let (now, objects) = (seen.time("now").unwrap(), seen.items("objects").to_vec());
-        Self { now, waited: 90, objects, logs: seen["logs"].clone(), allows: false, hidden: Vec::new() }
+        Self { now, waited: 90, objects, logs: seen["logs"].clone(), allows: false, earlier: None, hidden: Vec::new() }
     }
 
     pub fn ago(&self, seconds: i64) -> String {
@@ -146,7 +148,7 @@ impl World {
         let began = self.now - SignedDuration::from_secs(self.waited);
         let histories = symptoms
             .iter()
-            .map(|symptom| (symptom.key.clone(), History { first_seen: began, last_cause: None }))
+            .map(|symptom| (symptom.key.clone(), History { first_seen: began, last_cause: self.earlier.clone() }))
             .collect();
         let mut evidence = Evidence::new();
         for _ in 0..MOST_ROUNDS {
