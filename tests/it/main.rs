@@ -2,6 +2,8 @@
 
 mod connecting;
 mod diagnosis;
+mod edges;
+mod faults;
 mod findings;
 mod install;
 mod install_script;
