@@ -16,7 +16,7 @@ use crate::finding::Finding;
 use crate::manifest::Json;
 use crate::text;
 
-/// How long approval is held back for the hub to grant the cluster its rights.
+/// Without `--wait`, how long approval is held back for the hub to grant the cluster its rights.
 const RIGHTS_PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) fn uses_csr(cluster: &Value) -> bool {
@@ -115,7 +115,7 @@ impl Acceptance<'_> {
                 continue;
             }
             // An agent whose new certificate is refused asks again only after 30 s, so its rights come first.
-            let is_early = accepted_at.get_or_insert_with(Instant::now).elapsed() < RIGHTS_PATIENCE;
+            let is_early = self.wait || accepted_at.get_or_insert_with(Instant::now).elapsed() < RIGHTS_PATIENCE;
             if !verdict.approve.is_empty()
                 && !self.dry_run
                 && is_early

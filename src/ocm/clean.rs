@@ -37,9 +37,8 @@ pub(crate) async fn clean(cluster: &Cluster, name: &str, purge_operator: bool, d
     extras.objects = identities;
     extras.add_all(&Resource::CONFIG_MAPS, hub::cluster_info(cluster).await?.filter(made_by_us));
     let mut components = Leftovers::new(cluster);
-    if was_hub {
-        components.add(&Resource::NAMESPACES, None, HUB_NAMESPACE).await?;
-    }
+    let namespace = cluster.get(&Resource::NAMESPACES, None, HUB_NAMESPACE).await?;
+    components.add_all(&Resource::NAMESPACES, namespace.filter(|namespace| was_hub || namespace.is_terminating()));
     leftovers::remove(cluster, "components", components.objects, dry_run).await?;
     let found = if purge_operator {
         leftovers::purge(cluster, &HUB, extras.objects, dry_run).await?

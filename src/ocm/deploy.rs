@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::settings::Settings;
-use super::{NAMESPACE, refusal};
+use super::{LEASES, NAMESPACE, refusal};
 use crate::cluster::{Cluster, Resource};
 use crate::diagnose::Scope;
 use crate::failure::Result;
@@ -64,12 +64,26 @@ pub(super) async fn deploy(cluster: &Cluster, settings: &Settings, run: &Run) ->
     options.engine.no_wait = !run.wait;
     let mut prepared = install::prepare(cluster, stack, &options).await?;
     if !run.dry_run {
+        free_leadership(cluster, settings).await;
         prepared.apply(cluster).await?;
         if run.wait && settings.is_installed() && settings.values.at("agent") != false {
             await_new_pods(cluster, settings, options.engine.waiting).await?;
         }
     }
     Ok(objects)
+}
+
+/// clusteradm's `unjoin` leaves the operator's lease held, which would keep the next one idle for over two minutes.
+/// This only saves time, so a failure is none of the install's.
+async fn free_leadership(cluster: &Cluster, settings: &Settings) -> Option<bool> {
+    let side = settings.side;
+    let lease = cluster.get(&LEASES, Some(NAMESPACE), side.lease).await.ok()??;
+    let (holder, _) = lease.text("spec.holderIdentity").split_once('_')?;
+    let holder = cluster.get(&Resource::PODS, Some(NAMESPACE), holder).await.ok()?;
+    if side.deployment(cluster).await.ok()?.is_some() || holder.is_some_and(|pod| !pod.is_terminating()) {
+        return None;
+    }
+    cluster.delete(&LEASES, Some(NAMESPACE), side.lease, Some(lease.uid())).await.ok()
 }
 
 /// Whether `deploy` would write anything.

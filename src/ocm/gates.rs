@@ -67,9 +67,8 @@ pub(super) fn set(spec: &mut Value, known: &[Gate], name: &str, on: bool) -> Res
         None => gates.push(entry),
     }
     gates.retain(|gate| gate.text("feature") != name || on || *on_by_default);
-    if gates.is_empty() {
-        spec.remove(&path);
-    } else {
+    // An empty list is written, not left out: if another tool also owns the field, leaving it out changes nothing.
+    if !gates.is_empty() || !spec.at(&path).is_null() {
         spec.set(&path, gates);
     }
     Ok(())
@@ -92,7 +91,7 @@ mod tests {
         }
         let expected =
             json!([{"feature": "ResourceCleanup", "mode": "Disable"}, {"feature": "ClusterProfile", "mode": "Enable"}]);
-        assert_eq!(spec, json!({WORK: {}, REGISTRATION: {"featureGates": expected}}));
+        assert_eq!(spec, json!({WORK: {"featureGates": []}, REGISTRATION: {"featureGates": expected}}));
     }
 
     #[test]

@@ -386,12 +386,14 @@ async fn managed_cluster(cluster: &Cluster, settings: &mut Settings, options: &J
 
 fn choose_registration(settings: &mut Settings, options: &JoinOptions, context_cluster: &str) {
     let section = settings.values.map_mut("spec.registrationConfiguration");
-    let mut set = |key: &str, value: Option<Value>| match value {
-        Some(value) => section.insert(key.to_owned(), value),
-        None => section.remove(key),
+    // A default is written only over another value, where leaving the field out might not remove it.
+    let mut set = |key: &str, value: Value, is_default: bool| {
+        if !is_default || section.contains_key(key) {
+            section.insert(key.to_owned(), value);
+        }
     };
     if let Some(seconds) = options.client_cert_expiration_seconds {
-        set("clientCertExpirationSeconds", (seconds > 0).then(|| seconds.into()));
+        set("clientCertExpirationSeconds", seconds.into(), seconds == 0);
     }
     if let Some(driver) = options.registration_auth.as_deref() {
         let mut chosen = json!({"authType": driver});
@@ -399,14 +401,14 @@ fn choose_registration(settings: &mut Settings, options: &JoinOptions, context_c
             let own = options.managed_cluster_arn.as_deref().unwrap_or(context_cluster);
             chosen.set("awsIrsa", json!({"hubClusterArn": options.hub_cluster_arn, "managedClusterArn": own}));
         }
-        set("registrationDriver", (driver != "csr").then_some(chosen));
+        set("registrationDriver", chosen, driver == "csr");
     }
     if let Some(way) = options.addon_kubeclient_registration_auth.as_deref() {
         let mut chosen = json!({"authType": way});
         if let Some(seconds) = options.addon_token_expiration_seconds.filter(|seconds| *seconds > 0) {
             chosen.set("token.expirationSeconds", seconds);
         }
-        set("addOnKubeClientRegistrationDriver", (way != "csr").then_some(chosen));
+        set("addOnKubeClientRegistrationDriver", chosen, way == "csr");
     }
     for (key, value) in &options.klusterlet_annotation {
         let key = format!("{ANNOTATION_PREFIX}{}", key.strip_prefix(ANNOTATION_PREFIX).unwrap_or(key));

@@ -7,6 +7,7 @@ mod faults;
 mod findings;
 mod install;
 mod install_script;
+mod ocm;
 mod owning;
 mod preflight;
 mod shell_habits;
