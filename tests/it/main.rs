@@ -1,5 +1,6 @@
 //! Tests that run the real binary, in one executable so that it is linked once and shares one cluster.
 
+mod catalog;
 mod connecting;
 mod diagnosis;
 mod edges;

@@ -1,6 +1,6 @@
 //! Files, downloads, kustomize, Helm, bundles and images, through the real binary.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -38,39 +38,31 @@ fn yaml_files(folder: &Path) -> Vec<PathBuf> {
 fn render_agrees_with_kubectl_on_every_upstream_manifest() {
     let (Some(folder), Some(kubectl)) = (upstream(""), tools::find_or_skip("kubectl")) else { return };
     let shell = Shell::offline();
-    let by_identity = |objects: Vec<Value>| -> BTreeMap<String, Value> {
-        let identity =
-            |object: &Value| json!([object["kind"], object["metadata"]["namespace"], object["metadata"]["name"]]);
-        objects.into_iter().map(|object| (identity(&object).to_string(), object)).collect()
-    };
-    let mut compared = 0;
-    for file in yaml_files(&folder) {
-        let text = std::fs::read_to_string(&file).unwrap();
-        // Input to kustomize and Troubleshoot, which is never applied.
+    let mut files = yaml_files(&folder);
+    // The rest is input to kustomize and Troubleshoot, which is never applied.
+    files.retain(|file| {
+        let text = std::fs::read_to_string(file).unwrap();
         let is_object = text.lines().any(|line| line.starts_with("kind:")) && text.contains("metadata:");
-        if !is_object || text.contains("apiVersion: troubleshoot.") || file.ends_with("kustomization.yaml") {
-            continue;
-        }
-        // Removing a label that is not there is kubectl's way to print what it read, with no server.
-        let theirs = shell
-            .program(&kubectl)
-            .args(["label", "--local", "-o", "json", "absent-", "-f"])
-            .arg(&file)
-            .output()
-            .unwrap();
-        assert!(theirs.status.success(), "{}: {}", file.display(), String::from_utf8_lossy(&theirs.stderr));
-        let documents = serde_json::Deserializer::from_slice(&theirs.stdout).into_iter::<Value>().map(Result::unwrap);
-        let mut theirs: Vec<Value> =
-            documents.flat_map(|document| document["items"].as_array().cloned().unwrap_or(vec![document])).collect();
-        let mut ours =
-            rendered(&shell, &format!("--show-secrets {}", shlex::try_quote(file.to_str().unwrap()).unwrap()));
-        for metadata in theirs.iter_mut().chain(&mut ours).map(|object| object["metadata"].as_object_mut().unwrap()) {
-            metadata.retain(|key, value| key != "labels" || value.as_object().is_some_and(|labels| !labels.is_empty()));
-        }
-        compared += ours.len();
-        assert!(by_identity(ours) == by_identity(theirs), "{} is read differently", file.display());
-    }
-    assert!(compared > 500, "only {compared} objects were compared");
+        is_object && !text.contains("apiVersion: troubleshoot.") && !file.ends_with("kustomization.yaml")
+    });
+    // Removing a label that is not there is kubectl's way to print what it read, with no server.
+    let mut relabel = shell.program(&kubectl);
+    relabel
+        .args(["label", "--local", "-o", "json", "absent-"])
+        .args(files.iter().map(|file| format!("-f={}", file.display())));
+    let printed = shell.start(&mut relabel).wait().success().stdout;
+    let documents = serde_json::Deserializer::from_str(&printed).into_iter::<Value>().map(Result::unwrap);
+    let theirs = documents.flat_map(|document| document["items"].as_array().cloned().unwrap_or(vec![document]));
+    let ours = files.iter().flat_map(|file| rendered(&shell, &format!("--show-secrets '{}'", file.display())));
+    let normal = |mut object: Value| {
+        let metadata = object["metadata"].as_object_mut().unwrap();
+        metadata.retain(|key, value| key != "labels" || value.as_object().is_some_and(|labels| !labels.is_empty()));
+        (format!("{}/{}", object["kind"], object["metadata"]["name"]), object.to_string())
+    };
+    let (ours, theirs): (BTreeSet<_>, BTreeSet<_>) = (ours.map(normal).collect(), theirs.map(normal).collect());
+    let differing: Vec<_> = ours.symmetric_difference(&theirs).map(|(name, _)| name).collect();
+    assert!(differing.is_empty(), "read differently: {differing:?}");
+    assert!(ours.len() > 500, "only {} objects were compared", ours.len());
 }
 
 #[test]
@@ -266,9 +258,10 @@ data:
     let since = proxy.requests().len();
     shell.run(format!("install chart -n {ns}")).success();
     assert_eq!(written(since), [""; 0]);
-    shell.run(format!("install chart -n {ns} --set a.b=3")).success();
+    shell.run(format!("install chart -n {ns} --set a.b=3000000")).success();
     assert_eq!(written(since), ["migrate", "settings"]);
-    assert_eq!(ns.get("ConfigMap", "settings")["data"]["generated"], first["generated"]);
+    let last = &ns.get("ConfigMap", "settings")["data"];
+    assert_eq!((&last["generated"], &last["given"]), (&first["generated"], &json!("3000000")));
 }
 
 #[test]
