@@ -56,6 +56,7 @@ pub(super) struct Inquiry<'a> {
     look_again_in: Cell<Option<i64>>,
     explained: RefCell<HashMap<ObjectKey, Vec<Cause>>>,
     depth: Cell<usize>,
+    unanswered: Cell<usize>,
 }
 
 impl<'a> Inquiry<'a> {
@@ -65,8 +66,8 @@ impl<'a> Inquiry<'a> {
         histories: &'a BTreeMap<ObjectKey, History>,
         moment: Moment,
     ) -> Self {
-        let (asked, look_again_in, explained, depth) = Default::default();
-        Self { scope, moment, evidence, histories, asked, look_again_in, explained, depth }
+        let (asked, look_again_in, explained, depth, unanswered) = Default::default();
+        Self { scope, moment, evidence, histories, asked, look_again_in, explained, depth, unanswered }
     }
 
     pub fn into_questions(self) -> Vec<Question> {
@@ -79,12 +80,22 @@ impl<'a> Inquiry<'a> {
 
     fn ask(&self, question: Question) -> Option<&'a Answer> {
         let answer = self.evidence.get(&question);
+        if answer.is_none_or(|answer| matches!(answer, Answer::Failed(_))) {
+            self.unanswered.update(|count| count + 1);
+        }
         let (in_order, all) = &mut *self.asked.borrow_mut();
         if !all.contains(&question) {
             all.insert(question.clone());
             in_order.push(question);
         }
         answer
+    }
+
+    /// The search's result, and whether it could read all that it asked for. If not, finding nothing proves nothing.
+    pub fn search<T>(&self, search: impl FnOnce() -> T) -> (T, bool) {
+        let before = self.unanswered.get();
+        let found = search();
+        (found, self.unanswered.get() == before)
     }
 
     /// Why questions asked so far got no answer.

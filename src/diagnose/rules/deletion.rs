@@ -13,7 +13,7 @@ use crate::text;
 /// A finalizer at work takes a moment.
 const PATIENCE: i64 = 3;
 /// And much longer while its controller is seen to run.
-const CONTROLLER_PATIENCE: i64 = 30;
+const CONTROLLER_PATIENCE: i64 = 60;
 /// A controller with wide rights and a plain name is not recognised.
 const UNSEEN_CONTROLLER_PATIENCE: i64 = 8;
 const MOST_HELD: usize = 3;
@@ -135,15 +135,16 @@ fn of_finalizers(inquiry: &Inquiry<'_>, object: &Value) -> Vec<Cause> {
     let is_kubernetes_own = finalizers
         .iter()
         .all(|name| name.contains("kubernetes.io/") || matches!(*name, "foregroundDeletion" | "orphan"));
-    let controller = controller_of(inquiry, object, &finalizers);
-    if controller.is_none() && !is_kubernetes_own {
+    let (controller, is_thorough) = inquiry.search(|| controller_of(inquiry, object, &finalizers));
+    if controller.is_none() && is_thorough && !is_kubernetes_own {
         let cause = held.remark("No running controller was found that would remove it.");
         let fix = format!("Install its controller again, and let it finish. {strip}");
         return Vec::from_iter(inquiry.is_overdue(since, UNSEEN_CONTROLLER_PATIENCE).then(|| cause.fix(fix)));
     }
+    // An operator logs errors as its way of waiting for what it deletes.
     let of_controller = match controller {
         Some(_) if !kinds::is_built_in(&key.group) => {
-            operator::explain(inquiry, object, !inquiry.is_overdue(since, 10))
+            operator::explain(inquiry, object, !inquiry.is_overdue(since, CONTROLLER_PATIENCE))
         }
         Some(controller) if children::is_unready(controller) => super::explain(inquiry, controller)
             .into_iter()
@@ -157,6 +158,7 @@ fn of_finalizers(inquiry: &Inquiry<'_>, object: &Value) -> Vec<Cause> {
     }
     let runs =
         controller.map(|controller| format!("Its controller, {}, is running.", ObjectKey::of(controller).located()));
+    let runs = runs.or((!is_thorough).then(|| "Whether its controller still runs could not be seen.".to_owned()));
     let look = controller.map(|controller| {
         let name = format!("{}/{}", controller.kind().to_lowercase(), controller.name());
         format!("See what it waits for:{}\n", crate::diagnose::cause::kubectl(controller.namespace(), &["logs", &name]))

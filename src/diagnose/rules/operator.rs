@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::container::Container;
 use super::scheduling::LEASES;
 use super::{between, children, clue, crash, dependency, rbac, workload};
-use crate::cluster::Resource;
+
 use crate::diagnose::cause::{Cause, kubectl, summary};
 use crate::diagnose::inquiry::Inquiry;
 use crate::diagnose::log::{Clue, Level, Line, Log, has_any};
@@ -148,7 +148,7 @@ fn among<'a>(inquiry: &Inquiry<'a>, object: &Value, kind: &Kind, namespaces: BTr
 /// While `is_busy`, the operator is visibly at work, and only a right that it lacks on this very kind is held against it.
 pub(super) fn explain(inquiry: &Inquiry<'_>, object: &Value, is_busy: bool) -> Vec<Cause> {
     let kind = Kind::of(inquiry, object);
-    let operators = find(inquiry, object);
+    let (operators, could_look) = inquiry.search(|| find(inquiry, object));
     let has_status = object.entries("status").next().is_some();
     for operator in &operators {
         let key = ObjectKey::of(operator.workload);
@@ -168,7 +168,7 @@ pub(super) fn explain(inquiry: &Inquiry<'_>, object: &Value, is_busy: bool) -> V
             return causes.into_iter().map(|cause| cause.of(operator.workload).linked(operator.link)).collect();
         }
     }
-    let could_look = inquiry.list(&Resource::CLUSTER_ROLE_BINDINGS, None).is_some();
+
     let is_orphan = operators.is_empty()
         && !has_status
         && !is_busy

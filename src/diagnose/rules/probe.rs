@@ -33,7 +33,7 @@ impl<'a> Probe<'a> {
         };
         let events: Vec<&Value> = container.warnings(inquiry).into_iter().filter(is_own).collect();
         let message = events.first().map_or("", |event| event.text("message"));
-        let failure = ["probe failed:", "state: ", "errored: "]
+        let failure = ["unable to start container process: ", "probe failed:", "state: ", "errored: "]
             .into_iter()
             .find_map(|mark| message.split_once(mark))
             .map_or(message, |(_, rest)| rest.trim());
@@ -90,7 +90,9 @@ impl<'a> Probe<'a> {
                     .fix(format!("Correct the port in {field}.{}", known.unwrap_or_default())),
             );
         }
-        if has_any(&failure, "executable file not found|exec failed") && has_any(&failure, "not found|no such file") {
+        if has_any(&failure, "executable file not found|exec failed|exec: \"")
+            && has_any(&failure, "not found|no such file")
+        {
             return Some(
                 self.cause("runs a program that the image lacks")
                     .fix(format!("Correct the command in {field}, or use httpGet or tcpSocket.")),

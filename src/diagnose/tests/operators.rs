@@ -193,3 +193,21 @@ fn a_managed_cluster_says_where_its_join_stands() {
     cluster(true, json!([accepted, {"type": "ManagedClusterJoined", "status": "True"}, lapsed]))
         .shows("cluster-silent", &["stopped reporting"]);
 }
+
+#[test]
+fn an_operator_at_work_on_a_finalizer_is_left_to_it() {
+    let deleting = |seconds| {
+        let mut world =
+            operator_logging(&"E1225 10:00:00.0 1 a.go:1] hub main: there are still remaining CRDs\n".repeat(3));
+        let deleted = world.ago(seconds);
+        world.first("Hub").set("metadata.deletionTimestamp", deleted);
+        world.first("Hub").set("metadata.finalizers", json!(["scenes.example.org/clean-up"]));
+        world
+    };
+    deleting(30).shows_nothing();
+    deleting(70).shows("operator-error", &["remaining CRDs", "scenes.example.org/clean-up"]);
+
+    // Not having seen a controller is not having seen that there is none.
+    World { hidden: vec!["Deployment"], ..deleting(30) }.shows_nothing();
+    World { hidden: vec!["Deployment"], ..deleting(70) }.shows("finalizer-stuck", &["could not be seen"]);
+}
