@@ -45,7 +45,11 @@ fn whereabouts(finding: &Finding) -> Option<String> {
 fn details(finding: &Finding) -> Vec<String> {
     let mut lines: Vec<String> =
         finding.evidence.iter().map(|line| text::clip(&crate::redact::scrub(line), LONGEST_EVIDENCE)).collect();
-    lines.extend(whereabouts(finding));
+    let is_subject = |line: &&mut String| finding.subject.as_ref().is_some_and(|subject| **line == subject.located());
+    match (lines.iter_mut().find(is_subject), &finding.origin) {
+        (Some(line), Some(origin)) => *line = format!("{line} ({origin})"),
+        _ => lines.extend(whereabouts(finding)),
+    }
     if !finding.also.is_empty() {
         lines.push(format!("The same for {}.", text::list(&finding.also, 3)));
     }

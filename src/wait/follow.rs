@@ -72,7 +72,7 @@ pub(super) async fn follow(
             if !causes.iter().any(Finding::is_certain) && !world.deadline.is_interrupted() {
                 causes = last_causes(world, causes, symptoms, certain, &diagnose).await;
             }
-            return Err(world.fail(certain, &detail, causes, &unready));
+            return Err(world.fail(certain, remaining > 0, &detail, causes, &unready));
         }
         if diagnosis.is_terminated() && diagnosed_at.elapsed() >= pause {
             diagnosed_at = Instant::now();
@@ -168,7 +168,14 @@ impl World<'_> {
         }
     }
 
-    fn fail(&self, certain: bool, detail: &str, mut causes: Vec<Finding>, unready: &[&Standing]) -> Failure {
+    fn fail(
+        &self,
+        certain: bool,
+        still_applying: bool,
+        detail: &str,
+        mut causes: Vec<Finding>,
+        unready: &[&Standing],
+    ) -> Failure {
         self.events.step(self.step, StepState::Failed, detail);
         let unseen: Vec<_> =
             unready.iter().filter(|standing| !standing.observed).map(|standing| &standing.key).collect();
@@ -177,6 +184,13 @@ impl World<'_> {
             causes.push(
                 Finding::may_heal("control-plane-down", cause)
                     .fix("Check the control plane, then run the same command again."),
+            );
+        }
+        if causes.is_empty() && still_applying && !certain {
+            let cause = format!("The API server was too slow: time ran out ({detail}).");
+            causes.push(
+                Finding::may_heal("control-plane-down", cause)
+                    .fix("Allow more time with --timeout, or ease the load with --concurrency 4."),
             );
         }
         if certain {
