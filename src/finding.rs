@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::manifest::{ObjectKey, Origin};
+use crate::identity::{ObjectKey, Origin};
 
 /// In preflight, `Certain` refuses the install and `MayHeal` is a warning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

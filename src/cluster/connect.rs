@@ -13,7 +13,8 @@ use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
 use crate::manifest::Json;
 
-const SILENCE: Duration = Duration::from_secs(4);
+/// Each silence earns the next try this much more time, for a server that is only slow.
+const SILENCE: Duration = Duration::from_millis(2500);
 /// How long a server that gives no answer at all is tried.
 const UNANSWERED: Duration = Duration::from_secs(5);
 /// A credential can expire between being issued and being used, so one refusal is not the verdict.
@@ -42,9 +43,9 @@ impl Cluster {
 async fn first_answer(link: &Link) -> Result<String, ApiError> {
     let mut backoff = Backoff::up_to(Duration::from_millis(500));
     let mut last_heard = Instant::now();
-    let (mut refusals, mut silences) = (0, 0);
+    let (mut refusals, mut silences) = (0, 0u32);
     loop {
-        let error = match link.fetch(&Request::get("/version".into()), SILENCE).await {
+        let error = match link.fetch(&Request::get("/version".into()), SILENCE * (silences.min(2) + 1)).await {
             Ok(reply) => match reply.json() {
                 Ok(version) if !version.text("gitVersion").is_empty() => {
                     return Ok(version.text("gitVersion").to_owned());

@@ -3,7 +3,6 @@
 mod document;
 mod encoding;
 mod hint;
-mod json;
 mod lines;
 mod object;
 pub(crate) mod pod;
@@ -16,7 +15,10 @@ mod write;
 
 pub(crate) use document::Rendered;
 pub(crate) use encoding::decode;
-pub(crate) use json::{Json, each_string};
-pub(crate) use object::{Object, ObjectKey, Origin};
+pub(crate) use object::Object;
 pub(crate) use read::{MAX_BYTES, Reader, parse, parse_values, too_large};
 pub(crate) use write::{to_yaml, to_yaml_documents};
+
+// They live below `finding`, which this module imports, but whoever handles objects finds them here.
+pub(crate) use crate::identity::{ObjectKey, Origin};
+pub(crate) use crate::json::{Json, each_string};

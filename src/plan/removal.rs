@@ -84,13 +84,26 @@ impl Removal {
             return Ok(Self::default());
         }
         let discovery = cluster.rediscover().await?;
+        let served = |key: &ObjectKey| discovery.preferred(&key.group, &key.kind);
+        // A server that has just restarted may leave custom kinds out of discovery, so their CRDs have the last word.
+        let mut defined = Vec::new();
+        if entries.iter().any(|entry| served(&entry.key).is_none()) {
+            match cluster
+                .visit(&Resource::CRDS, None, &Filter::ALL, |crd| defined.extend(Resource::defined_by(&crd)))
+                .await
+            {
+                Err(error) if !error.is_forbidden() => return Err(error.into()),
+                _ => {}
+            }
+        }
         let mut components = BTreeMap::new();
         let mut wanted = Vec::new();
         for entry in entries {
             let next = components.len();
             let order = *components.entry(&entry.component).or_insert(next);
             // A kind that is no longer served has no objects.
-            if let Some(resource) = discovery.preferred(&entry.key.group, &entry.key.kind) {
+            let by_crd = || defined.iter().find(|resource| entry.key.is(&resource.group, &resource.kind));
+            if let Some(resource) = served(&entry.key).or_else(by_crd) {
                 wanted.push((resource.clone(), entry.key.clone(), (entry, resource, order)));
             }
         }

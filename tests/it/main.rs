@@ -8,6 +8,7 @@ mod faults;
 mod findings;
 mod install;
 mod install_script;
+mod layers;
 mod ocm;
 mod owning;
 mod preflight;
