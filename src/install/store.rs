@@ -6,10 +6,6 @@ use crate::record::{Record, State};
 use crate::stack::InstallId;
 use crate::text;
 
-pub(crate) async fn read(cluster: &Cluster, id: &InstallId) -> Result<Option<Record>> {
-    cluster.record(id).await
-}
-
 /// Installs by namespace and name, those included that were uninstalled and left data behind.
 pub(crate) async fn find(cluster: &Cluster, namespace: Option<&str>, name: Option<&str>) -> Result<Vec<Record>> {
     match (namespace, name) {

@@ -84,7 +84,7 @@ fn a_planted_secret_is_in_no_output_and_no_bundle_and_a_log_drives_nothing() {
     ]);
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login"}, "stringData": {"password": PLANTED[0]}});
     let (sh, ns) = (Shell::on(shared()), namespace());
-    sh.write("app.yaml", &[document(&secret), document(&migrate)].concat());
+    sh.write("app.yaml", [document(&secret), document(&migrate)].concat());
 
     let in_ci = sh.env("GITHUB_ACTIONS", "true").env("GITHUB_STEP_SUMMARY", "summary.md");
     let install = in_ci.run(format!("install app.yaml -n {ns} --support-bundle failed.tgz -o json")).exits(1);
