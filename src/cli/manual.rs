@@ -178,6 +178,8 @@ mod tests {
                         let called = format!("hubwright {} ", command_name(&matches));
                         shows_itself |= called.starts_with(&format!("{} ", full_name(&command)));
                     }
+                    // Some flags read their file at once, and an example's files do not exist.
+                    Err(error) if error.to_string().contains("No such file") => {}
                     Err(error) if error.use_stderr() => faults.push(format!("{}\n{error}", call.join(" "))),
                     Err(_) => {}
                 }

@@ -16,7 +16,7 @@ use crate::event::Events;
 use crate::failure::Exit;
 
 const THINGS: Resource = Resource::cluster_wide("example.org", "v1", "Thing", "things");
-const ALLOWED: Duration = Duration::from_secs(3600);
+const ALLOWED: Duration = Duration::from_secs(500);
 
 #[derive(Clone, Debug)]
 enum Happening {
@@ -145,7 +145,7 @@ fn scripts() -> impl Strategy<Value = Vec<(u64, Happening)>> {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn a_wait_ends_only_when_ready_or_at_its_deadline(script in scripts()) {

@@ -22,6 +22,8 @@ pub struct Api {
     server: String,
     token: Option<String>,
     resources: Arc<Mutex<Vec<Resource>>>,
+    /// The ETag of the discovery document that `resources` came from.
+    discovered: Arc<Mutex<String>>,
 }
 
 #[derive(Clone)]
@@ -208,7 +210,7 @@ impl Api {
             .redirect(reqwest::redirect::Policy::none())
             .tls_backend_preconfigured(client_config(ca, identity)?)
             .build()?;
-        Ok(Self { http, server: server.into(), token: None, resources: Arc::default() })
+        Ok(Self { http, server: server.into(), token: None, resources: Arc::default(), discovered: Arc::default() })
     }
 
     pub(crate) fn with_token(self, token: &str) -> Self {
@@ -248,14 +250,24 @@ impl Api {
         if let Some(resource) = known() {
             return Ok(resource);
         }
+        let missing = || ApiError { code: 404, message: format!("the server has no kind {kind}") };
+        // Played operators ask for kinds that are not defined yet several times a second.
+        let seen = self.discovered.lock().unwrap().clone();
+        let probe = self.prepare("GET", "/apis").header("accept", DISCOVERY).header("if-none-match", &seen);
+        let answer = RUNTIME.block_on(async { probe.timeout(Duration::from_secs(90)).send().await })?;
+        if answer.status() == 304 {
+            return known().ok_or_else(missing);
+        }
+        let tag = answer.headers().get("etag").and_then(|tag| tag.to_str().ok()).unwrap_or_default().to_owned();
         let mut resources = Vec::new();
         for root in ["/api", "/apis"] {
             let groups = send(self.prepare("GET", root).header("accept", DISCOVERY), None)?;
             resources.extend(items(&groups["items"]).iter().flat_map(resources_of));
         }
         let found = resources.iter().find(|resource| wanted(resource)).cloned();
-        *self.resources.lock().unwrap() = resources;
-        found.ok_or_else(|| ApiError { code: 404, message: format!("the server has no kind {kind}") })
+        let mut discovered = self.discovered.lock().unwrap();
+        (*self.resources.lock().unwrap(), *discovered) = (resources, tag);
+        found.ok_or_else(missing)
     }
 }
 

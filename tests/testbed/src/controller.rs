@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -20,8 +20,12 @@ impl Controller {
     pub fn start(mut round: impl FnMut() + Send + 'static) -> Self {
         let (stop, stopped) = mpsc::channel();
         let thread = thread::spawn(move || {
-            while stopped.recv_timeout(PAUSE) == Err(RecvTimeoutError::Timeout) {
+            let mut pause = PAUSE;
+            while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+                let began = Instant::now();
                 round();
+                // On a busy machine, most of the time must be left to what is being tested.
+                pause = (began.elapsed() * 4).clamp(PAUSE, PAUSE * 5);
             }
         });
         Self(Some((stop, thread)))
