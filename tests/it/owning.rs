@@ -94,18 +94,36 @@ fn data_goes_only_with_purge() {
     sh.run(format!("uninstall app -n {home} --yes --ignore-not-found")).success();
 }
 
+/// Installs a resource with a finalizer beside `others`, and starts to uninstall it.
+fn uninstall_with_finalizer(sh: &Shell, ns: &Namespace, group: &str, others: &str) -> Running {
+    let (crd, thing) = crd_and_thing(group, false, json!({"name": "main", "finalizers": ["example.org/tidy"]}));
+    sh.write("app.yaml", crd + &thing + others);
+    sh.run(format!("install app.yaml -n {ns} --no-wait")).success();
+    let running = sh.spawn(format!("uninstall app -n {ns} --yes"));
+    running.wait_for_output("being deleted");
+    running
+}
+
 #[test]
-fn a_finalizer_is_named_and_its_operator_outlives_it() {
+fn an_operator_outlives_the_resource_that_it_finalizes() {
     let (sh, ns, group) = (Shell::on(shared()), namespace(), own_group());
-    let (crd, thing) = crd_and_thing(&group, false, json!({"name": "main", "finalizers": ["example.org/tidy"]}));
-    sh.write("app.yaml", crd + &thing + &deployment("operator", "operator:1", &[]));
-    sh.run(format!("install app.yaml -n {ns}")).success();
-    let mut stuck = sh.spawn(format!("uninstall app -n {ns} --yes"));
-    stuck.wait_for_output("example.org/tidy");
-    assert!(stuck.is_running() && ns.get("Deployment", "operator")["metadata"]["deletionTimestamp"].is_null());
+    let running = uninstall_with_finalizer(&sh, &ns, &group, &deployment("operator", "operator:1", &[]));
+    assert!(ns.get("Deployment", "operator")["metadata"]["deletionTimestamp"].is_null());
     ns.patch(&kind_in(&group), "main", json!({"metadata": {"finalizers": null}}));
-    stuck.wait().success();
+    running.wait().success();
     assert!(!ns.exists("Deployment", "operator") && ns.list("Pod").is_empty());
+}
+
+#[test]
+fn a_finalizer_that_nothing_serves_is_named_and_left() {
+    let (sh, ns, group) = (Shell::on(shared()), namespace(), own_group());
+    let mut running = uninstall_with_finalizer(&sh, &ns, &group, "");
+    running.wait_for_output("example.org/tidy");
+    running.signal(Signal::TERM);
+    running.wait().exits(143);
+    assert_eq!(ns.get(&kind_in(&group), "main")["metadata"]["finalizers"], json!(["example.org/tidy"]));
+    ns.patch(&kind_in(&group), "main", json!({"metadata": {"finalizers": null}}));
+    sh.run(format!("uninstall app -n {ns} --yes --purge")).success();
 }
 
 #[test]
