@@ -30,6 +30,21 @@ pub(crate) struct Finding {
     pub also: Vec<ObjectKey>,
     /// What is held up by this cause, one sentence each.
     pub consequences: Vec<String>,
+    /// Only for words: JSON and annotations keep each finding, with its own line of the manifests.
+    #[serde(skip)]
+    pub series: Option<Series>,
+}
+
+/// How to say a finding together with others that differ from it only in one name.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Series {
+    /// Follows their number, as in `7 images do not exist.`
+    pub sentence: &'static str,
+    pub name: String,
+    /// The evidence that stands for all of them.
+    pub answer: String,
+    /// Where one member's fix would not suit the others.
+    pub fix: Option<&'static str>,
 }
 
 impl Finding {
@@ -44,6 +59,7 @@ impl Finding {
             fix: None,
             also: Vec::new(),
             consequences: Vec::new(),
+            series: None,
         }
     }
 

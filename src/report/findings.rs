@@ -3,6 +3,7 @@
 use console::{Style, style};
 
 use super::history::History;
+use super::series::folded;
 use super::streams::safe;
 use crate::event::StepState;
 use crate::failure::Failure;
@@ -15,7 +16,7 @@ const LONGEST_EVIDENCE: usize = 500;
 /// Findings in full and without colour, for a command whose result they are.
 pub(crate) fn describe(findings: &[Finding]) -> String {
     let blocks: Vec<_> =
-        findings.iter().map(|finding| console::strip_ansi_codes(&block(finding)).into_owned()).collect();
+        folded(findings).iter().map(|finding| console::strip_ansi_codes(&block(finding)).into_owned()).collect();
     blocks.join("\n\n")
 }
 
@@ -79,6 +80,11 @@ pub(super) fn interim(finding: &Finding) -> String {
     format!("  {}", block(finding).replace('\n', "\n  "))
 }
 
+/// A cause that is like one already shown in full.
+pub(super) fn interim_in_short(finding: &Finding) -> String {
+    interim(&Finding::new(finding.id, finding.outlook, &finding.cause))
+}
+
 /// A warning or a note, as it comes up.
 pub(super) fn notice(finding: &Finding) -> String {
     let mark = if finding.outlook == Outlook::Note { style("·").dim() } else { style("!").yellow() };
@@ -101,7 +107,7 @@ pub(super) fn closing(history: &History, failure: Option<&Failure>) -> String {
         parts.push(safe(&format!("- not attempted: {}", text::list(unreached, 8))));
     }
     let gap = |parts: &[String]| if history.steps.is_empty() && parts.is_empty() { "" } else { "\n" };
-    for finding in &failure.findings {
+    for finding in &folded(&failure.findings) {
         parts.push(format!("{}{}", gap(&parts), block(finding)));
     }
     if failure.findings.is_empty() {

@@ -4,7 +4,7 @@ use console::{Term, style, truncate_str};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::history::History;
-use super::{View, findings, streams};
+use super::{View, findings, series, streams};
 use crate::event::{Event, StepState};
 use crate::text;
 
@@ -46,7 +46,7 @@ impl View for Live {
         for step in history.in_state(StepState::Running) {
             lines.push(history.line(&mark, step));
             lines.extend(
-                step.causes
+                series::folded(&step.causes)
                     .iter()
                     .flat_map(|cause| findings::interim(cause).lines().map(str::to_owned).collect::<Vec<_>>()),
             );

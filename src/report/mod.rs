@@ -7,6 +7,7 @@ mod json;
 mod live;
 mod plain;
 mod prompt;
+mod series;
 mod streams;
 mod table;
 
@@ -78,6 +79,7 @@ pub(crate) struct Reporter {
 
 impl Reporter {
     pub fn new(command: &str, json: bool, verbosity: u8) -> Self {
+        streams::choose_colours();
         let view: Box<dyn View> =
             if streams::stderr_can_redraw() { Box::new(live::Live::new()) } else { Box::new(plain::Plain::new()) };
         let state = Arc::new(Mutex::new(State { history: History::new(), view, silent: false, ended: None }));

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::history::History;
-use super::{View, findings, streams};
+use super::{View, findings, series, streams};
 use crate::event::{Event, StepState};
 use crate::finding::Finding;
 use crate::text;
@@ -29,8 +29,15 @@ impl Plain {
         let among = |finding: &Finding, others: &[Finding]| {
             others.iter().any(|other| (other.id, &other.cause) == (finding.id, &finding.cause))
         };
-        for finding in now.iter().filter(|finding| !among(finding, &before)) {
-            self.print(&findings::interim(finding));
+        let (alike, novel): (Vec<_>, Vec<_>) = now
+            .iter()
+            .filter(|finding| !among(finding, &before))
+            .partition(|finding| before.iter().any(|shown| series::are_alike(shown, finding)));
+        for finding in series::folded(novel) {
+            self.print(&findings::interim(&finding));
+        }
+        for finding in alike {
+            self.print(&findings::interim_in_short(finding));
         }
         if now.is_empty() {
             for finding in &before {

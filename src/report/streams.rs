@@ -8,6 +8,14 @@ pub(super) fn stderr_can_redraw() -> bool {
     io::stderr().is_terminal() && std::env::var("TERM").is_ok_and(|term| !term.is_empty() && term != "dumb")
 }
 
+/// By the convention, an empty `NO_COLOR` counts as unset. `console` takes it as set.
+pub(super) fn choose_colours() {
+    let is = |name, value| std::env::var_os(name).is_some_and(|set| set == value);
+    if is("NO_COLOR", "") && !is("CLICOLOR", "0") && stderr_can_redraw() {
+        console::set_colors_enabled_stderr(true);
+    }
+}
+
 /// Text that neither a terminal nor a CI runner will act on.
 pub(super) fn inert(words: &str) -> String {
     let words = text::printable(words);

@@ -50,6 +50,17 @@ fn why_is_silent_on_what_works_and_writes_nothing() {
 }
 
 #[test]
+fn many_missing_images_are_one_list_in_words_and_a_finding_each_in_json() {
+    let (sh, ns) = (Shell::on(shared()), namespace());
+    let names = ["a", "b", "c", "d"];
+    names.iter().for_each(|name| drop(ns.apply(&deployment(name, &format!("{name}-not-found:1"), &[]))));
+    until("every pull to fail", || ids(&sh.run(format!("why -n {ns} -o json"))) == ["image-missing"; 4]);
+    let words = sh.run(format!("why -n {ns}")).exits(1).stdout_has("4 images do not exist.").stdout;
+    assert!(names.iter().all(|name| words.contains(&format!("{name}-not-found:1 (Deployment/{name})"))), "{words}");
+    assert_eq!((words.matches("Cause").count(), words.matches("Fix").count()), (1, 1), "{words}");
+}
+
+#[test]
 fn why_does_not_call_a_slip_or_blindness_health() {
     let (sh, ns) = (Shell::on(shared()), namespace());
     sh.run("why -n no-such-namespace").exits(2).says("no namespace no-such-namespace");

@@ -66,9 +66,9 @@ fn a_result_that_cannot_be_written_is_an_error() {
 
 #[test]
 fn a_terminal_gets_colour_unless_no_color_is_set() {
-    for coloured in [true, false] {
+    for (no_color, coloured) in [(None, true), (Some(""), true), (Some("1"), false)] {
         let (shell, namespace) = (Shell::on(shared()).env("TERM", "xterm"), namespace());
-        let shell = if coloured { shell } else { shell.env("NO_COLOR", "1") };
+        let shell = if let Some(value) = no_color { shell.env("NO_COLOR", value) } else { shell };
         let Some(run) = shell.spawn_on_terminal(100, install(&shell, &namespace)) else { return };
         let outcome = run.wait().success();
         assert_eq!(has_colour(&outcome.stdout), coloured, "{:?}", outcome.stdout);

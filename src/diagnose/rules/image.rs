@@ -5,9 +5,10 @@ use serde_json::Value;
 use super::container::Container;
 use super::{between, created};
 use crate::cluster::Resource;
-use crate::diagnose::cause::{Cause, kubectl};
+use crate::diagnose::cause::{Cause, kubectl, quote};
 use crate::diagnose::inquiry::{Inquiry, last_seen, times};
 use crate::diagnose::log::has_any;
+use crate::finding::Series;
 use crate::manifest::Json;
 use crate::text;
 
@@ -148,7 +149,30 @@ pub(super) fn explain(inquiry: &Inquiry<'_>, container: &Container<'_>) -> Optio
     let assumed = (named_registry(image).is_none() && is_about_access)
         .then(|| "The name has no registry, so Docker Hub was asked.".to_owned());
     let lacking = absent.map(|name| format!("Its pull secret {name} does not exist."));
-    Some(cause.quoting("pull", answer(message)).remarks(assumed).remarks(lacking))
+    let mut cause = cause.quoting("pull", answer(message)).remarks(assumed).remarks(lacking);
+    // A missing pull secret is the better lead, and a list of images would hide it.
+    if absent.is_none() {
+        let (sentence, fix) = in_plural(refusal);
+        cause.finding.series = Some(Series { sentence, name: image.to_owned(), answer: quote(answer(message)), fix });
+    }
+    Some(cause)
+}
+
+fn in_plural(refusal: Refusal) -> (&'static str, Option<&'static str>) {
+    const MIRROR: &str = "Check the names, and that the nodes' registry or mirror holds them. \
+                          `hubwright images SOURCE` lists what to copy there.";
+    match refusal {
+        Refusal::Missing => ("images do not exist.", Some(MIRROR)),
+        Refusal::Denied => ("images are private, or do not exist: the registry denies access.", None),
+        Refusal::RateLimited => ("images are refused for now: the registry limits the rate of pulls.", None),
+        Refusal::Unreachable => ("images cannot be pulled: the node cannot reach their registry.", None),
+        Refusal::Untrusted => {
+            ("images cannot be pulled: the node has no trusted TLS connection to their registry.", None)
+        }
+        Refusal::Architecture => ("images have no build for the node's architecture.", None),
+        Refusal::DiskFull => ("images cannot be pulled: the node's disk is too full.", None),
+        Refusal::Other => ("images cannot be pulled.", None),
+    }
 }
 
 pub(super) fn wrong_architecture(inquiry: &Inquiry<'_>, container: &Container<'_>, how: &str) -> Cause {
