@@ -1,13 +1,17 @@
 //! Questions on a terminal.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use dialoguer::{Confirm, Input, Password};
 
 use super::streams::safe;
 use crate::failure::{Exit, Failure, Result};
 
-static ASKING: AtomicBool = AtomicBool::new(false);
+/// Held while the terminal is restored, so that the other thread that Ctrl-C wakes prints only afterwards.
+fn asking() -> MutexGuard<'static, bool> {
+    static ASKING: Mutex<bool> = Mutex::new(false);
+    ASKING.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 pub(crate) enum Prompt<'a> {
     Text {
@@ -26,7 +30,7 @@ pub(crate) enum Prompt<'a> {
 }
 
 pub(super) fn ask(prompt: Prompt<'_>) -> Result<String> {
-    ASKING.store(true, Ordering::Relaxed);
+    *asking() = true;
     let answer = match prompt {
         Prompt::Text { question, default: None } => Input::new().with_prompt(safe(question)).interact_text(),
         Prompt::Text { question, default: Some(default) } => {
@@ -44,17 +48,17 @@ pub(super) fn ask(prompt: Prompt<'_>) -> Result<String> {
     if answer.is_err() {
         restore_terminal();
     }
-    ASKING.store(false, Ordering::Relaxed);
+    *asking() = false;
     answer.map_err(|_| Failure::new(Exit::Interrupted, "Stopped at a question. Nothing was changed."))
 }
 
 /// Undoes what an unanswered question did to the terminal, and says whether there was one.
 pub(crate) fn restore_terminal() -> bool {
-    let asking = ASKING.swap(false, Ordering::Relaxed);
-    if asking {
+    let mut asking = asking();
+    if *asking {
         let _ = console::Term::stderr().show_cursor();
         let _ = std::process::Command::new("stty").args(["echo", "icanon"]).status();
         super::streams::to_stderr("");
     }
-    asking
+    std::mem::take(&mut asking)
 }
