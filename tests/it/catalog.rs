@@ -64,10 +64,11 @@ impl Stage {
         for kind in ["Certificate", "Issuer"] {
             operators.push(cluster.play_status(kind, "", |_| conditions(&[("Ready", "True")])));
         }
-        for kind in ["Prometheus", "Alertmanager", "PowerMonitor", "HyperConverged"] {
+        // With no operator to convert it, a write through HyperConverged's v1 would prune its spec.
+        for kind in ["Prometheus", "Alertmanager", "PowerMonitor", "HyperConverged/v1beta1"] {
             let holding = holding.clone();
             operators.push(cluster.play_status(kind, "", move |_| match (kind, holding.load(Ordering::SeqCst)) {
-                ("HyperConverged", holding) => conditions(&[
+                ("HyperConverged/v1beta1", holding) => conditions(&[
                     ("Available", "True"),
                     ("ReconcileComplete", "True"),
                     ("Progressing", "False"),
@@ -220,7 +221,8 @@ fn the_monitoring_entries_install_stay_and_go() {
 
 #[test]
 fn the_operator_entries_install_stay_and_go() {
-    let Some(stage) = Stage::new(Node::new("node")) else { return };
+    // KubeVirt's operator runs only on a control-plane node.
+    let Some(stage) = Stage::new(Node::new("node").label("node-role.kubernetes.io/control-plane", "")) else { return };
     let (cluster, api) = (&stage.cluster, Api::clone(&stage.cluster));
     let certificates = stage.install("cert-manager");
     // What is left without its operator does not count as cert-manager.

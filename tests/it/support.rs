@@ -168,8 +168,10 @@ impl Running {
     #[track_caller]
     pub fn wait_for_output(&self, text: &str) {
         let closed = || self.stdout.reader.is_finished() && self.stderr.reader.is_finished();
-        until(&format!("`{}` to print {text:?}", self.arguments), || closed() || self.output().contains(text));
-        assert!(self.output().contains(text), "`{}` ended without {text:?}:\n{}", self.arguments, self.output());
+        // Ends a little before `until` would, so that the failure shows the output.
+        let began = std::time::Instant::now();
+        until("the output", || closed() || self.output().contains(text) || began.elapsed().as_secs() > 170);
+        assert!(self.output().contains(text), "`{}` did not print {text:?}:\n{}", self.arguments, self.output());
     }
 
     pub fn is_running(&mut self) -> bool {

@@ -1,7 +1,7 @@
 //! A blocking Kubernetes client over JSON values.
 //!
-//! A kind is written `Deployment`, `deployments` or, where two groups share it, `Certificate.cert-manager.io`. The
-//! namespace is ignored for a cluster-wide kind, and `""` lists every namespace.
+//! A kind is written `Deployment`, `deployments` or, where two groups share it, `Certificate.cert-manager.io`. A
+//! closing `/v1beta1` chooses a version. The namespace is ignored for a cluster-wide kind, and `""` lists every one.
 
 use std::fmt;
 use std::sync::{Arc, Mutex};
@@ -226,10 +226,12 @@ impl Api {
     }
 
     pub(crate) fn collection(&self, kind: &str, namespace: &str) -> Answer<String> {
+        let (kind, version) = kind.split_once('/').map_or((kind, None), |(kind, version)| (kind, Some(version)));
         let (name, group) = kind.split_once('.').map_or((kind, None), |(name, group)| (name, Some(group)));
         let resource = self.resource(kind, |resource| {
             (resource.kind.eq_ignore_ascii_case(name) || resource.plural == name)
                 && group.is_none_or(|group| group == resource.group)
+                && version.is_none_or(|version| version == resource.version)
         })?;
         Ok(resource.collection(namespace))
     }
