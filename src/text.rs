@@ -99,6 +99,15 @@ pub(crate) fn is_dns_label(name: &str) -> bool {
         && !name.ends_with('-')
 }
 
+/// The prefix of an image's name, without a closing slash.
+pub(crate) fn parse_registry(text: &str) -> Result<String, &'static str> {
+    let text = text.trim_end_matches('/');
+    let is_part = |part: &str| {
+        !part.is_empty() && part.chars().all(|letter| letter.is_ascii_alphanumeric() || ".-_:[]".contains(letter))
+    };
+    text.split('/').all(is_part).then(|| text.to_owned()).ok_or("write it as HOST[:PORT][/PATH], with no https://")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -82,7 +82,7 @@ pub(crate) struct SourceArgs {
     )]
     source_ca_file: Option<PathBuf>,
     /// Pull every image from REGISTRY/HOST/PATH
-    #[arg(long, value_name = "REGISTRY", value_parser = registry, help_heading = "Images")]
+    #[arg(long, value_name = "REGISTRY", value_parser = crate::text::parse_registry, help_heading = "Images")]
     image_registry: Option<String>,
     /// A Docker config.json, to make the pull secret from
     #[arg(long, value_name = "FILE", help_heading = "Images")]
@@ -93,14 +93,6 @@ fn digest(text: &str) -> Result<String, &'static str> {
     let digits = text.trim_start_matches("sha256:");
     let is_digest = digits.len() == 64 && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
     is_digest.then(|| digits.to_owned()).ok_or("it must be 64 hexadecimal digits, as sha256sum prints")
-}
-
-fn registry(text: &str) -> Result<String, &'static str> {
-    let text = text.trim_end_matches('/');
-    let is_part = |part: &str| {
-        !part.is_empty() && part.chars().all(|letter| letter.is_ascii_alphanumeric() || ".-_:[]".contains(letter))
-    };
-    text.split('/').all(is_part).then(|| text.to_owned()).ok_or("write it as HOST[:PORT][/PATH], with no https://")
 }
 
 impl SourceArgs {

@@ -10,7 +10,7 @@ const BUNDLES: [&str; 7] = ["1.1.0", "1.1.1", "1.1.3", "1.2.0", "1.2.1", "1.3.0"
 #[derive(Clone, Default, clap::Args)]
 pub(crate) struct ImageOptions {
     /// The prefix of every image [default: as installed, else quay.io/open-cluster-management]
-    #[arg(long, value_name = "REGISTRY", value_parser = registry)]
+    #[arg(long, value_name = "REGISTRY", value_parser = crate::text::parse_registry)]
     pub image_registry: Option<String>,
     /// The version of OCM: 1.1.0 to 1.3.1, default (1.3.1) or latest
     #[arg(long, value_name = "VERSION", value_parser = bundle_tag)]
@@ -34,15 +34,6 @@ impl ImageOptions {
                 .fix(r#"Write it as {"ocm": "v1.3.1"}."#)),
         }
     }
-}
-
-fn registry(text: &str) -> Result<String, String> {
-    let registry = text.trim_end_matches('/');
-    let is_plain = registry.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-/:[]".contains(letter));
-    if registry.is_empty() || registry.contains("//") || !is_plain {
-        return Err("write it as a host and a path with no scheme, such as quay.io/open-cluster-management".into());
-    }
-    Ok(registry.to_owned())
 }
 
 fn bundle_tag(version: &str) -> Result<String, String> {

@@ -7,9 +7,11 @@ use super::{EngineArgs, Session, clusteradm, go_switch, manifests, preview, save
 use crate::cluster::Cluster;
 use crate::deadline::Deadline;
 use crate::failure::{Failure, Result};
-use crate::ocm::fleet::{self, FleetOptions, Member, Recruiter};
+use crate::ocm::fleet::{self, FleetOptions, Member};
 use crate::ocm::input::{self, InputFile};
-use crate::ocm::join::{self, JoinOptions};
+use crate::ocm::join;
+use crate::ocm::join_options::JoinOptions;
+use crate::ocm::recruit::Recruiter;
 use crate::ocm::token::{self, TokenOptions};
 use crate::report::{self, Output};
 
