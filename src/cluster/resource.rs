@@ -35,6 +35,11 @@ impl Resource {
     pub const JOBS: Self = Self::namespaced("batch", "v1", "Job", "jobs");
     pub const ENDPOINT_SLICES: Self = Self::namespaced("discovery.k8s.io", "v1", "EndpointSlice", "endpointslices");
     pub const STORAGE_CLASSES: Self = Self::cluster_wide("storage.k8s.io", "v1", "StorageClass", "storageclasses");
+    pub const PRIORITY_CLASSES: Self =
+        Self::cluster_wide("scheduling.k8s.io", "v1", "PriorityClass", "priorityclasses");
+    pub const LEASES: Self = Self::namespaced("coordination.k8s.io", "v1", "Lease", "leases");
+    pub const CSRS: Self =
+        Self::cluster_wide("certificates.k8s.io", "v1", "CertificateSigningRequest", "certificatesigningrequests");
     pub const API_SERVICES: Self = Self::cluster_wide("apiregistration.k8s.io", "v1", "APIService", "apiservices");
     pub const CRDS: Self =
         Self::cluster_wide("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions");

@@ -8,8 +8,8 @@ use tokio::time::Instant;
 pub(crate) use super::csr::Policy;
 use super::csr::{self, Verdict};
 use super::vigil::{self, Vigil};
-use super::{AVAILABLE, CSRS, LEASES, MANAGED_CLUSTERS, refusal};
-use crate::cluster::{ApiResult, Cluster, Request};
+use super::{AVAILABLE, MANAGED_CLUSTERS, refusal};
+use crate::cluster::{ApiResult, Cluster, Request, Resource};
 use crate::event::StepState;
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
@@ -25,7 +25,7 @@ pub(super) fn uses_csr(cluster: &Value) -> bool {
 
 /// When the agent last renewed its lease; `None` if there is none to read.
 async fn heartbeat(hub: &Cluster, name: &str) -> ApiResult<Option<jiff::Timestamp>> {
-    match hub.get(&LEASES, Some(name), "managed-cluster-lease").await {
+    match hub.get(&Resource::LEASES, Some(name), "managed-cluster-lease").await {
         Err(error) if error.is_forbidden() => Ok(None),
         lease => Ok(lease?.and_then(|lease| lease.time("spec.renewTime"))),
     }
@@ -78,7 +78,7 @@ impl Acceptance<'_> {
         self.hub.events().step(self.step, StepState::Running, "looking for its request");
         loop {
             let cluster = hub.get(&MANAGED_CLUSTERS, None, name).await?;
-            let csrs = hub.list(&CSRS, None, &csr::of_cluster(name)).await?;
+            let csrs = hub.list(&Resource::CSRS, None, &csr::of_cluster(name)).await?;
             let verdict = csr::judge(&csrs, name, self.policy);
             verdict.approved.iter().for_each(|csr| log.csr(csr, "already approved"));
             verdict.denied.iter().for_each(|csr| log.csr(csr, "already denied"));
@@ -213,9 +213,11 @@ async fn approve(hub: &Cluster, csr: &Value, dry_run: bool) -> ApiResult<()> {
     let mut approved = csr.clone();
     let approval = json!({"type": "Approved", "status": "True", "reason": "HubwrightAccept", "message": "Approved by hubwright accept."});
     approved.set("status.conditions", [csr.items("status.conditions"), &[approval]].concat());
-    hub.send(&Request::put(format!("{}/approval", CSRS.object_path(None, csr.name())), &approved).dry_run(dry_run))
-        .await
-        .map(drop)
+    hub.send(
+        &Request::put(format!("{}/approval", Resource::CSRS.object_path(None, csr.name())), &approved).dry_run(dry_run),
+    )
+    .await
+    .map(drop)
 }
 
 fn unfit(name: &str, verdict: &Verdict<'_>) -> Finding {

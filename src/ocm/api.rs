@@ -36,9 +36,6 @@ pub(crate) const ADDONS: Resource =
     Resource::cluster_wide(ADDON, "v1alpha1", "ClusterManagementAddOn", "clustermanagementaddons");
 pub(crate) const CLUSTER_ADDONS: Resource =
     Resource::namespaced(ADDON, "v1alpha1", "ManagedClusterAddOn", "managedclusteraddons");
-pub(crate) const CSRS: Resource =
-    Resource::cluster_wide("certificates.k8s.io", "v1", "CertificateSigningRequest", "certificatesigningrequests");
-pub(crate) const LEASES: Resource = Resource::namespaced("coordination.k8s.io", "v1", "Lease", "leases");
 
 /// Where both operators run.
 pub(crate) const NAMESPACE: &str = "open-cluster-management";

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::settings::Settings;
-use super::{LEASES, NAMESPACE, refusal};
+use super::{NAMESPACE, refusal};
 use crate::cluster::{Cluster, Resource};
 use crate::diagnose::Scope;
 use crate::failure::Result;
@@ -77,13 +77,13 @@ pub(super) async fn deploy(cluster: &Cluster, settings: &Settings, run: &Run) ->
 /// This only saves time, so a failure is none of the install's.
 async fn free_leadership(cluster: &Cluster, settings: &Settings) -> Option<bool> {
     let side = settings.side;
-    let lease = cluster.get(&LEASES, Some(NAMESPACE), side.lease).await.ok()??;
+    let lease = cluster.get(&Resource::LEASES, Some(NAMESPACE), side.lease).await.ok()??;
     let (holder, _) = lease.text("spec.holderIdentity").split_once('_')?;
     let holder = cluster.get(&Resource::PODS, Some(NAMESPACE), holder).await.ok()?;
     if side.deployment(cluster).await.ok()?.is_some() || holder.is_some_and(|pod| !pod.is_terminating()) {
         return None;
     }
-    cluster.delete(&LEASES, Some(NAMESPACE), side.lease, Some(lease.uid())).await.ok()
+    cluster.delete(&Resource::LEASES, Some(NAMESPACE), side.lease, Some(lease.uid())).await.ok()
 }
 
 /// Whether `deploy` would write anything.

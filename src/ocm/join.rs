@@ -10,7 +10,7 @@ use super::join_options::{JoinOptions, choose_registration};
 use super::klusterlet::{self, BOOTSTRAP_SECRET, MANAGED_SECRET};
 use super::settings::Settings;
 use super::vigil::{self, Vigil};
-use super::{CSRS, HUB_NAMESPACE, KLUSTERLETS, MANAGED_CLUSTERS, Run, accept, csr, refusal, require_hub, secret_text};
+use super::{HUB_NAMESPACE, KLUSTERLETS, MANAGED_CLUSTERS, Run, accept, csr, refusal, require_hub, secret_text};
 use crate::cluster::{Cluster, Kubeconfigs, Resource};
 use crate::event::StepState;
 use crate::failure::{Failure, Result};
@@ -91,8 +91,11 @@ pub(crate) async fn join(
     }
     joining.use_token(token)?;
     let waits = run.wait && !run.dry_run;
-    let earlier =
-        if waits { hub.cluster.list(&CSRS, None, &csr::of_cluster(joining.name())).await? } else { Vec::new() };
+    let earlier = if waits {
+        hub.cluster.list(&Resource::CSRS, None, &csr::of_cluster(joining.name())).await?
+    } else {
+        Vec::new()
+    };
     let objects = klusterlet::deploy(cluster, &joining.settings, false, run).await?;
     if waits {
         joining.await_registration(&hub.cluster, &earlier).await?;
@@ -234,7 +237,7 @@ impl<'a> Joining<'a> {
             if let Some(registered) = hub.get(&MANAGED_CLUSTERS, None, name).await?
                 && (!accept::uses_csr(&registered)
                     || self.stays_registered(&local, klusterlet.as_ref()).await?
-                    || hub.list(&CSRS, None, &csr::of_cluster(name)).await?.iter().any(is_this_agents))
+                    || hub.list(&Resource::CSRS, None, &csr::of_cluster(name)).await?.iter().any(is_this_agents))
             {
                 self.cluster.events().step(STEP, StepState::Done, format!("the hub has heard from {name}"));
                 return Ok(());

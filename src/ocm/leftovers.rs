@@ -4,7 +4,7 @@
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
-use super::{HUB, KLUSTERLET, LEASES, NAMESPACE, Side, all};
+use super::{HUB, KLUSTERLET, NAMESPACE, Side, all};
 use crate::cluster::{Cluster, Filter, Resource};
 use crate::diagnose::Scope;
 use crate::event::{Change, Event, StepState};
@@ -83,7 +83,7 @@ pub(super) async fn purge(cluster: &Cluster, side: &Side, extras: Vec<Doomed>, d
     rest.add(&Resource::CLUSTER_ROLE_BINDINGS, None, side.operator).await?;
     rest.add(&Resource::CLUSTER_ROLES, None, side.operator).await?;
     // A lease that stays would keep the next operator idle for over two minutes.
-    rest.add(&LEASES, Some(NAMESPACE), side.lease).await?;
+    rest.add(&Resource::LEASES, Some(NAMESPACE), side.lease).await?;
     let mut definition = Leftovers::new(cluster);
     definition.add(&Resource::CRDS, None, &side.resource.full_name()).await?;
     let known = [&running, &rest, &definition].into_iter().flat_map(|found| &found.objects);

@@ -5,8 +5,8 @@ use super::hub_access::Address;
 use super::join::{Hub, Joining};
 use super::join_options::JoinOptions;
 use super::token::{self, TokenOptions};
-use super::{CSRS, MANAGED_CLUSTERS, Run, csr, deploy, klusterlet, refusal, unjoin};
-use crate::cluster::Cluster;
+use super::{MANAGED_CLUSTERS, Run, csr, deploy, klusterlet, refusal, unjoin};
+use crate::cluster::{Cluster, Resource};
 use crate::failure::Result;
 use crate::finding::Finding;
 use crate::manifest::Json;
@@ -59,7 +59,7 @@ impl<'a> Recruiter<'a> {
             policy.credential_id = token::credential_id(&token);
             joining.use_token(&token)?;
         }
-        let earlier = hub.list(&CSRS, None, &csr::of_cluster(name)).await?;
+        let earlier = hub.list(&Resource::CSRS, None, &csr::of_cluster(name)).await?;
         klusterlet::deploy(cluster, &joining.settings, false, &self.run).await?;
         if self.run.dry_run {
             return Ok(if is_joined { "would be updated" } else { "would be joined" });

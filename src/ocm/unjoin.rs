@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::hub_access::Address;
 use super::klusterlet::{self, MANAGED_SECRET};
 use super::leftovers::{self, Leftovers};
-use super::{APPLIED_WORKS, CLUSTER_CLAIMS, CSRS, KLUSTERLET, KLUSTERLETS, MANAGED_CLUSTERS, NAMESPACE};
+use super::{APPLIED_WORKS, CLUSTER_CLAIMS, KLUSTERLET, KLUSTERLETS, MANAGED_CLUSTERS, NAMESPACE};
 use super::{accept, all, csr, made_by_us, refusal, require_hub, secret_text};
 use crate::cluster::{Cluster, Filter, Kubeconfigs, Resource};
 use crate::failure::{Exit, Failure, Result};
@@ -13,9 +13,6 @@ use crate::finding::Finding;
 use crate::manifest::Json;
 use crate::plan::Doomed;
 use crate::text;
-
-const PRIORITY_CLASSES: Resource =
-    Resource::cluster_wide("scheduling.k8s.io", "v1", "PriorityClass", "priorityclasses");
 
 /// On a ManagedCluster, which cluster runs its agent. Names are chosen by people, and may be used twice.
 pub(super) const IDENTITY: &str = "hubwright/cluster-uid";
@@ -71,7 +68,7 @@ pub(crate) async fn unjoin(
         // Only now, or the agent would register again.
         let mut entry = Leftovers::new(hub);
         entry.add(&MANAGED_CLUSTERS, None, name).await?;
-        entry.add_all(&CSRS, hub.list(&CSRS, None, &csr::of_cluster(name)).await?);
+        entry.add_all(&Resource::CSRS, hub.list(&Resource::CSRS, None, &csr::of_cluster(name)).await?);
         found |= !entry.objects.is_empty();
         leftovers::remove(hub, "hub's entry", entry.objects, dry_run).await?;
     }
@@ -107,8 +104,8 @@ async fn extras(cluster: &Cluster) -> Result<Vec<Doomed>> {
             found.add(&Resource::CRDS, None, &resource.full_name()).await?;
         }
     }
-    let classes = all(cluster, &PRIORITY_CLASSES, None, &Filter::labels("app=klusterlet")).await?;
-    found.add_all(&PRIORITY_CLASSES, classes.into_iter().filter(made_by_us));
+    let classes = all(cluster, &Resource::PRIORITY_CLASSES, None, &Filter::labels("app=klusterlet")).await?;
+    found.add_all(&Resource::PRIORITY_CLASSES, classes.into_iter().filter(made_by_us));
     Ok(found.objects)
 }
 

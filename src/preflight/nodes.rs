@@ -12,8 +12,6 @@ use crate::fit::{self, Load, Loads, Needs, Obstacle};
 use crate::manifest::{Json, pod};
 use crate::text;
 
-pub(super) const PRIORITY_CLASSES: Resource =
-    Resource::cluster_wide("scheduling.k8s.io", "v1", "PriorityClass", "priorityclasses");
 const ANTI_AFFINITY: &str = "spec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution";
 const GROWS: &str = "The cluster has an autoscaler, which may add a node that fits.";
 
@@ -209,7 +207,7 @@ impl Fleet<'_> {
     }
 
     async fn may_preempt(&self, workload: &Workload<'_>) -> bool {
-        let Ok(classes) = self.inspection.after_install(&PRIORITY_CLASSES, None).await else { return true };
+        let Ok(classes) = self.inspection.after_install(&Resource::PRIORITY_CLASSES, None).await else { return true };
         let priority = match workload.written().text("priorityClassName") {
             "" => {
                 classes.iter().find(|class| class.is_true("globalDefault")).map_or(Some(0), |class| class.int("value"))

@@ -5,15 +5,19 @@ use std::collections::BTreeSet;
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
-use super::nodes::PRIORITY_CLASSES;
 use super::workload::Workload;
 use super::{AT_ONCE, Check, Inspection, Outcome, pinned};
 use crate::cluster::Resource;
 use crate::finding::Finding;
 use crate::manifest::Json;
 
-const KINDS: [Resource; 5] =
-    [Resource::SECRETS, Resource::CONFIG_MAPS, Resource::SERVICE_ACCOUNTS, Resource::CLAIMS, PRIORITY_CLASSES];
+const KINDS: [Resource; 5] = [
+    Resource::SECRETS,
+    Resource::CONFIG_MAPS,
+    Resource::SERVICE_ACCOUNTS,
+    Resource::CLAIMS,
+    Resource::PRIORITY_CLASSES,
+];
 
 pub(super) async fn check(inspection: &Inspection<'_>, workloads: &[Workload<'_>]) -> Outcome {
     let Inspection { shipped, facts, .. } = inspection;
@@ -46,8 +50,10 @@ pub(super) async fn check(inspection: &Inspection<'_>, workloads: &[Workload<'_>
 
 /// What a pod cannot start without.
 fn named_by(spec: &Value) -> BTreeSet<(Resource, &str)> {
-    let mut references =
-        vec![(Resource::SERVICE_ACCOUNTS, spec, "serviceAccountName"), (PRIORITY_CLASSES, spec, "priorityClassName")];
+    let mut references = vec![
+        (Resource::SERVICE_ACCOUNTS, spec, "serviceAccountName"),
+        (Resource::PRIORITY_CLASSES, spec, "priorityClassName"),
+    ];
     for volume in spec.items("volumes") {
         references.push((Resource::SECRETS, volume.at("secret"), "secretName"));
         references.push((Resource::CLAIMS, volume.at("persistentVolumeClaim"), "claimName"));

@@ -11,8 +11,6 @@ use crate::diagnose::log::has_any;
 use crate::manifest::{Json, ObjectKey};
 use crate::text;
 
-const PRIORITY_CLASSES: Resource =
-    Resource::cluster_wide("scheduling.k8s.io", "v1", "PriorityClass", "priorityclasses");
 const RUNTIME_CLASSES: Resource = Resource::cluster_wide("node.k8s.io", "v1", "RuntimeClass", "runtimeclasses");
 
 /// For a workload that has fewer pods than it should. `maker` is what creates them.
@@ -93,7 +91,7 @@ fn of_message(inquiry: &Inquiry<'_>, namespace: Option<&str>, message: &str, sin
         let create = kubectl(None, &["create", "priorityclass", name, "--value=1000"]);
         absent(
             "class-missing",
-            &PRIORITY_CLASSES,
+            &Resource::PRIORITY_CLASSES,
             name,
             format!("Correct or remove priorityClassName, or create the class:{create}"),
         )

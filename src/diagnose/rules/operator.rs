@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::container::Container;
-use super::scheduling::LEASES;
 use super::{between, children, clue, crash, dependency, rbac, workload};
 
+use crate::cluster::Resource;
 use crate::diagnose::cause::{Cause, kubectl, summary};
 use crate::diagnose::inquiry::Inquiry;
 use crate::diagnose::log::{Clue, Level, Line, Log, has_any};
@@ -269,7 +269,7 @@ fn not_leader(inquiry: &Inquiry<'_>, operator: &Operator<'_>) -> Option<Cause> {
     {
         return None;
     }
-    let lease = inquiry.object(&LEASES, Some(namespace), name).found()?;
+    let lease = inquiry.object(&Resource::LEASES, Some(namespace), name).found()?;
     let holder = lease.text("spec.holderIdentity").split('_').next().filter(|holder| !holder.is_empty())?;
     let pods = workload::pods_of(inquiry, operator.workload)?.current;
     pods.iter().all(|pod| pod.name() != holder).then(|| {

@@ -192,10 +192,8 @@ fn unseen(inquiry: &Inquiry<'_>, pod: &Value) -> Option<Cause> {
     })
 }
 
-pub(super) const LEASES: Resource = Resource::namespaced("coordination.k8s.io", "v1", "Lease", "leases");
-
 pub(super) fn silent_leader(inquiry: &Inquiry<'_>, name: &str) -> Option<String> {
-    let renewed = inquiry.object(&LEASES, Some("kube-system"), name).found()?.time("spec.renewTime")?;
+    let renewed = inquiry.object(&Resource::LEASES, Some("kube-system"), name).found()?.time("spec.renewTime")?;
     (inquiry.age(Some(renewed)) > 45).then(|| format!("Lease/{name} was last renewed at {renewed:.0}."))
 }
 
