@@ -32,7 +32,7 @@ pub(crate) struct Finding {
     pub consequences: Vec<String>,
     /// Only for words: JSON and annotations keep each finding, with its own line of the manifests.
     #[serde(skip)]
-    pub series: Option<Series>,
+    pub series: Option<Box<Series>>,
 }
 
 /// How to say a finding together with others that differ from it only in one name.

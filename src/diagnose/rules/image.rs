@@ -153,7 +153,8 @@ pub(super) fn explain(inquiry: &Inquiry<'_>, container: &Container<'_>) -> Optio
     // A missing pull secret is the better lead, and a list of images would hide it.
     if absent.is_none() {
         let (sentence, fix) = in_plural(refusal);
-        cause.finding.series = Some(Series { sentence, name: image.to_owned(), answer: quote(answer(message)), fix });
+        cause.finding.series =
+            Some(Box::new(Series { sentence, name: image.to_owned(), answer: quote(answer(message)), fix }));
     }
     Some(cause)
 }

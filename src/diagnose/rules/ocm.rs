@@ -205,8 +205,6 @@ fn of_connection(message: &str, bootstrap: &Bootstrap) -> Option<Cause> {
 }
 
 fn of_cluster(inquiry: &Inquiry<'_>, cluster: &Value) -> Option<Cause> {
-    const REQUESTS: Resource =
-        Resource::cluster_wide("certificates.k8s.io", "v1", "CertificateSigningRequest", "certificatesigningrequests");
     let name = cluster.name();
     let look_there = format!("Run this on {name}:\n  hubwright why klusterlet/klusterlet");
     let accepted = cluster.condition("HubAcceptedManagedCluster");
@@ -225,7 +223,7 @@ fn of_cluster(inquiry: &Inquiry<'_>, cluster: &Value) -> Option<Cause> {
     if !cluster.condition_is("ManagedClusterJoined", "True") {
         let since = accepted.and_then(|condition| condition.time("lastTransitionTime"));
         let requests = inquiry
-            .all(&REQUESTS, None)
+            .all(&Resource::CSRS, None)
             .into_iter()
             .filter(|request| request.label("open-cluster-management.io/cluster-name") == Some(name));
         let cause = match requests.max_by_key(|request| super::created(request)) {
