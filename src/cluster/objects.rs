@@ -153,6 +153,28 @@ impl Cluster {
     ) -> ApiResult<bool> {
         // A workload is not gone while its pods still run.
         let policy = if matches!(&*resource.group, "apps" | "batch") { "Foreground" } else { "Background" };
+        self.delete_with(policy, resource, namespace, name, uid).await
+    }
+
+    /// Deletes what has finished its work. It is gone at once, and its pods follow.
+    pub async fn discard(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        name: &str,
+        uid: &str,
+    ) -> ApiResult<bool> {
+        self.delete_with("Background", resource, namespace, name, Some(uid)).await
+    }
+
+    async fn delete_with(
+        &self,
+        policy: &str,
+        resource: &Resource,
+        namespace: Option<&str>,
+        name: &str,
+        uid: Option<&str>,
+    ) -> ApiResult<bool> {
         let options = json!({"propagationPolicy": policy, "preconditions": {"uid": uid}});
         let request =
             Request::with_body(Method::DELETE, resource.object_path(namespace, name), "application/json", &options);

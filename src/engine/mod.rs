@@ -77,7 +77,7 @@ impl Run<'_> {
         let deletions = items.map(async |item| {
             if let (Some(resource), Some(uid)) = (&item.resource, self.ledger.written_uid(&item.key)) {
                 // One that stays is in the record, and the next run replaces it.
-                let _ = cluster.delete(resource, item.key.namespace.as_deref(), &item.key.name, Some(&uid)).await;
+                let _ = cluster.discard(resource, item.key.namespace.as_deref(), &item.key.name, &uid).await;
             }
         });
         futures::future::join_all(deletions).await;
