@@ -18,6 +18,8 @@ use crate::text;
 
 /// Without `--wait`, how long approval is held back for the hub to grant the cluster its rights.
 const RIGHTS_PATIENCE: Duration = Duration::from_secs(10);
+/// As an agent starts, its operator checks the hub twice. A certificate that comes meanwhile is looked at 30 s later.
+const SETTLING: Duration = Duration::from_secs(2);
 
 pub(super) fn uses_csr(cluster: &Value) -> bool {
     cluster.annotation("agent.open-cluster-management.io/managed-cluster-arn").is_none()
@@ -114,14 +116,10 @@ impl Acceptance<'_> {
                 pause(&mut vigil, "waiting for the hub's webhook", Some(finding)).await?;
                 continue;
             }
-            // An agent whose new certificate is refused asks again only after 30 s, so its rights come first.
-            let is_early = self.wait || accepted_at.get_or_insert_with(Instant::now).elapsed() < RIGHTS_PATIENCE;
-            if !verdict.approve.is_empty()
-                && !self.dry_run
-                && is_early
-                && !cluster.condition_is("HubAcceptedManagedCluster", "True")
-            {
-                pause(&mut vigil, "waiting for the hub to grant its rights", None).await?;
+            let held = accepted_at.get_or_insert_with(Instant::now).elapsed();
+            let hold = reason_to_hold(cluster, &verdict.approve, hub.now(), held, self.wait);
+            if let Some(reason) = hold.filter(|_| !self.dry_run) {
+                pause(&mut vigil, reason, None).await?;
                 continue;
             }
             let mut is_complete = true;
@@ -208,6 +206,25 @@ impl Acceptance<'_> {
     }
 }
 
+/// Why an approval now would make the klusterlet available later than one in a moment.
+fn reason_to_hold(
+    cluster: &Value,
+    csrs: &[&Value],
+    now: jiff::Timestamp,
+    held: Duration,
+    wait: bool,
+) -> Option<&'static str> {
+    let is_fresh = |csr: &&Value| {
+        csr.time("metadata.creationTimestamp").is_some_and(|made| now.duration_since(made).as_secs() < 20)
+    };
+    let has_rights = cluster.condition_is("HubAcceptedManagedCluster", "True");
+    // An agent whose new certificate is refused asks again only after 30 s, so its rights come first.
+    if !csrs.is_empty() && !has_rights && (wait || held < RIGHTS_PATIENCE) {
+        return Some("waiting for the hub to grant its rights");
+    }
+    (held < SETTLING && csrs.iter().any(is_fresh)).then_some("waiting for its agent to settle")
+}
+
 /// The request carries the version that was judged, so one that has changed since is not approved.
 async fn approve(hub: &Cluster, csr: &Value, dry_run: bool) -> ApiResult<()> {
     let mut approved = csr.clone();
@@ -251,4 +268,25 @@ fn obstacle(name: &str, is_registered: bool, verdict: &Verdict<'_>) -> Finding {
     };
     Finding::may_heal("csr-missing", cause)
         .fix("Check the name. On that cluster, run join again with --wait: it shows what stops the agent.")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn approval_waits_for_the_rights_and_for_a_new_agent_to_settle() {
+        let granted = json!({"status": {"conditions": [{"type": "HubAcceptedManagedCluster", "status": "True"}]}});
+        let csr = json!({"metadata": {"creationTimestamp": "1970-01-01T00:00:00Z"}});
+        let holds = |cluster: &Value, age, held, wait| {
+            let now = jiff::Timestamp::from_second(age).unwrap();
+            reason_to_hold(cluster, &[&csr], now, Duration::from_secs(held), wait).is_some()
+        };
+        assert!(holds(&granted, 1, 0, true));
+        assert!(!holds(&granted, 3, 2, true));
+        assert!(!holds(&granted, 60, 0, true));
+        assert!(holds(&json!({}), 60, 30, true));
+        assert!(holds(&json!({}), 60, 5, false));
+        assert!(!holds(&json!({}), 60, 30, false));
+    }
 }
