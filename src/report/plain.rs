@@ -25,25 +25,28 @@ impl Plain {
     }
 
     fn show_causes(&mut self, step: &str, now: &[Finding]) {
+        for text in self.news(step, now) {
+            self.print(&text);
+        }
+    }
+
+    /// A cause that holds up several steps is told once, and withdrawn when the last of them is free of it.
+    fn news(&mut self, step: &str, now: &[Finding]) -> Vec<String> {
         let before = self.causes.insert(step.to_owned(), now.to_vec()).unwrap_or_default();
-        let among = |finding: &Finding, others: &[Finding]| {
-            others.iter().any(|other| (other.id, &other.cause) == (finding.id, &finding.cause))
-        };
+        let elsewhere = || self.causes.iter().filter(|(name, _)| *name != step).flat_map(|(_, causes)| causes);
+        let shown = || before.iter().chain(elsewhere());
+        let same = |one: &Finding, other: &Finding| (one.id, &one.cause) == (other.id, &other.cause);
         let (alike, novel): (Vec<_>, Vec<_>) = now
             .iter()
-            .filter(|finding| !among(finding, &before))
-            .partition(|finding| before.iter().any(|shown| series::are_alike(shown, finding)));
-        for finding in series::folded(novel) {
-            self.print(&findings::interim(&finding));
-        }
-        for finding in alike {
-            self.print(&findings::interim_in_short(finding));
-        }
+            .filter(|finding| !shown().any(|shown| same(shown, finding)))
+            .partition(|finding| shown().any(|shown| series::are_alike(shown, finding)));
+        let mut news: Vec<_> = series::folded(novel).iter().map(findings::interim).collect();
+        news.extend(alike.into_iter().map(findings::interim_in_short));
         if now.is_empty() {
-            for finding in &before {
-                self.print(&streams::safe(&format!("  No longer seen: {}", finding.cause)));
-            }
+            let healed = before.iter().filter(|finding| !elsewhere().any(|other| same(other, finding)));
+            news.extend(healed.map(|finding| streams::safe(&format!("  No longer seen: {}", finding.cause))));
         }
+        news
     }
 }
 
@@ -85,5 +88,19 @@ impl View for Plain {
 
     fn print(&mut self, lines: &str) {
         streams::to_stderr(lines);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cause_that_two_steps_share_is_told_and_withdrawn_once() {
+        let (mut plain, cause) = (Plain::new(), [Finding::may_heal("image-missing", "No image.")]);
+        assert_eq!(plain.news("operator", &cause).len(), 1);
+        assert_eq!(plain.news("hub", &cause), [""; 0]);
+        assert_eq!(plain.news("operator", &[]), [""; 0]);
+        assert_eq!(plain.news("hub", &[]), ["  No longer seen: No image."]);
     }
 }
