@@ -36,7 +36,7 @@ const FAILURE_WORDS: &str = "error|fail|fatal|panic|exception|cannot|can't|can n
     no space|too many|segmentation|killed|aborted|unreachable|not writable|not specified|not provided|not configured";
 const TOLERATED: &str = "ignor|continuing|continue without|carrying on|will retry|retrying|optional|falling back|\
     fall back|fallback|non-fatal|not fatal|skipping|harmless|using default|deprecat|disabled|disabling|\
-    the object has been modified";
+    the object has been modified|exist yet";
 const STOPPING: &str = "shutting down|shutdown|shut down|stopping|stopped|exiting|terminating|closing|\
     cleaning up|cleanup|draining|flush|context canceled|waiting for all workers|workers finished|goodbye|wait completed";
 const SAYS_NOTHING: &str = "exit status|exit code|exited with|see above|see previous|see the log|see logs|\

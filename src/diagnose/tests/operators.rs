@@ -90,6 +90,7 @@ fn other_complaints_of_an_operator_are_found_in_any_format() {
     operator_logging(&json("RELATED_IMAGE_AGENT is not set")).shows("variable-missing", &["RELATED_IMAGE_AGENT"]);
     operator_logging(&json("size 1 is below the minimum")).shows("operator-error", &["below the minimum"]);
     operator_logging(&json("Operation cannot be fulfilled: the object has been modified")).shows_nothing();
+    operator_logging(&json("failed to sync: namespace \"hub\" does not exist yet")).shows_nothing();
 }
 
 #[test]
