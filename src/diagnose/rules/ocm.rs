@@ -104,7 +104,15 @@ fn of_hub_link(inquiry: &Inquiry<'_>, klusterlet: &Value, condition: &Value) -> 
     let bootstrap = secret.found().and_then(Bootstrap::read).unwrap_or_default();
     let name = klusterlet.text("spec.clusterName");
     let has_expired = bootstrap.expires.is_some_and(|expires| expires < inquiry.moment.now);
+    let has_certificate = || {
+        let issued = inquiry.object(&Resource::SECRETS, Some(namespace), "hub-kubeconfig-secret").found();
+        issued.is_some_and(|secret| secret.entries("data").any(|(key, _)| key == "tls.crt"))
+    };
     let cause = match (bootstrap_reason, hub_reason) {
+        // The operator's check takes seconds, and until it ends the condition tells of the time before.
+        (_, "HubKubeConfigSecretMissing" | "HubKubeConfigMissing") if has_certificate() => {
+            Cause::new(WAITING, "The agent has its certificate, which the operator has yet to check. That can take 40 s.").note()
+        }
         // With a certificate in hand, the bootstrap token no longer matters.
         (_, "HubKubeConfigUnauthorized") => Cause::new(WAITING, format!("The agent has its certificate, but the hub has not accepted {name}, or has only just."))
             .fix(accept_command(name))
@@ -120,8 +128,8 @@ fn of_hub_link(inquiry: &Inquiry<'_>, klusterlet: &Value, condition: &Value) -> 
             .quoting("operator", bootstrap_said)
             .fix("Use a token from `hubwright get token`. If this is one, restore the hub's bootstrap role by running on the hub:\n  hubwright init"),
         // The Secret has been replaced since the operator tried it.
-("BootstrapSecretError", _) if bootstrap_said.contains("Post \"") && !bootstrap_said.contains(bootstrap.server.trim_end_matches('/')) => return None,
-("BootstrapSecretError", _) => of_connection(bootstrap_said, &bootstrap).unwrap_or_else(|| {
+        ("BootstrapSecretError", _) if bootstrap_said.contains("Post \"") && !bootstrap_said.contains(bootstrap.server.trim_end_matches('/')) => return None,
+        ("BootstrapSecretError", _) => of_connection(bootstrap_said, &bootstrap).unwrap_or_else(|| {
             let is_refused = has_any(&bootstrap_said.to_lowercase(), "unauthorized|provide credentials");
             let cause = match (is_refused, has_expired) {
                 (true, true) => expired(&bootstrap),

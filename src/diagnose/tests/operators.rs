@@ -171,6 +171,11 @@ fn the_hop_that_fails_between_agent_and_hub_is_named() {
     let waiting = klusterlet("BootstrapSecretFunctional,HubKubeConfigSecretMissing", "")
         .shows("waiting-for-accept", &["accept --clusters edge"]);
     assert_eq!(waiting.outlook, crate::finding::Outlook::Note);
+    let issued = json!({"name": "hub-kubeconfig-secret", "namespace": "open-cluster-management-agent"});
+    let accepted = klusterlet("BootstrapSecretFunctional,HubKubeConfigSecretMissing", "")
+        .with(json!({"apiVersion": "v1", "kind": "Secret", "metadata": issued, "data": {"tls.crt": "eA=="}}))
+        .shows("waiting-for-accept", &["has its certificate"]);
+    assert_eq!(accepted.fix, None);
 }
 
 #[test]
