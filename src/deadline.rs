@@ -25,7 +25,11 @@ pub(crate) struct Deadline {
 
 impl Deadline {
     pub fn after(allowed: Duration, interrupt: &Interrupt) -> Self {
-        Self { at: Instant::now() + allowed, allowed, interrupt: interrupt.clone() }
+        Self {
+            at: Instant::now() + allowed,
+            allowed,
+            interrupt: interrupt.clone(),
+        }
     }
 
     /// A deadline that no signal shortens, for last words and clean-up.
@@ -35,12 +39,18 @@ impl Deadline {
 
     /// This deadline, or `limit` from now if that comes first.
     pub fn within(&self, limit: Duration) -> Self {
-        Self { at: self.at.min(Instant::now() + limit), ..self.clone() }
+        Self {
+            at: self.at.min(Instant::now() + limit),
+            ..self.clone()
+        }
     }
 
     /// This deadline, later by time that does not count, such as a prompt's.
     pub fn extended(&self, by: Duration) -> Self {
-        Self { at: self.at + by, ..self.clone() }
+        Self {
+            at: self.at + by,
+            ..self.clone()
+        }
     }
 
     pub fn is_interrupted(&self) -> bool {
@@ -48,7 +58,11 @@ impl Deadline {
     }
 
     pub fn remaining(&self) -> Duration {
-        if self.is_interrupted() { Duration::ZERO } else { self.at.saturating_duration_since(Instant::now()) }
+        if self.is_interrupted() {
+            Duration::ZERO
+        } else {
+            self.at.saturating_duration_since(Instant::now())
+        }
     }
 
     pub async fn passed(&self) {
@@ -82,7 +96,10 @@ pub(crate) struct Backoff {
 
 impl Backoff {
     pub fn up_to(ceiling: Duration) -> Self {
-        Self { next: Duration::from_millis(50), ceiling }
+        Self {
+            next: Duration::from_millis(50),
+            ceiling,
+        }
     }
 
     pub fn next_pause(&mut self) -> Duration {

@@ -75,7 +75,11 @@ impl Events {
     }
 
     pub fn step(&self, name: &str, state: StepState, detail: impl Into<String>) {
-        self.emit(Event::Step { name: name.to_owned(), state, detail: detail.into() });
+        self.emit(Event::Step {
+            name: name.to_owned(),
+            state,
+            detail: detail.into(),
+        });
     }
 
     pub fn notice(&self, finding: Finding) {

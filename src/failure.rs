@@ -29,7 +29,12 @@ pub(crate) struct Failure {
 
 impl Failure {
     pub fn new(exit: Exit, message: impl Into<String>) -> Self {
-        Self { exit, message: message.into(), fix: None, findings: Vec::new() }
+        Self {
+            exit,
+            message: message.into(),
+            fix: None,
+            findings: Vec::new(),
+        }
     }
 
     pub fn bad_input(message: impl Into<String>) -> Self {
@@ -54,9 +59,17 @@ impl Failure {
     /// Adds the findings of a failure that happened beside this one. One cause stays one finding.
     pub fn absorb(&mut self, other: Self) {
         for finding in other.findings {
-            match self.findings.iter_mut().find(|known| (known.id, &known.cause) == (finding.id, &finding.cause)) {
+            match self
+                .findings
+                .iter_mut()
+                .find(|known| (known.id, &known.cause) == (finding.id, &finding.cause))
+            {
                 Some(known) => known.also.extend(
-                    finding.subject.into_iter().chain(finding.also).filter(|key| Some(key) != known.subject.as_ref()),
+                    finding
+                        .subject
+                        .into_iter()
+                        .chain(finding.also)
+                        .filter(|key| Some(key) != known.subject.as_ref()),
                 ),
                 None => self.findings.push(finding),
             }

@@ -19,7 +19,12 @@ pub(crate) struct ObjectKey {
 
 impl ObjectKey {
     pub fn new(group: &str, kind: &str, namespace: Option<&str>, name: &str) -> Self {
-        Self { group: group.into(), kind: kind.into(), namespace: namespace.map(Into::into), name: name.into() }
+        Self {
+            group: group.into(),
+            kind: kind.into(),
+            namespace: namespace.map(Into::into),
+            name: name.into(),
+        }
     }
 
     pub fn of(value: &Value) -> Self {
@@ -40,7 +45,10 @@ impl ObjectKey {
 
     /// `Deployment/web in shop`. `Display` leaves the namespace out.
     pub fn located(&self) -> String {
-        self.namespace.as_ref().map_or_else(|| self.to_string(), |namespace| format!("{self} in {namespace}"))
+        self.namespace.as_ref().map_or_else(
+            || self.to_string(),
+            |namespace| format!("{self} in {namespace}"),
+        )
     }
 
     /// The words that name this object to kubectl, quoted for a shell: `-n shop deployment web`.
@@ -49,7 +57,10 @@ impl ObjectKey {
         if self.group.contains('.') && !self.group.ends_with(".k8s.io") {
             kind = format!("{kind}.{}", self.group);
         }
-        let namespace = self.namespace.iter().flat_map(|namespace| ["-n", namespace.as_str()]);
+        let namespace = self
+            .namespace
+            .iter()
+            .flat_map(|namespace| ["-n", namespace.as_str()]);
         crate::text::shell_words(namespace.chain([kind.as_str(), self.name.as_str()]))
     }
 }

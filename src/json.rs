@@ -55,7 +55,9 @@ pub(crate) trait Json {
 
     /// The API group; empty for the core group.
     fn group(&self) -> &str {
-        self.api_version().split_once('/').map_or("", |(group, _)| group)
+        self.api_version()
+            .split_once('/')
+            .map_or("", |(group, _)| group)
     }
 
     fn name(&self) -> &str {
@@ -83,15 +85,20 @@ pub(crate) trait Json {
     }
 
     fn is_owned_by(&self, uid: &str) -> bool {
-        self.items("metadata.ownerReferences").iter().any(|owner| owner.text("uid") == uid)
+        self.items("metadata.ownerReferences")
+            .iter()
+            .any(|owner| owner.text("uid") == uid)
     }
 
     fn condition(&self, condition_type: &str) -> Option<&Value> {
-        self.items("status.conditions").iter().find(|condition| condition.text("type") == condition_type)
+        self.items("status.conditions")
+            .iter()
+            .find(|condition| condition.text("type") == condition_type)
     }
 
     fn condition_is(&self, condition_type: &str, status: &str) -> bool {
-        self.condition(condition_type).is_some_and(|condition| condition.text("status") == status)
+        self.condition(condition_type)
+            .is_some_and(|condition| condition.text("status") == status)
     }
 }
 
@@ -125,12 +132,17 @@ impl Json for Value {
     }
 
     fn map_mut(&mut self, path: &str) -> &mut Map<String, Value> {
-        keys(path).fold(as_map(self), |map, key| as_map(map.entry(key).or_insert(Value::Null)))
+        keys(path).fold(as_map(self), |map, key| {
+            as_map(map.entry(key).or_insert(Value::Null))
+        })
     }
 
     fn remove(&mut self, path: &str) -> Option<Value> {
         let (parent, key) = path.rsplit_once('.').unwrap_or(("", path));
-        keys(parent).try_fold(self, |value, key| value.get_mut(key))?.as_object_mut()?.remove(key)
+        keys(parent)
+            .try_fold(self, |value, key| value.get_mut(key))?
+            .as_object_mut()?
+            .remove(key)
     }
 }
 

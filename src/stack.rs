@@ -47,7 +47,11 @@ impl Stack {
     /// The stacks that this one uses, at any depth and each once, and then itself.
     pub fn with_used(&self) -> Vec<&Stack> {
         let mut stacks: Vec<&Stack> = Vec::new();
-        for used in self.components.iter().filter_map(|component| component.uses.as_deref()) {
+        for used in self
+            .components
+            .iter()
+            .filter_map(|component| component.uses.as_deref())
+        {
             for stack in used.with_used() {
                 if stacks.iter().all(|known| known.id != stack.id) {
                     stacks.push(stack);
@@ -60,7 +64,10 @@ impl Stack {
 
     /// Every object, those of used stacks included.
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
-        self.with_used().into_iter().flat_map(|stack| &stack.components).flat_map(|component| &component.objects)
+        self.with_used()
+            .into_iter()
+            .flat_map(|stack| &stack.components)
+            .flat_map(|component| &component.objects)
     }
 }
 

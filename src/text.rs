@@ -8,7 +8,10 @@ pub(crate) fn shell(word: &str) -> String {
     if !word.is_empty() && word.chars().all(plain) {
         return word.to_owned();
     }
-    format!("'{}'", printable(word).replace('\n', " ").replace('\'', r"'\''"))
+    format!(
+        "'{}'",
+        printable(word).replace('\n', " ").replace('\'', r"'\''")
+    )
 }
 
 pub(crate) fn shell_words<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
@@ -39,7 +42,10 @@ pub(crate) fn clip(text: &str, limit: usize) -> String {
     if text.chars().nth(limit).is_none() {
         return text.to_owned();
     }
-    text.chars().take(limit.saturating_sub(3)).chain("...".chars()).collect()
+    text.chars()
+        .take(limit.saturating_sub(3))
+        .chain("...".chars())
+        .collect()
 }
 
 /// `1 pod`, `3 pods`.
@@ -74,27 +80,40 @@ pub(crate) fn duration(span: Duration) -> String {
 /// Reads `300`, `90s`, `5m` or `1h30m`.
 pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
     const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
-    let parsed = text
-        .parse()
-        .map(Duration::from_secs)
-        .ok()
-        .or_else(|| text.parse::<jiff::SignedDuration>().ok().and_then(|span| Duration::try_from(span).ok()));
-    parsed.filter(|span| *span <= LONGEST).ok_or_else(|| "write it as 300, 90s, 5m or 1h, up to ten years".to_owned())
+    let parsed = text.parse().map(Duration::from_secs).ok().or_else(|| {
+        text.parse::<jiff::SignedDuration>()
+            .ok()
+            .and_then(|span| Duration::try_from(span).ok())
+    });
+    parsed
+        .filter(|span| *span <= LONGEST)
+        .ok_or_else(|| "write it as 300, 90s, 5m or 1h, up to ten years".to_owned())
 }
 
 /// The candidate that `word` is most likely a slip for.
-pub(crate) fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn closest<'a>(
+    word: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
     let word = clip(word, 200).to_lowercase();
-    let likeness =
-        |candidate: &str| strsim::normalized_damerau_levenshtein(&word, &clip(candidate, 200).to_lowercase());
-    let scored = candidates.into_iter().map(|candidate| (likeness(candidate), candidate));
-    scored.filter(|(score, _)| *score >= 0.6).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
+    let likeness = |candidate: &str| {
+        strsim::normalized_damerau_levenshtein(&word, &clip(candidate, 200).to_lowercase())
+    };
+    let scored = candidates
+        .into_iter()
+        .map(|candidate| (likeness(candidate), candidate));
+    scored
+        .filter(|(score, _)| *score >= 0.6)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
 }
 
 /// Whether this is a lower-case DNS label, as the names of namespaces and installs must be.
 pub(crate) fn is_dns_label(name: &str) -> bool {
     (1..=63).contains(&name.len())
-        && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
         && !name.starts_with('-')
         && !name.ends_with('-')
 }
@@ -103,9 +122,15 @@ pub(crate) fn is_dns_label(name: &str) -> bool {
 pub(crate) fn parse_registry(text: &str) -> Result<String, &'static str> {
     let text = text.trim_end_matches('/');
     let is_part = |part: &str| {
-        !part.is_empty() && part.chars().all(|letter| letter.is_ascii_alphanumeric() || ".-_:[]".contains(letter))
+        !part.is_empty()
+            && part
+                .chars()
+                .all(|letter| letter.is_ascii_alphanumeric() || ".-_:[]".contains(letter))
     };
-    text.split('/').all(is_part).then(|| text.to_owned()).ok_or("write it as HOST[:PORT][/PATH], with no https://")
+    text.split('/')
+        .all(is_part)
+        .then(|| text.to_owned())
+        .ok_or("write it as HOST[:PORT][/PATH], with no https://")
 }
 
 #[cfg(test)]
@@ -116,14 +141,20 @@ mod tests {
     fn a_quoted_word_is_one_word_to_a_shell() {
         for word in ["plain", "two words", "$(id)", "it's", "", "a;b`c`"] {
             let script = format!("printf %s {}", shell(word));
-            let echoed = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
+            let echoed = std::process::Command::new("sh")
+                .args(["-c", &script])
+                .output()
+                .unwrap();
             assert_eq!(String::from_utf8(echoed.stdout).unwrap(), word);
         }
     }
 
     #[test]
     fn control_characters_are_spelled_out() {
-        assert_eq!(printable("a\x1b[2J\rb\u{202e}\n"), "a\\u{1b}[2J\\rb\\u{202e}\n");
+        assert_eq!(
+            printable("a\x1b[2J\rb\u{202e}\n"),
+            "a\\u{1b}[2J\\rb\\u{202e}\n"
+        );
     }
 
     #[test]

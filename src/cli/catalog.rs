@@ -1,6 +1,6 @@
 use super::Session;
-use crate::bundle::catalog::{self, Entry};
 use crate::failure::Result;
+use crate::render::catalog::{self, Entry};
 use crate::report::{Output, table};
 
 /// List the stacks that install by name, or describe one
@@ -21,7 +21,9 @@ pub(super) fn run(args: &Args, session: &Session) -> Result<Output> {
         let entry = catalog::entry(name)?;
         return Ok(Output::text(describe(&entry, session)).with("entries", [entry]));
     }
-    let entries = catalog::names().map(catalog::entry).collect::<Result<Vec<_>>>()?;
+    let entries = catalog::names()
+        .map(catalog::entry)
+        .collect::<Result<Vec<_>>>()?;
     let rows = entries.iter().map(|entry| {
         vec![
             entry.name.clone(),
@@ -31,7 +33,11 @@ pub(super) fn run(args: &Args, session: &Session) -> Result<Output> {
             needs(entry),
         ]
     });
-    Ok(Output::text(table(&["NAME", "VERSION", "DIGEST", "TESTED", "NEEDS"], rows)).with("entries", &entries))
+    Ok(Output::text(table(
+        &["NAME", "VERSION", "DIGEST", "TESTED", "NEEDS"],
+        rows,
+    ))
+    .with("entries", &entries))
 }
 
 fn digest(entry: &Entry) -> &'static str {
@@ -39,21 +45,47 @@ fn digest(entry: &Entry) -> &'static str {
 }
 
 fn needs(entry: &Entry) -> String {
-    let version = entry.kubernetes.iter().map(|range| format!("Kubernetes {}", range.replace(',', "")));
-    let programs = entry.programs.iter().map(|program| format!("{program} (program)"));
-    entry.uses.iter().cloned().chain(programs).chain(version).collect::<Vec<_>>().join(", ")
+    let version = entry
+        .kubernetes
+        .iter()
+        .map(|range| format!("Kubernetes {}", range.replace(',', "")));
+    let programs = entry
+        .programs
+        .iter()
+        .map(|program| format!("{program} (program)"));
+    entry
+        .uses
+        .iter()
+        .cloned()
+        .chain(programs)
+        .chain(version)
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 fn describe(entry: &Entry, session: &Session) -> String {
-    let Entry { name, description, tested, .. } = entry;
-    let mut text = format!("{name} {}\n{description}\n\n", entry.version.as_deref().unwrap_or_default());
+    let Entry {
+        name,
+        description,
+        tested,
+        ..
+    } = entry;
+    let mut text = format!(
+        "{name} {}\n{description}\n\n",
+        entry.version.as_deref().unwrap_or_default()
+    );
     let facts = [
         ("Components", entry.components.join(", ")),
         ("Needs", needs(entry)),
         ("Digest", digest(entry).into()),
         ("Tested", tested.clone()),
     ];
-    text.extend(facts.iter().filter(|(_, fact)| !fact.is_empty()).map(|(label, fact)| format!("{label:<12}{fact}\n")));
+    text.extend(
+        facts
+            .iter()
+            .filter(|(_, fact)| !fact.is_empty())
+            .map(|(label, fact)| format!("{label:<12}{fact}\n")),
+    );
     if !entry.values.is_empty() {
         let rows = entry.values.iter().map(|(name, value)| {
             let default = match value.default.as_ref().map(ToString::to_string) {
@@ -62,7 +94,13 @@ fn describe(entry: &Entry, session: &Session) -> String {
             };
             vec![name.clone(), default, value.description.clone()]
         });
-        text = format!("{text}\n{}\n", table(&["VALUE", "DEFAULT", "MEANING"], rows).trim_end());
+        text = format!(
+            "{text}\n{}\n",
+            table(&["VALUE", "DEFAULT", "MEANING"], rows).trim_end()
+        );
     }
-    format!("{text}\nTo install it:\n  {}", session.command(&["install", name]))
+    format!(
+        "{text}\nTo install it:\n  {}",
+        session.command(&["install", name])
+    )
 }

@@ -28,20 +28,45 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     if args.offline {
         let stack = args.source.load(session, None).await?;
         preflight::check_files(&stack, &args.preflight, &session.events())?;
-        let text = format!("Nothing in the files of {} stands in the way. The cluster was not checked.", stack.id.name);
-        return Ok(Output::text(text).with("install", stack.id).with("offline", true));
+        let text = format!(
+            "Nothing in the files of {} stands in the way. The cluster was not checked.",
+            stack.id.name
+        );
+        return Ok(Output::text(text)
+            .with("install", stack.id)
+            .with("offline", true));
     }
     let cluster = session.connect().await?;
     let mut stack = args.source.load(session, Some(&cluster)).await?;
-    let (id, cluster) = (stack.id.clone(), cluster.until(session.deadline_or(stack.timeout)));
+    let (id, cluster) = (
+        stack.id.clone(),
+        cluster.until(session.deadline_or(stack.timeout)),
+    );
     // A vendor's spec may be given alone, which as an install would be refused for being empty.
-    for component in
-        stack.components.iter_mut().filter(|component| component.objects.is_empty() && component.uses.is_none())
+    for component in stack
+        .components
+        .iter_mut()
+        .filter(|component| component.objects.is_empty() && component.uses.is_none())
     {
-        component.skipped.get_or_insert_with(|| "it holds no objects".into());
+        component
+            .skipped
+            .get_or_insert_with(|| "it holds no objects".into());
     }
     let plan = Plan::build(&cluster, stack, args.plan).await?;
-    preflight::run(&cluster, &plan, &preflight::Options { report_only: true, ..args.preflight }).await?;
-    let text = format!("Nothing that was checked stands in the way of {} in {}.", id.name, id.namespace);
-    Ok(Output::text(text).with("install", id).with("offline", false))
+    preflight::run(
+        &cluster,
+        &plan,
+        &preflight::Options {
+            report_only: true,
+            ..args.preflight
+        },
+    )
+    .await?;
+    let text = format!(
+        "Nothing that was checked stands in the way of {} in {}.",
+        id.name, id.namespace
+    );
+    Ok(Output::text(text)
+        .with("install", id)
+        .with("offline", false))
 }

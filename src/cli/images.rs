@@ -2,8 +2,8 @@ use serde_json::json;
 
 use super::Session;
 use super::source::{SourceArgs, connect_if};
-use crate::bundle::Purpose;
 use crate::failure::Result;
+use crate::render::Purpose;
 use crate::report::Output;
 
 /// List the images that a source needs
@@ -24,11 +24,22 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     let cluster = connect_if(args.online, session).await?;
-    let images = args.source.load_for(Purpose::ListImages, None, session, cluster.as_ref()).await?.images;
+    let images = args
+        .source
+        .load_for(Purpose::ListImages, None, session, cluster.as_ref())
+        .await?
+        .images;
     let any_moved = images.iter().any(|(image, target)| image != target);
-    let lines = images
+    let lines = images.iter().map(|(image, target)| {
+        if any_moved {
+            format!("{image} {target}\n")
+        } else {
+            format!("{image}\n")
+        }
+    });
+    let entries: Vec<_> = images
         .iter()
-        .map(|(image, target)| if any_moved { format!("{image} {target}\n") } else { format!("{image}\n") });
-    let entries: Vec<_> = images.iter().map(|(image, target)| json!({"image": image, "target": target})).collect();
+        .map(|(image, target)| json!({"image": image, "target": target}))
+        .collect();
     Ok(Output::text(lines.collect::<String>()).with("images", entries))
 }

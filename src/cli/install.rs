@@ -25,11 +25,24 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     let cluster = session.connect().await?;
     let stack = args.source.load(session, Some(&cluster)).await?;
     let (id, timeout) = (stack.id.clone(), stack.timeout);
-    let mut prepared = install::prepare(&cluster.until(session.deadline_or(timeout)), stack, &args.options).await?;
-    let described = |output: Output| output.with("install", &id).with("dryRun", session.globals.dry_run);
+    let mut prepared = install::prepare(
+        &cluster.until(session.deadline_or(timeout)),
+        stack,
+        &args.options,
+    )
+    .await?;
+    let described = |output: Output| {
+        output
+            .with("install", &id)
+            .with("dryRun", session.globals.dry_run)
+    };
     if session.globals.dry_run {
         let summary = Summary::of(&cluster, &prepared.plan).await?;
-        return Ok(described(preview(session, &format!("Installing {id}"), summary)));
+        return Ok(described(preview(
+            session,
+            &format!("Installing {id}"),
+            summary,
+        )));
     }
     if session.can_prompt() && !session.globals.yes {
         let summary = Summary::of(&cluster, &prepared.plan).await?;
@@ -37,9 +50,11 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
             confirm(session, &cluster, &format!("Install {id}"), &summary, true)?;
         }
     }
-    prepared.apply(&cluster.until(session.deadline_or(timeout))).await?;
+    prepared
+        .apply(&cluster.until(session.deadline_or(timeout)))
+        .await?;
 
-    let mut text = if args.options.engine.no_wait {
+    let mut text = if args.options.apply.no_wait {
         format!(
             "{} is applied. To see how it is doing:\n  {}",
             id.name,
@@ -55,14 +70,19 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         .filter_map(|install| install.notes.as_deref())
         .map(crate::redact::scrub)
         .collect();
-    notes.iter().for_each(|notes| text = format!("{text}\n\n{}", notes.trim_end()));
+    notes
+        .iter()
+        .for_each(|notes| text = format!("{text}\n\n{}", notes.trim_end()));
     Ok(described(Output::text(text)).with("notes", notes))
 }
 
 /// The result of a dry run.
 pub(super) fn preview(session: &Session, doing: &str, summary: Summary) -> Output {
     let text = format!("{doing} would:\n{}Nothing was changed.", summary.lines());
-    summary.0.into_iter().for_each(|(key, change)| session.events().emit(Event::Object { key, change }));
+    summary
+        .0
+        .into_iter()
+        .for_each(|(key, change)| session.events().emit(Event::Object { key, change }));
     Output::text(text)
 }
 
@@ -74,7 +94,12 @@ pub(super) fn confirm(
     default: bool,
 ) -> Result<()> {
     let endpoint = cluster.endpoint();
-    session.reporter.say(&format!("\n{action} on {} ({}):\n{}", endpoint.context, endpoint.server, summary.lines()));
+    session.reporter.say(&format!(
+        "\n{action} on {} ({}):\n{}",
+        endpoint.context,
+        endpoint.server,
+        summary.lines()
+    ));
     if session.confirm("Go ahead?", default)? {
         Ok(())
     } else {

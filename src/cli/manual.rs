@@ -30,22 +30,40 @@ pub(super) fn run(args: &Args, session: &Session) -> Result<Output> {
         let reference = reference(&commands);
         return Ok(Output::text(&reference).with("markdown", reference));
     };
-    let file = |command: &Command| folder.join(format!("{}.1", full_name(command).replace(' ', "-")));
+    let file =
+        |command: &Command| folder.join(format!("{}.1", full_name(command).replace(' ', "-")));
     if !session.globals.dry_run {
-        std::fs::create_dir_all(folder).with_context(|| format!("Cannot make {}", folder.display()))?;
+        std::fs::create_dir_all(folder)
+            .with_context(|| format!("Cannot make {}", folder.display()))?;
         for command in &commands {
-            write_page(command, &file(command)).with_context(|| format!("Cannot write {}", file(command).display()))?;
+            write_page(command, &file(command))
+                .with_context(|| format!("Cannot write {}", file(command).display()))?;
         }
     }
-    let verb = if session.globals.dry_run { "Would write" } else { "Wrote" };
-    let files: Vec<_> = commands.iter().map(|command| file(command).display().to_string()).collect();
-    Ok(Output::text(format!("{verb} {} man pages to {}", files.len(), folder.display())).with("files", files))
+    let verb = if session.globals.dry_run {
+        "Would write"
+    } else {
+        "Wrote"
+    };
+    let files: Vec<_> = commands
+        .iter()
+        .map(|command| file(command).display().to_string())
+        .collect();
+    Ok(Output::text(format!(
+        "{verb} {} man pages to {}",
+        files.len(),
+        folder.display()
+    ))
+    .with("files", files))
 }
 
 /// The program and every command that help shows, each before those under it.
 fn commands() -> Vec<Command> {
     fn descend(command: &Command) -> Vec<Command> {
-        let below = command.get_subcommands().filter(|command| !command.is_hide_set()).flat_map(descend);
+        let below = command
+            .get_subcommands()
+            .filter(|command| !command.is_hide_set())
+            .flat_map(descend);
         std::iter::once(command.clone()).chain(below).collect()
     }
     let mut program = Cli::command().disable_help_subcommand(true);
@@ -59,9 +77,15 @@ fn full_name(command: &Command) -> &str {
 
 /// The text that ends a command's help: what comes before its examples, and their lines.
 fn closing_text(command: &Command) -> (String, Vec<String>) {
-    let text = command.get_after_long_help().or(command.get_after_help()).map(ToString::to_string).unwrap_or_default();
+    let text = command
+        .get_after_long_help()
+        .or(command.get_after_help())
+        .map(ToString::to_string)
+        .unwrap_or_default();
     let (notes, examples) = text.split_once("Examples:\n").unwrap_or((&text, ""));
-    let examples = examples.lines().map(|line| line.strip_prefix("  ").unwrap_or(line).to_owned());
+    let examples = examples
+        .lines()
+        .map(|line| line.strip_prefix("  ").unwrap_or(line).to_owned());
     (notes.trim().to_owned(), examples.collect())
 }
 
@@ -76,7 +100,11 @@ fn write_page(command: &Command, file: &Path) -> io::Result<()> {
     let mut closing = Roff::new();
     for (heading, text) in [("NOTES", notes), ("EXAMPLES", examples.join("\n"))] {
         if !text.is_empty() {
-            closing.control("SH", [heading]).control("nf", []).text([roman(text)]).control("fi", []);
+            closing
+                .control("SH", [heading])
+                .control("nf", [])
+                .text([roman(text)])
+                .control("fi", []);
         }
     }
     closing.to_writer(&mut page)?;
@@ -85,11 +113,21 @@ fn write_page(command: &Command, file: &Path) -> io::Result<()> {
 
 fn reference(commands: &[Command]) -> String {
     let overview = commands.iter().skip(1).map(|command| {
-        let about = command.get_about().map(ToString::to_string).unwrap_or_default();
+        let about = command
+            .get_about()
+            .map(ToString::to_string)
+            .unwrap_or_default();
         let name = full_name(command);
-        format!("| [`{name}`](#{}) | {} |\n", name.replace(' ', "-"), cell(&about))
+        format!(
+            "| [`{name}`](#{}) | {} |\n",
+            name.replace(' ', "-"),
+            cell(&about)
+        )
     });
-    let sections = commands.iter().enumerate().map(|(position, command)| section(command, position == 0));
+    let sections = commands
+        .iter()
+        .enumerate()
+        .map(|(position, command)| section(command, position == 0));
     format!(
         "# Commands\n\nThis page is the output of `hubwright manual`. To bring it up to date in a checkout, run\n\
          `cargo run --bin hubwright manual > docs/commands.md`.\n\n| Command | What it does |\n|---|---|\n{}{}",
@@ -100,30 +138,68 @@ fn reference(commands: &[Command]) -> String {
 
 /// Global options are listed once, under the program itself.
 fn section(command: &Command, is_program: bool) -> String {
-    let about = command.get_long_about().or(command.get_about()).map(ToString::to_string).unwrap_or_default();
+    let about = command
+        .get_long_about()
+        .or(command.get_about())
+        .map(ToString::to_string)
+        .unwrap_or_default();
     let usage = command.clone().render_usage().to_string();
-    let usage: Vec<_> = usage.trim_start_matches("Usage:").lines().map(str::trim).collect();
-    let mut parts =
-        vec![format!("## {}", full_name(command)), prose(&about), format!("```text\n{}\n```", usage.join("\n"))];
-    let aliases: Vec<_> = command.get_visible_aliases().map(|alias| format!("`{alias}`")).collect();
+    let usage: Vec<_> = usage
+        .trim_start_matches("Usage:")
+        .lines()
+        .map(str::trim)
+        .collect();
+    let mut parts = vec![
+        format!("## {}", full_name(command)),
+        prose(&about),
+        format!("```text\n{}\n```", usage.join("\n")),
+    ];
+    let aliases: Vec<_> = command
+        .get_visible_aliases()
+        .map(|alias| format!("`{alias}`"))
+        .collect();
     if !aliases.is_empty() {
         parts.push(format!("Also spelt {}.", aliases.join(", ")));
     }
-    let own = |argument: &&Arg| is_program || !(argument.is_global_set() || argument.get_id() == "help");
-    let rows: String =
-        command.get_arguments().filter(|argument| !argument.is_hide_set()).filter(own).map(row).collect();
+    let own =
+        |argument: &&Arg| is_program || !(argument.is_global_set() || argument.get_id() == "help");
+    let rows: String = command
+        .get_arguments()
+        .filter(|argument| !argument.is_hide_set())
+        .filter(own)
+        .map(row)
+        .collect();
     if !rows.is_empty() {
-        let heading = if is_program { "Global option" } else { "Argument" };
+        let heading = if is_program {
+            "Global option"
+        } else {
+            "Argument"
+        };
         parts.push(format!("| {heading} | Meaning |\n|---|---|{rows}"));
     }
     let (notes, examples) = closing_text(command);
-    parts.extend([prose(&notes), format!("```text\n{}\n```", examples.join("\n"))]);
-    parts.iter().filter(|part| !part.is_empty()).map(|part| format!("\n{part}\n")).collect()
+    parts.extend([
+        prose(&notes),
+        format!("```text\n{}\n```", examples.join("\n")),
+    ]);
+    parts
+        .iter()
+        .filter(|part| !part.is_empty())
+        .map(|part| format!("\n{part}\n"))
+        .collect()
 }
 
 fn row(argument: &Arg) -> String {
-    let short = argument.get_long().and(argument.get_short()).map(|letter| format!("-{letter}, ")).unwrap_or_default();
-    let mut meaning = argument.get_long_help().or(argument.get_help()).map(ToString::to_string).unwrap_or_default();
+    let short = argument
+        .get_long()
+        .and(argument.get_short())
+        .map(|letter| format!("-{letter}, "))
+        .unwrap_or_default();
+    let mut meaning = argument
+        .get_long_help()
+        .or(argument.get_help())
+        .map(ToString::to_string)
+        .unwrap_or_default();
     let mut add = |label: &str, hidden: bool, values: Vec<String>| {
         if !hidden && !values.is_empty() {
             meaning += &format!(" [{label}: {}]", values.join(", "));
@@ -131,24 +207,59 @@ fn row(argument: &Arg) -> String {
     };
     let is_switch = !argument.get_action().takes_values();
     let choices = argument.get_possible_values();
-    let choices = choices.iter().filter(|choice| !choice.is_hide_set()).map(|choice| choice.get_name().into());
-    add("one of", is_switch || argument.is_hide_possible_values_set(), choices.collect());
-    let defaults = argument.get_default_values().iter().map(|value| value.to_string_lossy().into());
-    add("default", is_switch || argument.is_hide_default_value_set(), defaults.collect());
+    let choices = choices
+        .iter()
+        .filter(|choice| !choice.is_hide_set())
+        .map(|choice| choice.get_name().into());
+    add(
+        "one of",
+        is_switch || argument.is_hide_possible_values_set(),
+        choices.collect(),
+    );
+    let defaults = argument
+        .get_default_values()
+        .iter()
+        .map(|value| value.to_string_lossy().into());
+    add(
+        "default",
+        is_switch || argument.is_hide_default_value_set(),
+        defaults.collect(),
+    );
     let variable = argument.get_env().map(|name| name.to_string_lossy().into());
-    add("env", argument.is_hide_env_set(), variable.into_iter().collect());
-    format!("\n| `{short}{}` | {} |", argument.to_string().replace('|', "\\|"), cell(&meaning))
+    add(
+        "env",
+        argument.is_hide_env_set(),
+        variable.into_iter().collect(),
+    );
+    format!(
+        "\n| `{short}{}` | {} |",
+        argument.to_string().replace('|', "\\|"),
+        cell(&meaning)
+    )
 }
 
 /// Help text as Markdown, where `<name>` outside code would be taken for a tag.
 fn prose(text: &str) -> String {
-    let escape =
-        |(position, part): (usize, &str)| if position % 2 == 0 { part.replace('<', "&lt;") } else { part.into() };
-    text.split('`').enumerate().map(escape).collect::<Vec<_>>().join("`")
+    let escape = |(position, part): (usize, &str)| {
+        if position % 2 == 0 {
+            part.replace('<', "&lt;")
+        } else {
+            part.into()
+        }
+    };
+    text.split('`')
+        .enumerate()
+        .map(escape)
+        .collect::<Vec<_>>()
+        .join("`")
 }
 
 fn cell(text: &str) -> String {
-    prose(text).replace('|', "\\|").split_whitespace().collect::<Vec<_>>().join(" ")
+    prose(text)
+        .replace('|', "\\|")
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[cfg(test)]
@@ -163,8 +274,12 @@ mod tests {
         let text = closing_text(command).1.join("\n");
         let text = Regex::new(r" *\\\n *").unwrap().replace_all(&text, " ");
         let text = Regex::new(r"\$\([^)]*\)").unwrap().replace_all(&text, "x");
-        let call = Regex::new(r#"(?m)(?:^|[|(;&] ?)(hubwright(?: (?:'[^']*'|"[^"]*"|[^\s|<>;&)#])+)*)"#).unwrap();
-        call.captures_iter(&text).map(|found| shlex::split(&found[1]).unwrap()).collect()
+        let call =
+            Regex::new(r#"(?m)(?:^|[|(;&] ?)(hubwright(?: (?:'[^']*'|"[^"]*"|[^\s|<>;&)#])+)*)"#)
+                .unwrap();
+        call.captures_iter(&text)
+            .map(|found| shlex::split(&found[1]).unwrap())
+            .collect()
     }
 
     #[test]
@@ -180,12 +295,17 @@ mod tests {
                     }
                     // Some flags read their file at once, and an example's files do not exist.
                     Err(error) if error.to_string().contains("No such file") => {}
-                    Err(error) if error.use_stderr() => faults.push(format!("{}\n{error}", call.join(" "))),
+                    Err(error) if error.use_stderr() => {
+                        faults.push(format!("{}\n{error}", call.join(" ")))
+                    }
                     Err(_) => {}
                 }
             }
             if !shows_itself {
-                faults.push(format!("the help of `{}` has no example of it", full_name(&command)));
+                faults.push(format!(
+                    "the help of `{}` has no example of it",
+                    full_name(&command)
+                ));
             }
         }
         assert!(faults.is_empty(), "{}", faults.join("\n"));
@@ -195,16 +315,33 @@ mod tests {
     fn calls_are_found_inside_shell_lines() {
         let help = "Examples:\n  cat a | hubwright install - --set 'a=b c'    Reads stdin\n  \
                     source <(hubwright completion zsh)\n  hubwright join --hub-token $(cat t) \\\n    --wait > log";
-        let found: Vec<_> = calls(&Command::new("x").after_help(help)).iter().map(|call| call[1..].join("+")).collect();
-        assert_eq!(found, ["install+-+--set+a=b c", "completion+zsh", "join+--hub-token+x+--wait"]);
+        let found: Vec<_> = calls(&Command::new("x").after_help(help))
+            .iter()
+            .map(|call| call[1..].join("+"))
+            .collect();
+        assert_eq!(
+            found,
+            [
+                "install+-+--set+a=b c",
+                "completion+zsh",
+                "join+--hub-token+x+--wait"
+            ]
+        );
     }
 
     #[test]
     fn every_command_and_argument_is_explained() {
         let mut bare = Vec::new();
         for command in commands() {
-            bare.extend(command.get_about().is_none().then(|| full_name(&command).to_owned()));
-            let arguments = command.get_arguments().filter(|own| !own.is_hide_set() && own.get_help().is_none());
+            bare.extend(
+                command
+                    .get_about()
+                    .is_none()
+                    .then(|| full_name(&command).to_owned()),
+            );
+            let arguments = command
+                .get_arguments()
+                .filter(|own| !own.is_hide_set() && own.get_help().is_none());
             bare.extend(arguments.map(|argument| format!("{} {argument}", full_name(&command))));
         }
         assert!(bare.is_empty(), "no help text: {bare:#?}");

@@ -21,7 +21,10 @@ const WIND_DOWN: Duration = Duration::from_secs(4);
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
     // Without this, kube and reqwest panic when they build a TLS configuration.
-    #[expect(deprecated, reason = "ring builds without cmake and links statically everywhere")]
+    #[expect(
+        deprecated,
+        reason = "ring builds without cmake and links statically everywhere"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let arguments: Vec<OsString> = std::env::args_os().collect();
     completion::answer_shell(&arguments);
@@ -30,11 +33,20 @@ pub fn run() -> ExitCode {
     }
     let program = program_name(arguments.first());
     let arguments = clusteradm::respell(&program, arguments);
-    let parsed = clusteradm::refuse_unoffered(&arguments)
-        .and_then(|()| Cli::command().bin_name(&program).try_get_matches_from(&arguments));
-    let exit = match parsed.and_then(|matches| Ok((command_name(&matches), Cli::from_arg_matches(&matches)?))) {
+    let parsed = clusteradm::refuse_unoffered(&arguments).and_then(|()| {
+        Cli::command()
+            .bin_name(&program)
+            .try_get_matches_from(&arguments)
+    });
+    let exit = match parsed
+        .and_then(|matches| Ok((command_name(&matches), Cli::from_arg_matches(&matches)?)))
+    {
         Ok((name, Cli { command, globals })) => {
-            let reporter = Reporter::new(&name, globals.output == Some(Format::Json), globals.verbosity);
+            let reporter = Reporter::new(
+                &name,
+                globals.output == Some(Format::Json),
+                globals.verbosity,
+            );
             let session = Session::new(globals, program.clone(), reporter);
             session.reporter.finish(&execute(command, &session))
         }
@@ -45,8 +57,13 @@ pub fn run() -> ExitCode {
 
 /// The name that the program was called by; as a kubectl plugin, `kubectl hubwright`.
 fn program_name(invoked: Option<&OsString>) -> String {
-    let name = invoked.and_then(|path| Path::new(path).file_name()?.to_str()).unwrap_or("hubwright");
-    name.strip_prefix("kubectl-").map_or_else(|| text::shell(name), |plugin| format!("kubectl {}", text::shell(plugin)))
+    let name = invoked
+        .and_then(|path| Path::new(path).file_name()?.to_str())
+        .unwrap_or("hubwright");
+    name.strip_prefix("kubectl-").map_or_else(
+        || text::shell(name),
+        |plugin| format!("kubectl {}", text::shell(plugin)),
+    )
 }
 
 /// `get token`, for example.
@@ -56,31 +73,52 @@ pub(super) fn command_name(matches: &ArgMatches) -> String {
 }
 
 fn explain_usage(error: &clap::Error, arguments: &[OsString]) -> Exit {
-    let words: Vec<_> = arguments.iter().map(|word| word.to_string_lossy()).collect();
+    let words: Vec<_> = arguments
+        .iter()
+        .map(|word| word.to_string_lossy())
+        .collect();
     let wants_json = words.iter().any(|word| matches!(&**word, "-ojson" | "-o=json" | "--output=json"))
         || words
             .windows(2)
             .any(|pair| matches!(pair, [flag, value] if matches!(&**flag, "-o" | "--output") && value == "json"));
-    let hostile = words.iter().any(|word| word.contains(|letter| letter == '\n' || text::drives_terminal(letter)));
+    let hostile = words
+        .iter()
+        .any(|word| word.contains(|letter| letter == '\n' || text::drives_terminal(letter)));
     if error.use_stderr() && (wants_json || hostile) {
         let message = error.render().to_string();
         let failure = Failure::bad_input(message.trim_start_matches("error: ").trim_end());
         return Reporter::new("", wants_json, 0).finish(&Err(failure));
     }
     let _ = error.print();
-    if error.use_stderr() { Exit::BadInput } else { Exit::Done }
+    if error.use_stderr() {
+        Exit::BadInput
+    } else {
+        Exit::Done
+    }
 }
 
 fn execute(command: Command, session: &Session) -> Result<Output> {
-    if let Some(format) = session.globals.output.filter(|format| !matches!(format, Format::Text | Format::Json))
+    if let Some(format) = session
+        .globals
+        .output
+        .filter(|format| !matches!(format, Format::Text | Format::Json))
         && !command.other_formats().contains(&format)
     {
-        let name = format.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();
-        return Err(Failure::bad_input(format!("This command has no {name} output.")).fix("Use -o text or -o json."));
+        let name = format
+            .to_possible_value()
+            .map(|value| value.get_name().to_owned())
+            .unwrap_or_default();
+        return Err(
+            Failure::bad_input(format!("This command has no {name} output."))
+                .fix("Use -o text or -o json."),
+        );
     }
     let cannot_start = |error| Failure::new(Exit::Failed, format!("Cannot start: {error}."));
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().map_err(cannot_start)?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .enable_all()
+        .build()
+        .map_err(cannot_start)?;
     let result = runtime.block_on(async {
         let signalled = stop_on_signal(session).map_err(cannot_start)?;
         let result = Box::pin(command.run(session)).await;
@@ -99,9 +137,16 @@ fn execute(command: Command, session: &Session) -> Result<Output> {
 
 /// A signal makes every deadline pass, so the command ends by its usual path. If it cannot, this ends the process.
 fn stop_on_signal(session: &Session) -> std::io::Result<Arc<OnceLock<Exit>>> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let (mut interrupt, mut terminate) = (
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::terminate())?,
+    );
     let signalled = Arc::new(OnceLock::new());
-    let (noted, deadlines, reporter) = (signalled.clone(), session.interrupt.clone(), session.reporter.clone());
+    let (noted, deadlines, reporter) = (
+        signalled.clone(),
+        session.interrupt.clone(),
+        session.reporter.clone(),
+    );
     tokio::spawn(async move {
         let exit = tokio::select! {
             _ = interrupt.recv() => Exit::Interrupted,
@@ -112,7 +157,10 @@ fn stop_on_signal(session: &Session) -> std::io::Result<Arc<OnceLock<Exit>>> {
         if !report::restore_terminal() {
             let _ = tokio::time::timeout(WIND_DOWN, interrupt.recv()).await;
         }
-        let failure = interrupted(exit, Failure::new(exit, "").findings(reporter.open_causes()));
+        let failure = interrupted(
+            exit,
+            Failure::new(exit, "").findings(reporter.open_causes()),
+        );
         std::process::exit(reporter.finish(&Err(failure)) as i32);
     });
     Ok(signalled)
@@ -120,8 +168,15 @@ fn stop_on_signal(session: &Session) -> std::io::Result<Arc<OnceLock<Exit>>> {
 
 /// What only looked like a failure because time was cut short is dropped.
 fn interrupted(exit: Exit, mut failure: Failure) -> Failure {
-    failure
-        .findings
-        .retain(|finding| !matches!(finding.id, "control-plane-down" | "cluster-unreachable" | "cause-unknown"));
-    Failure { exit, message: "Stopped by a signal.".into(), ..failure }
+    failure.findings.retain(|finding| {
+        !matches!(
+            finding.id,
+            "control-plane-down" | "cluster-unreachable" | "cause-unknown"
+        )
+    });
+    Failure {
+        exit,
+        message: "Stopped by a signal.".into(),
+        ..failure
+    }
 }

@@ -3,12 +3,12 @@ use serde_json::Value;
 
 use super::Session;
 use super::source::{SourceArgs, connect_if};
-use crate::bundle::{Loaded, Purpose};
 use crate::cluster::Resource;
 use crate::failure::Result;
 use crate::finding::Finding;
-use crate::kinds;
+use crate::k8s::kinds;
 use crate::manifest::{self, Json};
+use crate::render::{Loaded, Purpose};
 use crate::report::Output;
 use crate::stack::Stack;
 
@@ -35,21 +35,36 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     let cluster = connect_if(args.online, session).await?;
-    let Loaded { stack, secrets, is_bundle, .. } =
-        args.source.load_for(Purpose::Install, None, session, cluster.as_ref()).await?;
+    let Loaded {
+        stack,
+        secrets,
+        is_bundle,
+        ..
+    } = args
+        .source
+        .load_for(Purpose::Install, None, session, cluster.as_ref())
+        .await?;
     stack
         .with_used()
         .into_iter()
         .flat_map(|stack| &stack.findings)
         .for_each(|finding| session.events().notice(finding.clone()));
     let mut objects = placed(&stack, is_bundle || session.namespace().is_some());
-    let secrets: Vec<String> =
-        secrets.into_iter().flat_map(|secret| [BASE64_STANDARD.encode(&secret), secret]).collect();
+    let secrets: Vec<String> = secrets
+        .into_iter()
+        .flat_map(|secret| [BASE64_STANDARD.encode(&secret), secret])
+        .collect();
     if !args.show_secrets
-        && objects.iter_mut().map(|object| mask(object, &secrets)).filter(|masked| *masked).count() > 0
+        && objects
+            .iter_mut()
+            .map(|object| mask(object, &secrets))
+            .filter(|masked| *masked)
+            .count()
+            > 0
     {
         session.events().notice(
-            Finding::note("secrets-hidden", "Secret values are hidden.").fix("Add --show-secrets to print them."),
+            Finding::note("secrets-hidden", "Secret values are hidden.")
+                .fix("Add --show-secrets to print them."),
         );
     }
     let mut output = Output::default();
@@ -64,20 +79,26 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
 /// Every object, with a missing namespace filled in where the bundle or the user has named one.
 fn placed(stack: &Stack, named: bool) -> Vec<Value> {
     let crds = stack.objects().filter(|object| object.key().is_crd());
-    let defined: Vec<Resource> = crds.flat_map(|crd| Resource::defined_by(&crd.value)).collect();
+    let defined: Vec<Resource> = crds
+        .flat_map(|crd| Resource::defined_by(&crd.value))
+        .collect();
     let mut objects = Vec::new();
     for install in stack.with_used() {
         for component in &install.components {
-            let namespace = component
-                .namespace
-                .as_deref()
-                .or(Some(install.id.namespace.as_str()).filter(|_| named || install.id != stack.id));
+            let namespace =
+                component
+                    .namespace
+                    .as_deref()
+                    .or(Some(install.id.namespace.as_str())
+                        .filter(|_| named || install.id != stack.id));
             for mut object in component.objects.iter().map(|object| object.value.clone()) {
                 let cluster_wide = kinds::is_cluster_wide(object.group(), object.kind())
-                    || defined
-                        .iter()
-                        .any(|resource| !resource.namespaced && resource.serves(object.api_version(), object.kind()));
-                if let Some(namespace) = namespace.filter(|_| !cluster_wide && object.namespace().is_none()) {
+                    || defined.iter().any(|resource| {
+                        !resource.namespaced && resource.serves(object.api_version(), object.kind())
+                    });
+                if let Some(namespace) =
+                    namespace.filter(|_| !cluster_wide && object.namespace().is_none())
+                {
                     object.set("metadata.namespace", namespace);
                 }
                 objects.push(object);
@@ -92,15 +113,29 @@ fn mask(object: &mut Value, secrets: &[String]) -> bool {
     let mut masked = false;
     if object.kind() == "Secret" && object.group().is_empty() {
         for field in ["data", "stringData"] {
-            if object.at(field).is_null() || object.at(field).as_object().is_some_and(|map| map.is_empty()) {
+            if object.at(field).is_null()
+                || object
+                    .at(field)
+                    .as_object()
+                    .is_some_and(|map| map.is_empty())
+            {
                 continue;
             }
             let hidden = object.remove(field).unwrap_or_default();
-            object.map_mut("data").extend(hidden.entries("").map(|(key, _)| (key.clone(), MASK.into())));
+            object.map_mut("data").extend(
+                hidden
+                    .entries("")
+                    .map(|(key, _)| (key.clone(), MASK.into())),
+            );
             masked = true;
         }
-        if object.annotation("kubectl.kubernetes.io/last-applied-configuration").is_some() {
-            object.map_mut("metadata.annotations").remove("kubectl.kubernetes.io/last-applied-configuration");
+        if object
+            .annotation("kubectl.kubernetes.io/last-applied-configuration")
+            .is_some()
+        {
+            object
+                .map_mut("metadata.annotations")
+                .remove("kubectl.kubernetes.io/last-applied-configuration");
         }
     }
     manifest::each_string(object, &mut |text| {

@@ -53,18 +53,35 @@ pub(crate) struct Globals {
     #[arg(long, global = true, value_name = "FILE")]
     pub support_bundle: Option<PathBuf>,
     /// More detail: 1 shows each object, 6 each request
-    #[arg(short = 'v', long = "v", global = true, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    #[arg(
+        short = 'v',
+        long = "v",
+        global = true,
+        value_name = "N",
+        default_value_t = 0,
+        hide_default_value = true
+    )]
     pub verbosity: u8,
 }
 
 pub(crate) fn dns_label(name: &str) -> Result<String, String> {
-    let rule = "use at most 63 lower-case letters, digits and hyphens, with no hyphen at either end";
-    if text::is_dns_label(name) { Ok(name.to_owned()) } else { Err(rule.into()) }
+    let rule =
+        "use at most 63 lower-case letters, digits and hyphens, with no hyphen at either end";
+    if text::is_dns_label(name) {
+        Ok(name.to_owned())
+    } else {
+        Err(rule.into())
+    }
 }
 
 fn timeout(words: &str) -> Result<Duration, String> {
-    text::parse_duration(words)
-        .and_then(|span| if span.is_zero() { Err("it must be more than zero".into()) } else { Ok(span) })
+    text::parse_duration(words).and_then(|span| {
+        if span.is_zero() {
+            Err("it must be more than zero".into())
+        } else {
+            Ok(span)
+        }
+    })
 }
 
 pub(crate) struct Session {
@@ -110,8 +127,9 @@ impl Session {
     /// The run's deadline, where a bundle has a default of its own.
     pub fn deadline_or(&self, default: Option<Duration>) -> Deadline {
         let allowed = self.globals.timeout.or(default).unwrap_or(DEFAULT_TIMEOUT);
-        let mut deadline =
-            self.began.extended(allowed + Duration::from_millis(self.prompted_millis.load(Ordering::Relaxed)));
+        let mut deadline = self.began.extended(
+            allowed + Duration::from_millis(self.prompted_millis.load(Ordering::Relaxed)),
+        );
         deadline.allowed = allowed;
         deadline
     }
@@ -121,7 +139,12 @@ impl Session {
     }
 
     pub async fn connect(&self) -> Result<Cluster> {
-        let cluster = self.connect_to(self.kubeconfigs()?.endpoint(self.globals.context.as_deref())?).await?;
+        let cluster = self
+            .connect_to(
+                self.kubeconfigs()?
+                    .endpoint(self.globals.context.as_deref())?,
+            )
+            .await?;
         self.connected.get_or_init(|| cluster.clone());
         Ok(cluster)
     }
@@ -132,10 +155,24 @@ impl Session {
 
     /// The command to paste for the same cluster: the program, the words, and this run's `--kubeconfig` and `--context`.
     pub fn command(&self, words: &[&str]) -> String {
-        let kubeconfig = self.globals.kubeconfig.as_ref().map(|file| file.to_string_lossy());
-        let flags = [("--kubeconfig", kubeconfig.as_deref()), ("--context", self.globals.context.as_deref())];
-        let flags = flags.into_iter().filter_map(|(flag, value)| Some([flag, value?])).flatten();
-        format!("{} {}", self.program, text::shell_words(words.iter().copied().chain(flags)))
+        let kubeconfig = self
+            .globals
+            .kubeconfig
+            .as_ref()
+            .map(|file| file.to_string_lossy());
+        let flags = [
+            ("--kubeconfig", kubeconfig.as_deref()),
+            ("--context", self.globals.context.as_deref()),
+        ];
+        let flags = flags
+            .into_iter()
+            .filter_map(|(flag, value)| Some([flag, value?]))
+            .flatten();
+        format!(
+            "{} {}",
+            self.program,
+            text::shell_words(words.iter().copied().chain(flags))
+        )
     }
 
     pub fn can_prompt(&self) -> bool {
@@ -157,7 +194,8 @@ impl Session {
     fn prompt(&self, prompt: Prompt<'_>) -> Result<String> {
         let began = std::time::Instant::now();
         let answer = self.reporter.ask(prompt);
-        self.prompted_millis.fetch_add(began.elapsed().as_millis() as u64, Ordering::Relaxed);
+        self.prompted_millis
+            .fetch_add(began.elapsed().as_millis() as u64, Ordering::Relaxed);
         answer
     }
 }

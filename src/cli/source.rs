@@ -8,14 +8,16 @@ use serde_json::Value;
 
 use super::Session;
 use super::session::dns_label;
-use crate::bundle::{self, Downloads, Fact, Host, Loaded, Purpose, Recorded, Request, Setting, Unless};
 use crate::cluster::Cluster;
 use crate::deadline::Deadline;
 use crate::event::Events;
 use crate::failure::{Exit, Result};
-use crate::install::store;
-use crate::record::{Record, State};
 use crate::redact;
+use crate::release::store;
+use crate::release::{Record, State};
+use crate::render::{
+    self, Downloads, Fact, Loaded, Purpose, Recorded, RenderEnv, Request, Setting, Unless,
+};
 use crate::stack::Stack;
 
 #[derive(clap::Args, Clone, Default)]
@@ -43,7 +45,12 @@ pub(crate) struct SourceArgs {
     #[arg(long, help_heading = "Values")]
     reset_values: bool,
     /// Take only these components of a bundle
-    #[arg(long, value_name = "COMPONENT", value_delimiter = ',', help_heading = "Sources")]
+    #[arg(
+        long,
+        value_name = "COMPONENT",
+        value_delimiter = ',',
+        help_heading = "Sources"
+    )]
     only: Vec<String>,
     /// Leave these components of a bundle as they are
     #[arg(
@@ -92,7 +99,9 @@ pub(crate) struct SourceArgs {
 fn digest(text: &str) -> Result<String, &'static str> {
     let digits = text.trim_start_matches("sha256:");
     let is_digest = digits.len() == 64 && digits.bytes().all(|byte| byte.is_ascii_hexdigit());
-    is_digest.then(|| digits.to_owned()).ok_or("it must be 64 hexadecimal digits, as sha256sum prints")
+    is_digest
+        .then(|| digits.to_owned())
+        .ok_or("it must be 64 hexadecimal digits, as sha256sum prints")
 }
 
 impl SourceArgs {
@@ -100,16 +109,28 @@ impl SourceArgs {
     pub fn of(sources: Vec<String>, recursive: bool) -> Self {
         let source_mirror = std::env::var("HUBWRIGHT_SOURCE_MIRROR").ok();
         let source_ca_file = std::env::var_os("HUBWRIGHT_SOURCE_CA_FILE").map(PathBuf::from);
-        Self { sources, recursive, source_mirror, source_ca_file, ..Self::default() }
+        Self {
+            sources,
+            recursive,
+            source_mirror,
+            source_ca_file,
+            ..Self::default()
+        }
     }
 
     pub(super) fn one_by_one(&self) -> impl Iterator<Item = Self> {
-        self.sources.iter().map(|source| Self { sources: vec![source.clone()], ..self.clone() })
+        self.sources.iter().map(|source| Self {
+            sources: vec![source.clone()],
+            ..self.clone()
+        })
     }
 
     /// With no cluster, nothing is skipped by `unless` and nothing is recalled from a record.
     pub async fn load(&self, session: &Session, cluster: Option<&Cluster>) -> Result<Stack> {
-        Ok(self.load_for(Purpose::Install, None, session, cluster).await?.stack)
+        Ok(self
+            .load_for(Purpose::Install, None, session, cluster)
+            .await?
+            .stack)
     }
 
     pub(super) async fn load_for(
@@ -119,7 +140,10 @@ impl SourceArgs {
         session: &Session,
         cluster: Option<&Cluster>,
     ) -> Result<Loaded> {
-        let mirror = self.source_mirror.clone().filter(|mirror| !mirror.is_empty());
+        let mirror = self
+            .source_mirror
+            .clone()
+            .filter(|mirror| !mirror.is_empty());
         let request = Request {
             sources: self.sources.clone(),
             recursive: self.recursive,
@@ -135,10 +159,16 @@ impl SourceArgs {
             chart_version: self.chart_version.clone(),
             image_registry: self.image_registry.clone(),
             pull_credentials: self.image_pull_credential_file.clone(),
-            downloads: Downloads { mirror, ca_file: self.source_ca_file.clone(), save_to },
+            downloads: Downloads {
+                mirror,
+                ca_file: self.source_ca_file.clone(),
+                save_to,
+            },
             purpose,
         };
-        bundle::load(&request, &Surroundings { session, cluster }).boxed_local().await
+        render::load(&request, &CliEnv { session, cluster })
+            .boxed_local()
+            .await
     }
 
     /// Weakest first.
@@ -147,20 +177,27 @@ impl SourceArgs {
         for file in &self.values {
             settings.extend(Setting::from_values_file(file)?);
         }
-        let given = self.set.iter().map(|argument| Setting::from_argument("--set", argument));
-        for setting in given.chain(self.set_file.iter().map(|argument| Setting::from_file(argument))) {
+        let given = self
+            .set
+            .iter()
+            .map(|argument| Setting::from_argument("--set", argument));
+        for setting in given.chain(
+            self.set_file
+                .iter()
+                .map(|argument| Setting::from_file(argument)),
+        ) {
             settings.push(setting?);
         }
         Ok(settings)
     }
 }
 
-struct Surroundings<'a> {
+struct CliEnv<'a> {
     session: &'a Session,
     cluster: Option<&'a Cluster>,
 }
 
-impl Surroundings<'_> {
+impl CliEnv<'_> {
     /// With the deadline as it is now, since time at a prompt does not count.
     fn cluster(&self) -> Option<Cluster> {
         self.cluster.map(|cluster| cluster.until(self.deadline()))
@@ -170,7 +207,10 @@ impl Surroundings<'_> {
 /// Of an install that was uninstalled, only the values still count.
 fn recorded(record: Record) -> Recorded {
     let installed = record.state != State::Uninstalled;
-    let entries = record.objects.into_iter().filter(|entry| installed && !entry.retired);
+    let entries = record
+        .objects
+        .into_iter()
+        .filter(|entry| installed && !entry.orphaned);
     Recorded {
         namespace: record.id.namespace,
         values: record.values,
@@ -179,21 +219,36 @@ fn recorded(record: Record) -> Recorded {
     }
 }
 
-impl Host for Surroundings<'_> {
+impl RenderEnv for CliEnv<'_> {
     fn default_namespace(&self) -> String {
-        let configured = || self.session.kubeconfigs().ok()?.endpoint(self.session.globals.context.as_deref()).ok();
+        let configured = || {
+            self.session
+                .kubeconfigs()
+                .ok()?
+                .endpoint(self.session.globals.context.as_deref())
+                .ok()
+        };
         self.cluster
             .map(|cluster| cluster.endpoint().clone())
             .or_else(configured)
             .map_or("default".into(), |endpoint| endpoint.namespace)
     }
 
-    fn records<'a>(&'a self, namespace: Option<&'a str>, name: &'a str) -> LocalBoxFuture<'a, Result<Vec<Recorded>>> {
+    fn records<'a>(
+        &'a self,
+        namespace: Option<&'a str>,
+        name: &'a str,
+    ) -> LocalBoxFuture<'a, Result<Vec<Recorded>>> {
         Box::pin(async move {
-            let Some(cluster) = self.cluster() else { return Ok(Vec::new()) };
+            let Some(cluster) = self.cluster() else {
+                return Ok(Vec::new());
+            };
             match store::find(&cluster, namespace, Some(name)).await {
                 // A record elsewhere that is forbidden or unreadable must not stop this install.
-                Err(failure) if namespace.is_none() && matches!(failure.exit, Exit::Failed | Exit::Refused) => {
+                Err(failure)
+                    if namespace.is_none()
+                        && matches!(failure.exit, Exit::Failed | Exit::Refused) =>
+                {
                     Ok(Vec::new())
                 }
                 found => Ok(found?.into_iter().map(recorded).collect()),
@@ -203,21 +258,29 @@ impl Host for Surroundings<'_> {
 
     fn fact(&self, fact: Fact) -> LocalBoxFuture<'_, Result<Value>> {
         Box::pin(async move {
-            let Some(cluster) = self.cluster() else { return Ok(fact.unknown()) };
+            let Some(cluster) = self.cluster() else {
+                return Ok(fact.unknown());
+            };
             Ok(match fact {
                 Fact::Version => cluster.version().into(),
                 Fact::Distribution => cluster.distribution().await?.into(),
                 Fact::PodCidr => cluster.pod_cidr().await?.unwrap_or_default().into(),
-                Fact::Apis => {
-                    cluster.discovery().await?.served.iter().map(|served| served.resource.full_name()).collect()
-                }
+                Fact::Apis => cluster
+                    .discovery()
+                    .await?
+                    .served
+                    .iter()
+                    .map(|served| served.resource.full_name())
+                    .collect(),
             })
         })
     }
 
     fn has<'a>(&'a self, what: &'a Unless) -> LocalBoxFuture<'a, Result<bool>> {
         Box::pin(async move {
-            let Some(cluster) = self.cluster() else { return Ok(false) };
+            let Some(cluster) = self.cluster() else {
+                return Ok(false);
+            };
             let mut holds = !what.network || cluster.has_pod_network().await?;
             if let Some(object) = &what.exists {
                 holds = holds && cluster.has_object(object).await?;
@@ -231,15 +294,36 @@ impl Host for Surroundings<'_> {
 
     fn helm_arguments(&self) -> LocalBoxFuture<'_, Result<Vec<String>>> {
         Box::pin(async move {
-            let Some(cluster) = self.cluster() else { return Ok(Vec::new()) };
+            let Some(cluster) = self.cluster() else {
+                return Ok(Vec::new());
+            };
             let mut apis = std::collections::BTreeSet::new();
-            for resource in cluster.discovery().await?.served.iter().map(|served| &served.resource) {
-                apis.extend([format!("{}/{}", resource.api_version(), resource.kind), resource.api_version()]);
+            for resource in cluster
+                .discovery()
+                .await?
+                .served
+                .iter()
+                .map(|served| &served.resource)
+            {
+                apis.extend([
+                    format!("{}/{}", resource.api_version(), resource.kind),
+                    resource.api_version(),
+                ]);
             }
             let globals = &self.session.globals;
             let mut arguments = vec!["--dry-run=server".to_owned()];
-            arguments.extend(globals.kubeconfig.iter().map(|file| format!("--kubeconfig={}", file.display())));
-            arguments.extend(globals.context.iter().map(|context| format!("--kube-context={context}")));
+            arguments.extend(
+                globals
+                    .kubeconfig
+                    .iter()
+                    .map(|file| format!("--kubeconfig={}", file.display())),
+            );
+            arguments.extend(
+                globals
+                    .context
+                    .iter()
+                    .map(|context| format!("--kube-context={context}")),
+            );
             // Helm 4 asks the cluster for these itself, and Helm 3 does not.
             arguments.extend(
                 Some(cluster.version())
@@ -255,7 +339,13 @@ impl Host for Surroundings<'_> {
         let session = self.session;
         // --yes takes every default.
         let asks = session.can_prompt() && !(default.is_some() && session.globals.yes);
-        asks.then(|| if secret { session.ask_secret(question) } else { session.ask(question, default) })
+        asks.then(|| {
+            if secret {
+                session.ask_secret(question)
+            } else {
+                session.ask(question, default)
+            }
+        })
     }
 
     fn conceal(&self, secret: &str) {
@@ -273,5 +363,9 @@ impl Host for Surroundings<'_> {
 
 /// For commands that read the cluster only when told to.
 pub(super) async fn connect_if(online: bool, session: &Session) -> Result<Option<Cluster>> {
-    if online { session.connect().await.map(Some) } else { Ok(None) }
+    if online {
+        session.connect().await.map(Some)
+    } else {
+        Ok(None)
+    }
 }

@@ -3,10 +3,11 @@ use serde_json::json;
 use super::Session;
 use super::session::dns_label;
 use crate::failure::{Exit, Result};
-use crate::install::{self, store};
+use crate::install;
+use crate::k8s::readiness::Readiness;
 use crate::manifest::{Json, ObjectKey};
-use crate::readiness::Readiness;
-use crate::record::State;
+use crate::release::State;
+use crate::release::store;
 use crate::report::{self, Output};
 use crate::{redact, text};
 
@@ -37,11 +38,21 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         return Err(store::no_such_install(&cluster, session.namespace(), &args.name).await);
     };
     let health = install::health(&cluster, &record).await?;
-    let healthy = health.objects.iter().all(|(_, readiness)| readiness.is_settled());
-    let mut others: Vec<_> = health.objects.iter().filter(|(_, readiness)| *readiness != Readiness::Ready).collect();
+    let healthy = health
+        .objects
+        .iter()
+        .all(|(_, readiness)| readiness.is_settled());
+    let mut others: Vec<_> = health
+        .objects
+        .iter()
+        .filter(|(_, readiness)| *readiness != Readiness::Ready)
+        .collect();
     others.sort_by_key(|(_, readiness)| readiness.is_settled());
 
-    let (all, verdict) = (health.objects.len(), if healthy { "is ready" } else { "is not ready" });
+    let (all, verdict) = (
+        health.objects.len(),
+        if healthy { "is ready" } else { "is not ready" },
+    );
     let mut words = format!(
         "{} in {} {verdict}: {} of {} ready.\n",
         record.id.name,
@@ -51,14 +62,25 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     );
     if !others.is_empty() {
         let row = |(key, readiness): &&(ObjectKey, Readiness)| {
-            vec![key.located(), state(readiness).into(), text::clip(readiness.reason(), 120)]
+            vec![
+                key.located(),
+                state(readiness).into(),
+                text::clip(readiness.reason(), 120),
+            ]
         };
         words = format!(
             "{words}\n{}",
-            report::table(&["OBJECT", "STATE", "REASON"], others.iter().take(MOST_ROWS).map(row))
+            report::table(
+                &["OBJECT", "STATE", "REASON"],
+                others.iter().take(MOST_ROWS).map(row)
+            )
         );
         words.extend(
-            others.len().checked_sub(MOST_ROWS).filter(|more| *more > 0).map(|more| format!("and {more} more\n")),
+            others
+                .len()
+                .checked_sub(MOST_ROWS)
+                .filter(|more| *more > 0)
+                .map(|more| format!("and {more} more\n")),
         );
     }
     if !health.findings.is_empty() {
@@ -70,7 +92,14 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         object.set("reason", redact::scrub(readiness.reason()));
         object
     });
-    let output = Output::text(redact::scrub(&words)).with("install", super::list::describe(&record));
-    let output = output.with("ready", healthy).with("objects", objects.collect::<Vec<_>>());
-    Ok(Output { findings: health.findings, exit: if healthy { Exit::Done } else { Exit::Failed }, ..output })
+    let output =
+        Output::text(redact::scrub(&words)).with("install", super::list::describe(&record));
+    let output = output
+        .with("ready", healthy)
+        .with("objects", objects.collect::<Vec<_>>());
+    Ok(Output {
+        findings: health.findings,
+        exit: if healthy { Exit::Done } else { Exit::Failed },
+        ..output
+    })
 }

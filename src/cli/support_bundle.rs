@@ -32,36 +32,60 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
-    let stamped = || format!("hubwright-support-{}.tar.gz", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S")).into();
-    let file: PathBuf = args.file.or(session.globals.support_bundle.clone()).unwrap_or_else(stamped);
+    let stamped = || {
+        format!(
+            "hubwright-support-{}.tar.gz",
+            jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S")
+        )
+        .into()
+    };
+    let file: PathBuf = args
+        .file
+        .or(session.globals.support_bundle.clone())
+        .unwrap_or_else(stamped);
     let mut archive = Archive::create(&file, session.globals.dry_run)?;
     let cluster = session.connect().await?;
     let namespace = place_to_look(&cluster, session, args.all_namespaces).await?;
     let (findings, verdict) = match diagnose::survey(&cluster, namespace).await {
-        Ok(survey) if survey.findings.is_empty() => (Vec::new(), "Nothing was found to be wrong.".to_owned()),
+        Ok(survey) if survey.findings.is_empty() => {
+            (Vec::new(), "Nothing was found to be wrong.".to_owned())
+        }
         Ok(survey) => (survey.findings, String::new()),
         Err(error) => (Vec::new(), format!("No diagnosis could be made: {error}")),
     };
-    let namespaces =
-        namespace.map(|namespace| support::namespaces_in(&findings).chain([namespace.to_owned()]).collect());
+    let namespaces = namespace.map(|namespace| {
+        support::namespaces_in(&findings)
+            .chain([namespace.to_owned()])
+            .collect()
+    });
     let page = format!("{}{verdict}", report::describe(&findings));
     let gaps = support::collect(&mut archive, Some(&cluster), namespaces, &page, &findings).await?;
     if cluster.deadline().is_interrupted() {
         return Err(Failure::new(Exit::Interrupted, ""));
     }
     let files = text::count(archive.finish()?, "file");
-    let verb = if session.globals.dry_run { "Would write" } else { "Wrote" };
+    let verb = if session.globals.dry_run {
+        "Would write"
+    } else {
+        "Wrote"
+    };
     let gaps = if gaps == 0 {
         String::new()
     } else {
-        format!(" {} could not be read: see not-collected.txt.", text::count(gaps, "item"))
+        format!(
+            " {} could not be read: see not-collected.txt.",
+            text::count(gaps, "item")
+        )
     };
     let words = format!(
         "{verb} {}: {}, {files}.{gaps}\nSecrets are removed where they can be recognised. Look it over before you share it.",
         file.display(),
         text::count(findings.len(), "finding")
     );
-    Ok(Output { findings, ..Output::text(words).with("file", file.to_string_lossy()) })
+    Ok(Output {
+        findings,
+        ..Output::text(words).with("file", file.to_string_lossy())
+    })
 }
 
 /// Honours `--support-bundle`. Whatever goes wrong here, the failure itself is still reported.
@@ -70,19 +94,43 @@ pub(super) async fn after(result: &Result<Output>, session: &Session) {
         Ok(output) => (output.exit, &output.findings, ""),
         Err(failure) => (failure.exit, &failure.findings, failure.message.as_str()),
     };
-    let is_wanted =
-        matches!(exit, Exit::Failed | Exit::Refused | Exit::Unreachable | Exit::Deadline) && !session.globals.dry_run;
-    let Some(file) = session.globals.support_bundle.as_ref().filter(|_| is_wanted) else { return };
-    let cluster = session.connected.get().filter(|cluster| cluster.outage().is_none());
-    let cluster = cluster.map(|cluster| cluster.until(Deadline::after(TIME_AFTER_FAILURE, &session.interrupt)));
-    let mut namespaces: BTreeSet<String> =
-        support::namespaces_in(findings).chain(session.reporter.namespaces()).collect();
-    let own = cluster.as_ref().map(|cluster| cluster.endpoint().namespace.clone()).filter(|_| namespaces.is_empty());
+    let is_wanted = matches!(
+        exit,
+        Exit::Failed | Exit::Refused | Exit::Unreachable | Exit::Deadline
+    ) && !session.globals.dry_run;
+    let Some(file) = session
+        .globals
+        .support_bundle
+        .as_ref()
+        .filter(|_| is_wanted)
+    else {
+        return;
+    };
+    let cluster = session
+        .connected
+        .get()
+        .filter(|cluster| cluster.outage().is_none());
+    let cluster = cluster
+        .map(|cluster| cluster.until(Deadline::after(TIME_AFTER_FAILURE, &session.interrupt)));
+    let mut namespaces: BTreeSet<String> = support::namespaces_in(findings)
+        .chain(session.reporter.namespaces())
+        .collect();
+    let own = cluster
+        .as_ref()
+        .map(|cluster| cluster.endpoint().namespace.clone())
+        .filter(|_| namespaces.is_empty());
     namespaces.extend(session.globals.namespace.clone().or(own));
     let page = format!("{}\n\n{message}", report::describe(findings));
     let written = async {
         let mut archive = Archive::create(file, false)?;
-        support::collect(&mut archive, cluster.as_ref(), Some(namespaces), page.trim(), findings).await?;
+        support::collect(
+            &mut archive,
+            cluster.as_ref(),
+            Some(namespaces),
+            page.trim(),
+            findings,
+        )
+        .await?;
         archive.finish()
     };
     session.reporter.say(&match written.await {

@@ -17,5 +17,7 @@ pub(super) fn run(session: &Session) -> Result<Output> {
     } else {
         format!("{} {version}", session.program)
     };
-    Ok(Output::text(text).with("version", version).with("ocmVersion", DEFAULT_BUNDLE))
+    Ok(Output::text(text)
+        .with("version", version)
+        .with("ocmVersion", DEFAULT_BUNDLE))
 }

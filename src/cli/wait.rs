@@ -9,7 +9,7 @@ use crate::manifest::Json;
 use crate::plan::Plan;
 use crate::report::Output;
 use crate::wait::{self, Target};
-use crate::{engine, text};
+use crate::{apply, text};
 
 /// Wait until objects are ready, whoever applied them. One that does not exist yet is waited for too
 #[derive(clap::Args)]
@@ -33,20 +33,33 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
-    let named: Vec<_> = args.objects.iter().map(|word| kind_and_name(word)).collect::<Result<_>>()?;
+    let named: Vec<_> = args
+        .objects
+        .iter()
+        .map(|word| kind_and_name(word))
+        .collect::<Result<_>>()?;
     let cluster = session.connect().await?;
     let (mut targets, mut scope) = (Vec::new(), Scope::new());
     if !args.filename.is_empty() {
-        let stack = SourceArgs::of(args.filename, args.recursive).load(session, Some(&cluster)).await?;
+        let stack = SourceArgs::of(args.filename, args.recursive)
+            .load(session, Some(&cluster))
+            .await?;
         let plan = Plan::arranged(&cluster, stack).await?;
-        scope.extend(plan.items().map(|item| (item.key.clone(), Some(item.object.origin.clone()))));
+        scope.extend(
+            plan.items()
+                .map(|item| (item.key.clone(), Some(item.object.origin.clone()))),
+        );
         targets = targets_of(&cluster, &plan, &scope).await?;
     }
     let discovery = cluster.discovery().await?;
     let namespace = session.namespace().unwrap_or(&cluster.endpoint().namespace);
     for (kind, name) in named {
         let resource = resource_named(&discovery, kind)?;
-        let live = if resource.is_known() { cluster.get(&resource, Some(namespace), name).await? } else { None };
+        let live = if resource.is_known() {
+            cluster.get(&resource, Some(namespace), name).await?
+        } else {
+            None
+        };
         let mut target = [live.map_or_else(
             || Target::new(&resource, Some(namespace), name),
             |live| Target::of(&resource, &live, |_| true),
@@ -61,7 +74,9 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
 }
 
 pub(super) fn kind_and_name(word: &str) -> Result<(&str, &str)> {
-    let parts = word.split_once('/').filter(|(kind, name)| !kind.is_empty() && !name.is_empty() && !name.contains('/'));
+    let parts = word
+        .split_once('/')
+        .filter(|(kind, name)| !kind.is_empty() && !name.is_empty() && !name.contains('/'));
     parts.ok_or_else(|| {
         Failure::bad_input(format!("{word} is not KIND/NAME."))
             .fix("Write it as deployment/web, or pass a file with -f.")
@@ -70,7 +85,9 @@ pub(super) fn kind_and_name(word: &str) -> Result<(&str, &str)> {
 
 /// A kind that is written with its group may be defined while we wait. A bare word that nothing serves is a slip.
 fn resource_named(discovery: &Discovery, word: &str) -> Result<Resource> {
-    let later = word.split_once('.').map(|(kind, group)| Resource::unknown(group, kind));
+    let later = word
+        .split_once('.')
+        .map(|(kind, group)| Resource::unknown(group, kind));
     discovery.named(word).cloned().or(later).ok_or_else(|| {
         let fix = match text::closest(word, discovery.listable().map(|resource| &*resource.plural)) {
             Some(likely) => format!("Did you mean {likely}?"),
@@ -83,16 +100,29 @@ fn resource_named(discovery: &Discovery, word: &str) -> Result<Resource> {
 async fn targets_of(cluster: &Cluster, plan: &Plan, scope: &Scope) -> Result<Vec<Target>> {
     let mut targets = Vec::new();
     for step in plan.steps.iter().filter(|step| step.hook.is_none()) {
-        for item in step.items.iter().filter(|item| item.object.value.annotation("helm.sh/hook").is_none()) {
-            let resource = item.resource.clone().unwrap_or_else(|| Resource::unknown(&item.key.group, &item.key.kind));
-            let rule = engine::rule_for(&step.ready, &item.key);
+        for item in step
+            .items
+            .iter()
+            .filter(|item| item.object.value.annotation("helm.sh/hook").is_none())
+        {
+            let resource = item
+                .resource
+                .clone()
+                .unwrap_or_else(|| Resource::unknown(&item.key.group, &item.key.kind));
+            let rule = apply::rule_for(&step.ready, &item.key);
             targets.push(Target {
                 rule,
-                ..Target::of(&resource, &item.object.value, |service| scope.contains_key(service))
+                ..Target::of(&resource, &item.object.value, |service| {
+                    scope.contains_key(service)
+                })
             });
         }
-        let others = step.ready.iter().filter(|rule| !scope.keys().any(|key| crate::readiness::rule_is_for(rule, key)));
-        targets.extend(engine::targets_of_rules(cluster, others, std::iter::empty()).await?);
+        let others = step.ready.iter().filter(|rule| {
+            !scope
+                .keys()
+                .any(|key| crate::k8s::readiness::rule_is_for(rule, key))
+        });
+        targets.extend(apply::targets_of_rules(cluster, others, std::iter::empty()).await?);
     }
     let shipped: Vec<&Value> = plan.items().map(|item| &item.object.value).collect();
     wait::expect_status(cluster, &mut targets, &shipped).await;

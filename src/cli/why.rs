@@ -3,7 +3,7 @@ use super::wait::kind_and_name;
 use crate::cluster::{Cluster, Resource};
 use crate::diagnose::{self, Survey};
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::Outlook;
+use crate::finding::Severity;
 use crate::report::{self, Output};
 use crate::text;
 
@@ -24,43 +24,76 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
-    let named: Vec<_> = args.objects.iter().map(|word| kind_and_name(word)).collect::<Result<_>>()?;
+    let named: Vec<_> = args
+        .objects
+        .iter()
+        .map(|word| kind_and_name(word))
+        .collect::<Result<_>>()?;
     let cluster = session.connect().await?;
     let namespace = session.namespace().unwrap_or(&cluster.endpoint().namespace);
     let (survey, place) = if named.is_empty() {
         let namespace = place_to_look(&cluster, session, args.all_namespaces).await?;
-        (diagnose::survey(&cluster, namespace).await?, format!("in {}", namespace.unwrap_or("the cluster")))
+        (
+            diagnose::survey(&cluster, namespace).await?,
+            format!("in {}", namespace.unwrap_or("the cluster")),
+        )
     } else {
         let discovery = cluster.discovery().await?;
         let resolve = |(kind, name)| {
-            let likely = || text::closest(kind, discovery.listable().map(|resource| &*resource.plural));
+            let likely =
+                || text::closest(kind, discovery.listable().map(|resource| &*resource.plural));
             let unknown = || {
-                let fix =
-                    likely().map_or("See `kubectl api-resources`.".into(), |likely| format!("Did you mean {likely}?"));
+                let fix = likely().map_or("See `kubectl api-resources`.".into(), |likely| {
+                    format!("Did you mean {likely}?")
+                });
                 Failure::bad_input(format!("The cluster has no kind named {kind}.")).fix(fix)
             };
             Ok((discovery.named(kind).ok_or_else(unknown)?.clone(), name))
         };
         let named: Vec<_> = named.into_iter().map(resolve).collect::<Result<_>>()?;
-        (diagnose::survey_named(&cluster, &named, namespace).await?, format!("with {}", text::list(&args.objects, 4)))
+        (
+            diagnose::survey_named(&cluster, &named, namespace).await?,
+            format!("with {}", text::list(&args.objects, 4)),
+        )
     };
-    let Survey { findings, examined, unread } = survey;
+    let Survey {
+        findings,
+        examined,
+        unread,
+    } = survey;
     let mut words = match findings.as_slice() {
         [] if examined == 0 => {
-            format!("There is nothing to examine {place}. To look everywhere:\n  {}", session.command(&["why", "-A"]))
+            format!(
+                "There is nothing to examine {place}. To look everywhere:\n  {}",
+                session.command(&["why", "-A"])
+            )
         }
         [] if args.objects.is_empty() => {
-            format!("Nothing is wrong {place} ({} examined).", text::count(examined, "object"))
+            format!(
+                "Nothing is wrong {place} ({} examined).",
+                text::count(examined, "object")
+            )
         }
         [] => format!("Nothing is wrong {place}."),
         findings => report::describe(findings),
     };
     if !unread.is_empty() {
-        words = format!("{words}\n\nNot examined, as they could not be listed: {}.", text::list(&unread, 5));
+        words = format!(
+            "{words}\n\nNot examined, as they could not be listed: {}.",
+            text::list(&unread, 5)
+        );
     }
-    let is_faulty = findings.iter().any(|finding| finding.outlook != Outlook::Note);
-    let output = Output::text(words).with("examined", examined).with("unread", unread);
-    Ok(Output { findings, exit: if is_faulty { Exit::Failed } else { Exit::Done }, ..output })
+    let is_faulty = findings
+        .iter()
+        .any(|finding| finding.severity != Severity::Note);
+    let output = Output::text(words)
+        .with("examined", examined)
+        .with("unread", unread);
+    Ok(Output {
+        findings,
+        exit: if is_faulty { Exit::Failed } else { Exit::Done },
+        ..output
+    })
 }
 
 /// `None` for the whole cluster. A mistyped namespace must not pass for a healthy one.

@@ -3,36 +3,26 @@
 use serde_json::{Value, json};
 
 use super::{ApiResult, Cluster, Request};
+use crate::k8s::rbac::Access;
 use crate::manifest::Json;
 
 const REVIEWS: &str = "/apis/authorization.k8s.io/v1";
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Access {
-    pub verb: String,
-    pub group: String,
-    /// The plural, with any subresource after a slash.
-    pub resource: String,
-    pub namespace: Option<String>,
-    pub name: Option<String>,
-}
-
-impl Access {
-    fn attributes(&self) -> Value {
-        let (resource, subresource) = self.resource.split_once('/').unwrap_or((&self.resource, ""));
-        json!({
-            "verb": self.verb, "group": self.group, "resource": resource, "subresource": subresource,
-            "namespace": self.namespace, "name": self.name,
-        })
-    }
-}
-
 impl Cluster {
     pub async fn may_i(&self, access: &Access) -> ApiResult<bool> {
-        self.review("selfsubjectaccessreviews", json!({"resourceAttributes": access.attributes()})).await
+        self.review(
+            "selfsubjectaccessreviews",
+            json!({"resourceAttributes": access.attributes()}),
+        )
+        .await
     }
 
-    pub async fn may_account(&self, namespace: &str, account: &str, access: &Access) -> ApiResult<bool> {
+    pub async fn may_account(
+        &self,
+        namespace: &str,
+        account: &str,
+        access: &Access,
+    ) -> ApiResult<bool> {
         let spec = json!({
             "user": format!("system:serviceaccount:{namespace}:{account}"),
             "groups": ["system:authenticated", "system:serviceaccounts", format!("system:serviceaccounts:{namespace}")],
@@ -45,18 +35,38 @@ impl Cluster {
     pub async fn my_rules(&self, namespace: Option<&str>) -> ApiResult<Vec<Value>> {
         // The review insists on a namespace. No binding can be in one whose name is not valid.
         let spec = json!({"spec": {"namespace": namespace.unwrap_or("-")}});
-        let review = self.send(&Request::post(format!("{REVIEWS}/selfsubjectrulesreviews"), &spec)).await?;
+        let review = self
+            .send(&Request::post(
+                format!("{REVIEWS}/selfsubjectrulesreviews"),
+                &spec,
+            ))
+            .await?;
         Ok(review.items("status.resourceRules").to_vec())
     }
 
     async fn review(&self, plural: &str, spec: Value) -> ApiResult<bool> {
-        let review = self.send(&Request::post(format!("{REVIEWS}/{plural}"), &json!({"spec": spec}))).await?;
+        let review = self
+            .send(&Request::post(
+                format!("{REVIEWS}/{plural}"),
+                &json!({"spec": spec}),
+            ))
+            .await?;
         Ok(review.is_true("status.allowed"))
     }
 
     /// The name that the cluster knows this user by, where it is new enough to say.
     pub async fn user_name(&self) -> Option<String> {
-        let request = Request::post("/apis/authentication.k8s.io/v1/selfsubjectreviews".into(), &json!({}));
-        Some(self.send(&request).await.ok()?.at("status.userInfo.username").as_str()?.to_owned())
+        let request = Request::post(
+            "/apis/authentication.k8s.io/v1/selfsubjectreviews".into(),
+            &json!({}),
+        );
+        Some(
+            self.send(&request)
+                .await
+                .ok()?
+                .at("status.userInfo.username")
+                .as_str()?
+                .to_owned(),
+        )
     }
 }

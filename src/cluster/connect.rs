@@ -23,7 +23,10 @@ const REFUSALS: usize = 3;
 impl Cluster {
     pub async fn connect(endpoint: Endpoint, deadline: Deadline, events: Events) -> Result<Self> {
         let no_time = || ApiError::unanswered("no answer before the deadline");
-        let client = deadline.run(endpoint.client()).await.ok_or_else(|| explain(&endpoint, &no_time()))??;
+        let client = deadline
+            .run(endpoint.client())
+            .await
+            .ok_or_else(|| explain(&endpoint, &no_time()))??;
         // Until it has answered once, silence is not an outage.
         let traces = events.clone();
         let quiet = Events::new(move |event| {
@@ -32,11 +35,23 @@ impl Cluster {
             }
         });
         let mut link = Link::new(endpoint, client, quiet);
-        let version = deadline.run(first_answer(&link)).await.unwrap_or_else(|| Err(no_time()));
+        let version = deadline
+            .run(first_answer(&link))
+            .await
+            .unwrap_or_else(|| Err(no_time()));
         let version = version.map_err(|error| explain(&link.endpoint, &error))?;
         link.events = events.clone();
-        let shared = Shared { link, version, discovery: Default::default(), watches: Default::default() };
-        Ok(Self { shared: Arc::new(shared), deadline, events })
+        let shared = Shared {
+            link,
+            version,
+            discovery: Default::default(),
+            watches: Default::default(),
+        };
+        Ok(Self {
+            shared: Arc::new(shared),
+            deadline,
+            events,
+        })
     }
 }
 
@@ -45,7 +60,13 @@ async fn first_answer(link: &Link) -> Result<String, ApiError> {
     let mut last_heard = Instant::now();
     let (mut refusals, mut silences) = (0, 0u32);
     loop {
-        let error = match link.fetch(&Request::get("/version".into()), SILENCE * (silences.min(2) + 1)).await {
+        let error = match link
+            .fetch(
+                &Request::get("/version".into()),
+                SILENCE * (silences.min(2) + 1),
+            )
+            .await
+        {
             Ok(reply) => match reply.json() {
                 Ok(version) if !version.text("gitVersion").is_empty() => {
                     return Ok(version.text("gitVersion").to_owned());
@@ -53,16 +74,25 @@ async fn first_answer(link: &Link) -> Result<String, ApiError> {
                 _ if reply.body.starts_with(b"{") && reply.json().is_err() => {
                     ApiError::unanswered("the reply was cut short")
                 }
-                _ => return Err(ApiError::from_reply(404, b"the reply is not a Kubernetes version")),
+                _ => {
+                    return Err(ApiError::from_reply(
+                        404,
+                        b"the reply is not a Kubernetes version",
+                    ));
+                }
             },
-            Err(error) if error.code == 403 && error.reason == "Forbidden" => return Ok(String::new()),
+            Err(error) if error.code == 403 && error.reason == "Forbidden" => {
+                return Ok(String::new());
+            }
             Err(error) => error,
         };
         match error.code {
             0 if error.message.contains("invalid peer certificate") => return Err(error),
             0 => silences += 1,
-            _ if error.is_passing() && !error.reason.is_empty() => (last_heard, silences) = (Instant::now(), 0),
-            _ if error.is_passing() => silences += 1,
+            _ if error.is_transient() && !error.reason.is_empty() => {
+                (last_heard, silences) = (Instant::now(), 0)
+            }
+            _ if error.is_transient() => silences += 1,
             _ => refusals += 1,
         }
         if refusals >= REFUSALS || (silences >= 3 && last_heard.elapsed() >= UNANSWERED) {
@@ -85,33 +115,49 @@ fn explain(endpoint: &Endpoint, error: &ApiError) -> Failure {
     } else if said.contains("certificate") {
         let fix = if said.contains("not valid for name") {
             "Use an address that the certificate names, or set tls-server-name in the kubeconfig."
-        } else if said.contains("expired") || said.contains("not valid yet") || said.contains("notvalidyet") {
+        } else if said.contains("expired")
+            || said.contains("not valid yet")
+            || said.contains("notvalidyet")
+        {
             "Check this machine's clock. If it is right, renew the cluster's certificates."
         } else {
             "The CA given is not the one that signed it. If the cluster was made anew, fetch its kubeconfig again."
         };
-        Finding::certain("certificate-untrusted", format!("The certificate of {server} cannot be trusted.")).fix(fix)
+        Finding::certain(
+            "certificate-untrusted",
+            format!("The certificate of {server} cannot be trusted."),
+        )
+        .fix(fix)
     } else {
-        let (cause, fix) = if let Some(proxy) = endpoint.proxy().and_then(|url| url.parse::<http::Uri>().ok()) {
+        let (cause, fix) = if let Some(proxy) = endpoint
+            .proxy()
+            .and_then(|url| url.parse::<http::Uri>().ok())
+        {
             let proxy = proxy.host().unwrap_or_default();
             (
                 format!("{server} cannot be reached through the proxy {proxy}."),
                 "Check the proxy, or add the server to NO_PROXY.",
             )
         } else if said.contains("refused") {
-            (format!("{server} refuses connections."), "Start the cluster, or choose another with --context.")
+            (
+                format!("{server} refuses connections."),
+                "Start the cluster, or choose another with --context.",
+            )
         } else if said.contains("dns error") {
             (
                 format!("The name in {server} does not resolve."),
                 "Check the address, and connect to the cluster's network or VPN.",
             )
-        } else if error.is_passing() {
+        } else if error.is_transient() {
             (
                 format!("{server} does not answer."),
                 "Check that the cluster is running, and that no firewall or missing VPN is in the way.",
             )
         } else {
-            (format!("{server} is not a Kubernetes API server."), "Check the address and port.")
+            (
+                format!("{server} is not a Kubernetes API server."),
+                "Check the address and port.",
+            )
         };
         Finding::certain("cluster-unreachable", cause).fix(fix)
     };

@@ -33,27 +33,42 @@ impl Discovery {
     }
 
     pub fn exact(&self, api_version: &str, kind: &str) -> Option<&Resource> {
-        self.resources().find(|resource| resource.serves(api_version, kind))
+        self.resources()
+            .find(|resource| resource.serves(api_version, kind))
     }
 
     pub fn preferred(&self, group: &str, kind: &str) -> Option<&Resource> {
-        self.resources().find(|resource| resource.group == group && resource.kind == kind)
+        self.resources()
+            .find(|resource| resource.group == group && resource.kind == kind)
     }
 
     /// What a person means by `deploy`, `Deployment`, `deployments` or `deployments.apps`.
     pub fn named(&self, word: &str) -> Option<&Resource> {
-        let (name, group) = word.split_once('.').map_or((word, None), |(name, group)| (name, Some(group)));
-        let found = self.served.iter().find(|Served { resource, short_names, .. }| {
-            let mut names =
-                [&*resource.kind, &*resource.plural].into_iter().chain(short_names.iter().map(String::as_str));
-            group.is_none_or(|group| resource.group == group) && names.any(|known| known.eq_ignore_ascii_case(name))
-        });
+        let (name, group) = word
+            .split_once('.')
+            .map_or((word, None), |(name, group)| (name, Some(group)));
+        let found = self.served.iter().find(
+            |Served {
+                 resource,
+                 short_names,
+                 ..
+             }| {
+                let mut names = [&*resource.kind, &*resource.plural]
+                    .into_iter()
+                    .chain(short_names.iter().map(String::as_str));
+                group.is_none_or(|group| resource.group == group)
+                    && names.any(|known| known.eq_ignore_ascii_case(name))
+            },
+        );
         found.map(|served| &served.resource)
     }
 
     /// The preferred version of each kind that can be listed.
     pub fn listable(&self) -> impl Iterator<Item = &Resource> {
-        let listable = self.served.iter().filter(|served| served.verbs.iter().any(|verb| verb == "list"));
+        let listable = self
+            .served
+            .iter()
+            .filter(|served| served.verbs.iter().any(|verb| verb == "list"));
         listable
             .map(|served| &served.resource)
             .filter(|resource| self.preferred(&resource.group, &resource.kind) == Some(resource))
@@ -61,19 +76,33 @@ impl Discovery {
 
     fn add(&mut self, resource: Resource, entry: &Value) {
         let words = |path| entry.texts(path).map(str::to_owned).collect();
-        self.served.push(Served { resource, verbs: words("verbs"), short_names: words("shortNames") });
+        self.served.push(Served {
+            resource,
+            verbs: words("verbs"),
+            short_names: words("shortNames"),
+        });
     }
 
     fn add_aggregated(&mut self, document: &Value) {
         for group in document.items("items") {
             for version in group.items("versions") {
                 if version.text("freshness") == "Stale" {
-                    self.stale.push(format!("{}/{}", group.name(), version.text("version")));
+                    self.stale
+                        .push(format!("{}/{}", group.name(), version.text("version")));
                 }
                 for entry in version.items("resources") {
                     let (kind, plural) = (entry.text("responseKind.kind"), entry.text("resource"));
                     let namespaced = entry.text("scope") == "Namespaced";
-                    self.add(Resource::new(group.name(), version.text("version"), kind, plural, namespaced), entry);
+                    self.add(
+                        Resource::new(
+                            group.name(),
+                            version.text("version"),
+                            kind,
+                            plural,
+                            namespaced,
+                        ),
+                        entry,
+                    );
                 }
             }
         }
@@ -98,7 +127,10 @@ impl Cluster {
     }
 
     async fn discover(&self) -> ApiResult<Discovery> {
-        let [core, groups] = ["/api", "/apis"].map(|path| Request { accept: AGGREGATED, ..Request::get(path.into()) });
+        let [core, groups] = ["/api", "/apis"].map(|path| Request {
+            accept: AGGREGATED,
+            ..Request::get(path.into())
+        });
         let (core, groups) = try_join(self.send(&core), self.send(&groups)).await?;
         if core.kind() != "APIGroupDiscoveryList" {
             return Ok(self.discover_group_by_group(&groups).await);
@@ -113,25 +145,42 @@ impl Cluster {
     async fn discover_group_by_group(&self, groups: &Value) -> Discovery {
         let mut versions = vec![("", "v1")];
         for group in groups.items("groups") {
-            versions
-                .extend(group.items("versions").iter().map(|version| (group.text("name"), version.text("version"))));
+            versions.extend(
+                group
+                    .items("versions")
+                    .iter()
+                    .map(|version| (group.text("name"), version.text("version"))),
+            );
         }
         let hurried = self.within(Duration::from_secs(10));
         let requests: Vec<_> = versions
             .iter()
-            .map(|(group, version)| Request::get(Resource::new(group, version, "", "", false).group_path()))
+            .map(|(group, version)| {
+                Request::get(Resource::new(group, version, "", "", false).group_path())
+            })
             .collect();
         let mut discovery = Discovery::default();
-        for ((group, version), list) in
-            versions.iter().zip(join_all(requests.iter().map(|request| hurried.send(request))).await)
+        for ((group, version), list) in versions
+            .iter()
+            .zip(join_all(requests.iter().map(|request| hurried.send(request))).await)
         {
             let Ok(list) = list else {
                 discovery.stale.push(format!("{group}/{version}"));
                 continue;
             };
-            for entry in list.items("resources").iter().filter(|entry| !entry.text("name").contains('/')) {
+            for entry in list
+                .items("resources")
+                .iter()
+                .filter(|entry| !entry.text("name").contains('/'))
+            {
                 discovery.add(
-                    Resource::new(group, version, entry.kind(), entry.text("name"), entry.is_true("namespaced")),
+                    Resource::new(
+                        group,
+                        version,
+                        entry.kind(),
+                        entry.text("name"),
+                        entry.is_true("namespaced"),
+                    ),
                     entry,
                 );
             }

@@ -34,7 +34,10 @@ const PERMANENT_500: [&str; 5] = [
 
 impl ApiError {
     pub fn unanswered(message: impl Into<String>) -> Self {
-        Self { message: message.into(), ..Self::default() }
+        Self {
+            message: message.into(),
+            ..Self::default()
+        }
     }
 
     /// What asking for a kind that nothing serves comes to.
@@ -49,13 +52,24 @@ impl ApiError {
     /// What making an object comes to while its predecessor is being deleted.
     pub fn still_terminating(live: &Value) -> Self {
         let finalizers = text::list(live.texts("metadata.finalizers"), 3);
-        let held = if finalizers.is_empty() { finalizers } else { format!(", held by the finalizer {finalizers}") };
-        Self { code: 409, message: format!("the old one is still terminating{held}"), ..Self::default() }
+        let held = if finalizers.is_empty() {
+            finalizers
+        } else {
+            format!(", held by the finalizer {finalizers}")
+        };
+        Self {
+            code: 409,
+            message: format!("the old one is still terminating{held}"),
+            ..Self::default()
+        }
     }
 
     pub(super) fn from_status(status: &Value) -> Self {
         Self {
-            code: status.int("code").and_then(|code| code.try_into().ok()).unwrap_or(500),
+            code: status
+                .int("code")
+                .and_then(|code| code.try_into().ok())
+                .unwrap_or(500),
             reason: status.text("reason").to_owned(),
             message: text::clip(status.text("message"), 4000),
             causes: status.items("details.causes").to_vec(),
@@ -65,10 +79,20 @@ impl ApiError {
 
     pub(super) fn from_reply(code: u16, body: &[u8]) -> Self {
         match serde_json::from_slice::<Value>(body) {
-            Ok(status) if status.kind() == "Status" => Self { code, ..Self::from_status(&status) },
+            Ok(status) if status.kind() == "Status" => Self {
+                code,
+                ..Self::from_status(&status)
+            },
             _ => {
-                let message = format!("HTTP {code}: {}", text::clip(String::from_utf8_lossy(body).trim(), 200));
-                Self { code, message, ..Self::default() }
+                let message = format!(
+                    "HTTP {code}: {}",
+                    text::clip(String::from_utf8_lossy(body).trim(), 200)
+                );
+                Self {
+                    code,
+                    message,
+                    ..Self::default()
+                }
             }
         }
     }
@@ -89,7 +113,8 @@ impl ApiError {
 
     /// A webhook could not be asked. The connection does not retry this: only the caller knows if it is starting.
     pub fn is_webhook_down(&self) -> bool {
-        self.message.contains("failed calling webhook") || self.message.contains("conversion webhook for")
+        self.message.contains("failed calling webhook")
+            || self.message.contains("conversion webhook for")
     }
 
     /// The object itself is wrong, and will be however often it is sent.
@@ -113,7 +138,7 @@ impl ApiError {
     }
 
     /// Trouble on the way to the server or inside it. A caller sees this only when time has run out.
-    pub fn is_passing(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(self.code, 0 | 408 | 429 | 500..)
             && self.code != 501
             && !self.is_webhook_down()
@@ -133,11 +158,19 @@ impl std::error::Error for ApiError {}
 impl From<ApiError> for Failure {
     fn from(error: ApiError) -> Self {
         let (exit, finding) = if error.code == 401 {
-            let finding = Finding::certain("login-refused", "The cluster does not accept these credentials.");
-            (Exit::Unreachable, finding.fix("Log in again or fetch a new kubeconfig, then run the same command."))
-        } else if error.is_passing() {
-            let finding =
-                Finding::may_heal("control-plane-down", "Time ran out while the API server was not answering.");
+            let finding = Finding::certain(
+                "login-refused",
+                "The cluster does not accept these credentials.",
+            );
+            (
+                Exit::Unreachable,
+                finding.fix("Log in again or fetch a new kubeconfig, then run the same command."),
+            )
+        } else if error.is_transient() {
+            let finding = Finding::may_heal(
+                "control-plane-down",
+                "Time ran out while the API server was not answering.",
+            );
             (
                 Exit::Deadline,
                 finding.fix(
@@ -145,10 +178,19 @@ impl From<ApiError> for Failure {
                 ),
             )
         } else if error.is_forbidden() {
-            let finding = Finding::certain("request-refused", "You lack a right that this command needs.");
-            (Exit::Failed, finding.fix("Ask for the right named above, or use another context."))
+            let finding = Finding::certain(
+                "request-refused",
+                "You lack a right that this command needs.",
+            );
+            (
+                Exit::Failed,
+                finding.fix("Ask for the right named above, or use another context."),
+            )
         } else {
-            (Exit::Failed, Finding::certain("request-refused", "The API server refused a request."))
+            (
+                Exit::Failed,
+                Finding::certain("request-refused", "The API server refused a request."),
+            )
         };
         Failure::from_finding(exit, finding.evidence(error.message))
     }
@@ -159,18 +201,34 @@ mod tests {
     use super::*;
 
     fn error(code: u16, message: &str) -> ApiError {
-        ApiError { code, message: message.into(), ..ApiError::default() }
+        ApiError {
+            code,
+            message: message.into(),
+            ..ApiError::default()
+        }
     }
 
     #[test]
     fn only_what_can_pass_is_retried() {
         for code in [0, 408, 429, 500, 502, 503, 504] {
-            assert!(error(code, "etcdserver: leader changed").is_passing(), "{code}");
+            assert!(
+                error(code, "etcdserver: leader changed").is_transient(),
+                "{code}"
+            );
         }
-        assert!(!error(500, "failed to create typed patch object (a/b): duplicate entries for key").is_passing());
-        assert!(!error(500, r#"admission webhook "a" denied the request: no"#).is_passing());
-        assert!(!error(422, "is invalid").is_passing());
-        let starting = error(500, r#"Internal error occurred: failed calling webhook "a": connection refused"#);
+        assert!(
+            !error(
+                500,
+                "failed to create typed patch object (a/b): duplicate entries for key"
+            )
+            .is_transient()
+        );
+        assert!(!error(500, r#"admission webhook "a" denied the request: no"#).is_transient());
+        assert!(!error(422, "is invalid").is_transient());
+        let starting = error(
+            500,
+            r#"Internal error occurred: failed calling webhook "a": connection refused"#,
+        );
         assert!(starting.is_webhook_down() && !starting.is_invalid());
     }
 }

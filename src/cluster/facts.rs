@@ -17,25 +17,45 @@ fn if_allowed<T>(result: ApiResult<T>) -> ApiResult<Option<T>> {
 }
 
 impl Cluster {
-    async fn visible(&self, resource: &Resource, namespace: Option<&str>, filter: &Filter) -> ApiResult<Vec<Value>> {
+    async fn visible(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        filter: &Filter,
+    ) -> ApiResult<Vec<Value>> {
         Ok(if_allowed(self.list(resource, namespace, filter).await)?.unwrap_or_default())
     }
 
     /// `k3s`, `openshift` and so on; empty for plain Kubernetes.
     pub async fn distribution(&self) -> ApiResult<&'static str> {
-        if self.discovery().await?.preferred("security.openshift.io", "SecurityContextConstraints").is_some() {
+        if self
+            .discovery()
+            .await?
+            .preferred("security.openshift.io", "SecurityContextConstraints")
+            .is_some()
+        {
             return Ok("openshift");
         }
-        Ok(distribution(self.version(), &self.visible(&Resource::NODES, None, &Filter::ALL).await?))
+        Ok(distribution(
+            self.version(),
+            &self.visible(&Resource::NODES, None, &Filter::ALL).await?,
+        ))
     }
 
     /// The IPv4 range that pods get their addresses from.
     pub async fn pod_cidr(&self) -> ApiResult<Option<String>> {
         let system = Some("kube-system");
-        let mut settings =
-            self.visible(&Resource::PODS, system, &Filter::labels("component=kube-controller-manager")).await?;
+        let mut settings = self
+            .visible(
+                &Resource::PODS,
+                system,
+                &Filter::labels("component=kube-controller-manager"),
+            )
+            .await?;
         for name in ["kubeadm-config", "kube-proxy"] {
-            settings.extend(if_allowed(self.get(&Resource::CONFIG_MAPS, system, name).await)?.flatten());
+            settings.extend(
+                if_allowed(self.get(&Resource::CONFIG_MAPS, system, name).await)?.flatten(),
+            );
         }
         let nodes = self.visible(&Resource::NODES, None, &Filter::ALL).await?;
         Ok(pod_cidr(&settings, &nodes).map(|range| range.to_string()))
@@ -43,18 +63,28 @@ impl Cluster {
 
     pub async fn has_pod_network(&self) -> ApiResult<bool> {
         // A kubelet does not report Ready until a network plugin is configured.
-        let works =
-            |node: &Value| node.condition_is("Ready", "True") && !node.condition_is("NetworkUnavailable", "True");
-        Ok(self.visible(&Resource::NODES, None, &Filter::ALL).await?.iter().any(works))
+        let works = |node: &Value| {
+            node.condition_is("Ready", "True") && !node.condition_is("NetworkUnavailable", "True")
+        };
+        Ok(self
+            .visible(&Resource::NODES, None, &Filter::ALL)
+            .await?
+            .iter()
+            .any(works))
     }
 
     /// For `plural.group/name` or `plural.group/namespace/name`.
     pub async fn has_object(&self, written: &str) -> ApiResult<bool> {
-        let Some((kind, place)) = written.split_once('/') else { return Ok(false) };
-        let (namespace, name) =
-            place.split_once('/').map_or((None, place), |(namespace, name)| (Some(namespace), name));
+        let Some((kind, place)) = written.split_once('/') else {
+            return Ok(false);
+        };
+        let (namespace, name) = place
+            .split_once('/')
+            .map_or((None, place), |(namespace, name)| (Some(namespace), name));
         let discovery = self.discovery().await?;
-        let Some(resource) = discovery.named(kind) else { return Ok(false) };
+        let Some(resource) = discovery.named(kind) else {
+            return Ok(false);
+        };
         Ok(if_allowed(self.get(resource, namespace, name).await)?
             .flatten()
             .is_some_and(|object| !object.is_terminating()))
@@ -63,7 +93,9 @@ impl Cluster {
     /// Whether `plural.group` is served and something is behind it, which is not so for CRDs that were left over.
     pub async fn api_works(&self, api: &str) -> ApiResult<bool> {
         let discovery = self.discovery().await?;
-        let Some(resource) = discovery.named(api) else { return Ok(false) };
+        let Some(resource) = discovery.named(api) else {
+            return Ok(false);
+        };
         if discovery.stale.contains(&resource.api_version()) {
             return Ok(false);
         }
@@ -78,19 +110,44 @@ impl Cluster {
     async fn has_operator(&self, crd: &Value) -> ApiResult<bool> {
         let mut roles = Vec::new();
         let note = |role: Value| roles.extend(manages(&role, crd).then(|| role.name().to_owned()));
-        self.visit(&Resource::CLUSTER_ROLES, None, &Filter::ALL, note).await?;
+        self.visit(&Resource::CLUSTER_ROLES, None, &Filter::ALL, note)
+            .await?;
         let mut accounts = std::collections::BTreeSet::new();
-        for binding in self.list(&Resource::CLUSTER_ROLE_BINDINGS, None, &Filter::ALL).await? {
-            let subjects = binding.items("subjects").iter().filter(|subject| subject.kind() == "ServiceAccount");
-            let subjects = subjects.filter(|_| roles.iter().any(|role| role == binding.text("roleRef.name")));
-            accounts.extend(
-                subjects.map(|subject| (subject.text("namespace").to_owned(), subject.text("name").to_owned())),
-            );
+        for binding in self
+            .list(&Resource::CLUSTER_ROLE_BINDINGS, None, &Filter::ALL)
+            .await?
+        {
+            let subjects = binding
+                .items("subjects")
+                .iter()
+                .filter(|subject| subject.kind() == "ServiceAccount");
+            let subjects = subjects.filter(|_| {
+                roles
+                    .iter()
+                    .any(|role| role == binding.text("roleRef.name"))
+            });
+            accounts.extend(subjects.map(|subject| {
+                (
+                    subject.text("namespace").to_owned(),
+                    subject.text("name").to_owned(),
+                )
+            }));
         }
         for (namespace, account) in accounts {
-            let pods = self.list(&Resource::PODS, Some(&namespace), &Filter::fields("status.phase=Running")).await?;
-            let runs = |pod: &Value| pod.text("spec.serviceAccountName") == account && !pod.is_terminating();
-            if pods.iter().any(|pod| runs(pod) && pod.condition_is("Ready", "True")) {
+            let pods = self
+                .list(
+                    &Resource::PODS,
+                    Some(&namespace),
+                    &Filter::fields("status.phase=Running"),
+                )
+                .await?;
+            let runs = |pod: &Value| {
+                pod.text("spec.serviceAccountName") == account && !pod.is_terminating()
+            };
+            if pods
+                .iter()
+                .any(|pod| runs(pod) && pod.condition_is("Ready", "True"))
+            {
                 return Ok(true);
             }
         }
@@ -101,40 +158,77 @@ impl Cluster {
 /// A mere user of a kind does not get to write its status.
 fn manages(role: &Value, crd: &Value) -> bool {
     let plural = crd.text("spec.names.plural");
-    let has_status = crd.items("spec.versions").iter().any(|version| version.at("subresources.status").is_object());
-    let wanted = if has_status { format!("{plural}/status") } else { plural.to_owned() };
+    let has_status = crd
+        .items("spec.versions")
+        .iter()
+        .any(|version| version.at("subresources.status").is_object());
+    let wanted = if has_status {
+        format!("{plural}/status")
+    } else {
+        plural.to_owned()
+    };
     role.items("rules").iter().any(|rule| {
-        rule.texts("apiGroups").any(|group| group == crd.text("spec.group"))
-            && rule.texts("resources").any(|resource| resource == wanted || matches!(resource, "*" | "*/status"))
-            && (!has_status || rule.texts("verbs").any(|verb| matches!(verb, "update" | "patch" | "*")))
+        rule.texts("apiGroups")
+            .any(|group| group == crd.text("spec.group"))
+            && rule
+                .texts("resources")
+                .any(|resource| resource == wanted || matches!(resource, "*" | "*/status"))
+            && (!has_status
+                || rule
+                    .texts("verbs")
+                    .any(|verb| matches!(verb, "update" | "patch" | "*")))
     })
 }
 
 fn distribution(version: &str, nodes: &[Value]) -> &'static str {
-    const IN_VERSION: [(&str, &str); 5] =
-        [("+k3s", "k3s"), ("+rke2", "rke2"), ("+k0s", "k0s"), ("-eks-", "eks"), ("-gke.", "gke")];
+    const IN_VERSION: [(&str, &str); 5] = [
+        ("+k3s", "k3s"),
+        ("+rke2", "rke2"),
+        ("+k0s", "k0s"),
+        ("-eks-", "eks"),
+        ("-gke.", "gke"),
+    ];
     const LABELS: [(&str, &str); 3] = [
         ("kubernetes.azure.com/cluster", "aks"),
         ("microk8s.io/cluster", "microk8s"),
         ("minikube.k8s.io/name", "minikube"),
     ];
-    let versions = || nodes.iter().map(|node| node.text("status.nodeInfo.kubeletVersion")).chain([version]);
-    let by_version = IN_VERSION.iter().find(|(mark, _)| versions().any(|version| version.contains(mark)));
-    let by_label = LABELS.iter().find(|(label, _)| nodes.iter().any(|node| node.label(label).is_some()));
-    let is_kind = nodes.iter().any(|node| node.text("spec.providerID").starts_with("kind://"));
-    by_version.or(by_label).map_or(if is_kind { "kind" } else { "" }, |(_, name)| name)
+    let versions = || {
+        nodes
+            .iter()
+            .map(|node| node.text("status.nodeInfo.kubeletVersion"))
+            .chain([version])
+    };
+    let by_version = IN_VERSION
+        .iter()
+        .find(|(mark, _)| versions().any(|version| version.contains(mark)));
+    let by_label = LABELS
+        .iter()
+        .find(|(label, _)| nodes.iter().any(|node| node.label(label).is_some()));
+    let is_kind = nodes
+        .iter()
+        .any(|node| node.text("spec.providerID").starts_with("kind://"));
+    by_version
+        .or(by_label)
+        .map_or(if is_kind { "kind" } else { "" }, |(_, name)| name)
 }
 
 /// From the control plane's settings where they can be read, else the /16 or wider that holds every node's range.
 fn pod_cidr(settings: &[Value], nodes: &[Value]) -> Option<Ipv4Net> {
-    let arguments =
-        nodes.iter().flat_map(|node| ["k3s.io/node-args", "rke2.io/node-args"].map(|key| node.annotation(key)));
-    let mut texts = settings.iter().map(Value::to_string).chain(arguments.flatten().map(str::to_owned));
+    let arguments = nodes
+        .iter()
+        .flat_map(|node| ["k3s.io/node-args", "rke2.io/node-args"].map(|key| node.annotation(key)));
+    let mut texts = settings
+        .iter()
+        .map(Value::to_string)
+        .chain(arguments.flatten().map(str::to_owned));
     let configured = texts.find_map(|text| {
-        let after =
-            ["cluster-cidr", "podSubnet", "clusterCIDR"].iter().find_map(|key| Some(text.split_once(key)?.1))?;
+        let after = ["cluster-cidr", "podSubnet", "clusterCIDR"]
+            .iter()
+            .find_map(|key| Some(text.split_once(key)?.1))?;
         // With two address families, either may come first.
-        let words = after.split(|letter: char| !letter.is_ascii_alphanumeric() && !"./:".contains(letter));
+        let words =
+            after.split(|letter: char| !letter.is_ascii_alphanumeric() && !"./:".contains(letter));
         words
             .filter(|word| word.len() > 1)
             .take(2)
@@ -142,11 +236,18 @@ fn pod_cidr(settings: &[Value], nodes: &[Value]) -> Option<Ipv4Net> {
             .find_map(|word| word.parse().ok())
     });
     configured.or_else(|| {
-        let ranges: Vec<Ipv4Net> =
-            nodes.iter().flat_map(|node| node.texts("spec.podCIDRs")).filter_map(|range| range.parse().ok()).collect();
+        let ranges: Vec<Ipv4Net> = nodes
+            .iter()
+            .flat_map(|node| node.texts("spec.podCIDRs"))
+            .filter_map(|range| range.parse().ok())
+            .collect();
         let first: Ipv4Addr = ranges.first()?.addr();
-        let mut wider = (0..=16).rev().filter_map(|bits| Ipv4Net::new(first, bits).ok());
-        wider.find(|wide| ranges.iter().all(|range| wide.contains(range))).map(|wide| wide.trunc())
+        let mut wider = (0..=16)
+            .rev()
+            .filter_map(|bits| Ipv4Net::new(first, bits).ok());
+        wider
+            .find(|wide| ranges.iter().all(|range| wide.contains(range)))
+            .map(|wide| wide.trunc())
     })
 }
 
@@ -158,7 +259,9 @@ mod tests {
     #[test]
     fn the_pod_range_comes_from_settings_before_nodes() {
         let node = |range: &str| json!({"spec": {"podCIDRs": ["fd00::/64", range]}});
-        let found = |settings: &[Value], nodes: &[Value]| pod_cidr(settings, nodes).map(|range| range.to_string());
+        let found = |settings: &[Value], nodes: &[Value]| {
+            pod_cidr(settings, nodes).map(|range| range.to_string())
+        };
         let nodes = [node("10.42.3.0/24"), node("10.43.0.0/24")];
         assert_eq!(found(&[], &nodes[..1]).unwrap(), "10.42.0.0/16");
         assert_eq!(found(&[], &nodes).unwrap(), "10.42.0.0/15");
@@ -166,8 +269,7 @@ mod tests {
         assert_eq!(found(&[kubeadm], &nodes).unwrap(), "192.168.0.0/20");
         let unset = json!({"data": {"c": "clusterCIDR: \"\"\nother: 10.96.0.0/12\n"}});
         assert_eq!(found(&[unset], &[]), None);
-        let k3s =
-            json!({"metadata": {"annotations": {"k3s.io/node-args": r#"["server","--cluster-cidr","10.1.0.0/18"]"#}}});
+        let k3s = json!({"metadata": {"annotations": {"k3s.io/node-args": r#"["server","--cluster-cidr","10.1.0.0/18"]"#}}});
         assert_eq!(found(&[], &[k3s]).unwrap(), "10.1.0.0/18");
     }
 }

@@ -9,7 +9,6 @@ mod kubeconfig;
 mod link;
 mod objects;
 mod proxy;
-mod records;
 mod request;
 mod resource;
 mod throttle;
@@ -19,7 +18,7 @@ mod watcher;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use access::Access;
+pub(crate) use crate::k8s::rbac::Access;
 pub(crate) use discovery::Discovery;
 #[cfg(test)]
 pub(crate) use discovery::Served;
@@ -28,7 +27,7 @@ pub(crate) use kubeconfig::{Endpoint, Kubeconfigs};
 pub(crate) use objects::{ApplyOptions, FIELD_MANAGER, Filter, LogOptions};
 pub(crate) use request::Request;
 pub(crate) use resource::Resource;
-pub(crate) use watch::{Seen, Watch};
+pub(crate) use watch::{Watch, WatchCache};
 #[cfg(test)]
 pub(crate) use watcher::{Feed, Stream};
 
@@ -70,12 +69,18 @@ impl Cluster {
 
     /// The same connection with another deadline.
     pub fn until(&self, deadline: Deadline) -> Self {
-        Self { deadline, ..self.clone() }
+        Self {
+            deadline,
+            ..self.clone()
+        }
     }
 
     /// The same connection, for a part of another cluster's work: with its deadline, and reporting steps where it does.
     pub fn on_behalf_of(&self, other: &Self) -> Self {
-        Self { shared: self.shared.clone(), ..other.clone() }
+        Self {
+            shared: self.shared.clone(),
+            ..other.clone()
+        }
     }
 
     /// The same connection, giving up after `limit` at the latest.
@@ -85,8 +90,12 @@ impl Cluster {
 
     /// The same connection with a little time even after the deadline or a signal, to store a record or release a
     /// lock. Work that has `succeeded` may use the rest of its time too; a failure should be told soon.
-    pub fn for_last_words(&self, succeeded: bool) -> Self {
-        let left = if succeeded { self.deadline.remaining() } else { Duration::ZERO };
+    pub fn for_cleanup(&self, succeeded: bool) -> Self {
+        let left = if succeeded {
+            self.deadline.remaining()
+        } else {
+            Duration::ZERO
+        };
         self.until(Deadline::grace(left.max(Duration::from_secs(3))))
     }
 
@@ -108,5 +117,7 @@ impl Cluster {
 
 /// A poisoned lock still holds usable data here, and a second panic would help nobody.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -7,17 +7,31 @@ use ipnet::IpNet;
 
 /// The first of the variables that is set and not empty.
 fn variable(names: [&str; 2]) -> Option<String> {
-    names.into_iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
+    names
+        .into_iter()
+        .find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
 }
 
 pub(super) fn from_environment(server: &Uri) -> Option<String> {
     let secure = server.scheme_str() != Some("http");
-    let proxy = variable(if secure { ["HTTPS_PROXY", "https_proxy"] } else { ["HTTP_PROXY", "http_proxy"] })?;
+    let proxy = variable(if secure {
+        ["HTTPS_PROXY", "https_proxy"]
+    } else {
+        ["HTTP_PROXY", "http_proxy"]
+    })?;
     let port = server.port_u16().unwrap_or(if secure { 443 } else { 80 });
-    if is_exempt(server.host()?, port, &variable(["NO_PROXY", "no_proxy"]).unwrap_or_default()) {
+    if is_exempt(
+        server.host()?,
+        port,
+        &variable(["NO_PROXY", "no_proxy"]).unwrap_or_default(),
+    ) {
         return None;
     }
-    Some(if proxy.contains("://") { proxy } else { format!("http://{proxy}") })
+    Some(if proxy.contains("://") {
+        proxy
+    } else {
+        format!("http://{proxy}")
+    })
 }
 
 fn is_exempt(host: &str, port: u16, no_proxy: &str) -> bool {
@@ -27,8 +41,11 @@ fn is_exempt(host: &str, port: u16, no_proxy: &str) -> bool {
         if let Ok(network) = entry.parse::<IpNet>() {
             return address.is_some_and(|address| network.contains(&address));
         }
-        let with_port = entry.rsplit_once(':').filter(|_| entry.parse::<IpAddr>().is_err());
-        let (name, wanted_port) = with_port.map_or((entry, None), |(name, port)| (name, Some(port)));
+        let with_port = entry
+            .rsplit_once(':')
+            .filter(|_| entry.parse::<IpAddr>().is_err());
+        let (name, wanted_port) =
+            with_port.map_or((entry, None), |(name, port)| (name, Some(port)));
         let name = name.trim_matches(['[', ']']);
         let name = name.strip_prefix('*').unwrap_or(name);
         let matches = match name.parse::<IpAddr>() {
@@ -40,7 +57,11 @@ fn is_exempt(host: &str, port: u16, no_proxy: &str) -> bool {
     };
     host == "localhost"
         || address.is_some_and(|address| address.is_loopback())
-        || no_proxy.to_lowercase().split(',').map(str::trim).any(covers)
+        || no_proxy
+            .to_lowercase()
+            .split(',')
+            .map(str::trim)
+            .any(covers)
 }
 
 #[cfg(test)]
@@ -64,7 +85,11 @@ mod tests {
             ("[2001:db8::1]", "2001:db8::1", true),
             ("anything", "*", true),
         ] {
-            assert_eq!(is_exempt(host, 6443, no_proxy), exempt, "{host} with {no_proxy}");
+            assert_eq!(
+                is_exempt(host, 6443, no_proxy),
+                exempt,
+                "{host} with {no_proxy}"
+            );
         }
     }
 }

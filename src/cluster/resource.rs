@@ -17,7 +17,8 @@ pub(crate) struct Resource {
 
 impl Resource {
     pub const CONFIG_MAPS: Self = Self::namespaced("", "v1", "ConfigMap", "configmaps");
-    pub const CLAIMS: Self = Self::namespaced("", "v1", "PersistentVolumeClaim", "persistentvolumeclaims");
+    pub const CLAIMS: Self =
+        Self::namespaced("", "v1", "PersistentVolumeClaim", "persistentvolumeclaims");
     pub const EVENTS: Self = Self::namespaced("", "v1", "Event", "events");
     pub const LIMIT_RANGES: Self = Self::namespaced("", "v1", "LimitRange", "limitranges");
     pub const NAMESPACES: Self = Self::cluster_wide("", "v1", "Namespace", "namespaces");
@@ -26,31 +27,56 @@ impl Resource {
     pub const QUOTAS: Self = Self::namespaced("", "v1", "ResourceQuota", "resourcequotas");
     pub const SECRETS: Self = Self::namespaced("", "v1", "Secret", "secrets");
     pub const SERVICES: Self = Self::namespaced("", "v1", "Service", "services");
-    pub const SERVICE_ACCOUNTS: Self = Self::namespaced("", "v1", "ServiceAccount", "serviceaccounts");
+    pub const SERVICE_ACCOUNTS: Self =
+        Self::namespaced("", "v1", "ServiceAccount", "serviceaccounts");
     pub const VOLUMES: Self = Self::cluster_wide("", "v1", "PersistentVolume", "persistentvolumes");
     pub const DAEMON_SETS: Self = Self::namespaced("apps", "v1", "DaemonSet", "daemonsets");
     pub const DEPLOYMENTS: Self = Self::namespaced("apps", "v1", "Deployment", "deployments");
     pub const REPLICA_SETS: Self = Self::namespaced("apps", "v1", "ReplicaSet", "replicasets");
     pub const STATEFUL_SETS: Self = Self::namespaced("apps", "v1", "StatefulSet", "statefulsets");
     pub const JOBS: Self = Self::namespaced("batch", "v1", "Job", "jobs");
-    pub const ENDPOINT_SLICES: Self = Self::namespaced("discovery.k8s.io", "v1", "EndpointSlice", "endpointslices");
-    pub const STORAGE_CLASSES: Self = Self::cluster_wide("storage.k8s.io", "v1", "StorageClass", "storageclasses");
-    pub const PRIORITY_CLASSES: Self =
-        Self::cluster_wide("scheduling.k8s.io", "v1", "PriorityClass", "priorityclasses");
+    pub const ENDPOINT_SLICES: Self =
+        Self::namespaced("discovery.k8s.io", "v1", "EndpointSlice", "endpointslices");
+    pub const STORAGE_CLASSES: Self =
+        Self::cluster_wide("storage.k8s.io", "v1", "StorageClass", "storageclasses");
+    pub const PRIORITY_CLASSES: Self = Self::cluster_wide(
+        "scheduling.k8s.io",
+        "v1",
+        "PriorityClass",
+        "priorityclasses",
+    );
     pub const LEASES: Self = Self::namespaced("coordination.k8s.io", "v1", "Lease", "leases");
-    pub const CSRS: Self =
-        Self::cluster_wide("certificates.k8s.io", "v1", "CertificateSigningRequest", "certificatesigningrequests");
-    pub const API_SERVICES: Self = Self::cluster_wide("apiregistration.k8s.io", "v1", "APIService", "apiservices");
-    pub const CRDS: Self =
-        Self::cluster_wide("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions");
+    pub const CSRS: Self = Self::cluster_wide(
+        "certificates.k8s.io",
+        "v1",
+        "CertificateSigningRequest",
+        "certificatesigningrequests",
+    );
+    pub const API_SERVICES: Self =
+        Self::cluster_wide("apiregistration.k8s.io", "v1", "APIService", "apiservices");
+    pub const CRDS: Self = Self::cluster_wide(
+        "apiextensions.k8s.io",
+        "v1",
+        "CustomResourceDefinition",
+        "customresourcedefinitions",
+    );
     pub const ROLES: Self = Self::namespaced(RBAC, "v1", "Role", "roles");
     pub const ROLE_BINDINGS: Self = Self::namespaced(RBAC, "v1", "RoleBinding", "rolebindings");
     pub const CLUSTER_ROLES: Self = Self::cluster_wide(RBAC, "v1", "ClusterRole", "clusterroles");
-    pub const CLUSTER_ROLE_BINDINGS: Self = Self::cluster_wide(RBAC, "v1", "ClusterRoleBinding", "clusterrolebindings");
-    pub const MUTATING_WEBHOOKS: Self =
-        Self::cluster_wide(ADMISSION, "v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations");
-    pub const VALIDATING_WEBHOOKS: Self =
-        Self::cluster_wide(ADMISSION, "v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations");
+    pub const CLUSTER_ROLE_BINDINGS: Self =
+        Self::cluster_wide(RBAC, "v1", "ClusterRoleBinding", "clusterrolebindings");
+    pub const MUTATING_WEBHOOKS: Self = Self::cluster_wide(
+        ADMISSION,
+        "v1",
+        "MutatingWebhookConfiguration",
+        "mutatingwebhookconfigurations",
+    );
+    pub const VALIDATING_WEBHOOKS: Self = Self::cluster_wide(
+        ADMISSION,
+        "v1",
+        "ValidatingWebhookConfiguration",
+        "validatingwebhookconfigurations",
+    );
 
     pub const fn namespaced(
         group: &'static str,
@@ -88,7 +114,13 @@ impl Resource {
 
     pub fn new(group: &str, version: &str, kind: &str, plural: &str, namespaced: bool) -> Self {
         let owned = |text: &str| Cow::Owned(text.to_owned());
-        Self { group: owned(group), version: owned(version), kind: owned(kind), plural: owned(plural), namespaced }
+        Self {
+            group: owned(group),
+            version: owned(version),
+            kind: owned(kind),
+            plural: owned(plural),
+            namespaced,
+        }
     }
 
     /// A kind that is not served yet, by its kind or plural. A watch of it begins once it is.
@@ -102,25 +134,36 @@ impl Resource {
 
     /// One for each version that the CRD serves.
     pub fn defined_by(crd: &Value) -> impl Iterator<Item = Self> {
-        crd.items("spec.versions").iter().filter(|version| version.is_true("served")).map(|version| {
-            let (kind, plural) = (crd.text("spec.names.kind"), crd.text("spec.names.plural"));
-            Self::new(
-                crd.text("spec.group"),
-                version.text("name"),
-                kind,
-                plural,
-                crd.text("spec.scope") == "Namespaced",
-            )
-        })
+        crd.items("spec.versions")
+            .iter()
+            .filter(|version| version.is_true("served"))
+            .map(|version| {
+                let (kind, plural) = (crd.text("spec.names.kind"), crd.text("spec.names.plural"));
+                Self::new(
+                    crd.text("spec.group"),
+                    version.text("name"),
+                    kind,
+                    plural,
+                    crd.text("spec.scope") == "Namespaced",
+                )
+            })
     }
 
     pub fn api_version(&self) -> String {
-        if self.group.is_empty() { self.version.to_string() } else { format!("{}/{}", self.group, self.version) }
+        if self.group.is_empty() {
+            self.version.to_string()
+        } else {
+            format!("{}/{}", self.group, self.version)
+        }
     }
 
     /// `deployments.apps`, which for a custom kind is also its CRD's name.
     pub fn full_name(&self) -> String {
-        if self.group.is_empty() { self.plural.to_string() } else { format!("{}.{}", self.plural, self.group) }
+        if self.group.is_empty() {
+            self.plural.to_string()
+        } else {
+            format!("{}.{}", self.plural, self.group)
+        }
     }
 
     pub fn serves(&self, api_version: &str, kind: &str) -> bool {
@@ -129,7 +172,12 @@ impl Resource {
     }
 
     pub fn key(&self, namespace: Option<&str>, name: &str) -> ObjectKey {
-        ObjectKey::new(&self.group, &self.kind, namespace.filter(|_| self.namespaced), name)
+        ObjectKey::new(
+            &self.group,
+            &self.kind,
+            namespace.filter(|_| self.namespaced),
+            name,
+        )
     }
 
     /// The path of this kind's group and version.
@@ -144,7 +192,12 @@ impl Resource {
     pub fn path(&self, namespace: Option<&str>) -> String {
         match namespace.filter(|_| self.namespaced) {
             Some(namespace) => {
-                format!("{}/namespaces/{}/{}", self.group_path(), segment(namespace), segment(&self.plural))
+                format!(
+                    "{}/namespaces/{}/{}",
+                    self.group_path(),
+                    segment(namespace),
+                    segment(&self.plural)
+                )
             }
             None => format!("{}/{}", self.group_path(), segment(&self.plural)),
         }
@@ -163,7 +216,9 @@ fn segment(name: &str) -> String {
     match name {
         // Servers and proxies resolve these even when escaped once; an empty name would address the collection.
         "" | "." | ".." => format!("%25{name}"),
-        _ => url::form_urlencoded::byte_serialize(name.as_bytes()).collect::<String>().replace('+', "%20"),
+        _ => url::form_urlencoded::byte_serialize(name.as_bytes())
+            .collect::<String>()
+            .replace('+', "%20"),
     }
 }
 
@@ -175,6 +230,11 @@ mod tests {
     fn a_name_cannot_leave_its_segment() {
         let path = Resource::PODS.object_path(Some(".."), "a/b?c=d e");
         assert_eq!(path, "/api/v1/namespaces/%25../pods/a%2Fb%3Fc%3Dd%20e");
-        assert_ne!(Resource::NAMESPACES.object_path(None, "").trim_end_matches('/'), Resource::NAMESPACES.path(None));
+        assert_ne!(
+            Resource::NAMESPACES
+                .object_path(None, "")
+                .trim_end_matches('/'),
+            Resource::NAMESPACES.path(None)
+        );
     }
 }

@@ -39,19 +39,33 @@ impl Throttle {
         Self {
             turns: Semaphore::new(MOST),
             large_turns: Semaphore::new(MOST_LARGE),
-            limit: Mutex::new(Limit { now: MOST, most: MOST }),
+            limit: Mutex::new(Limit {
+                now: MOST,
+                most: MOST,
+            }),
         }
     }
 
     pub fn cap(&self, most: usize) {
         let mut limit = lock(&self.limit);
         limit.most = most.clamp(1, MOST);
-        limit.now -= self.turns.forget_permits(limit.now.saturating_sub(limit.most));
+        limit.now -= self
+            .turns
+            .forget_permits(limit.now.saturating_sub(limit.most));
     }
 
     pub async fn enter(&self, bytes: usize) -> Turn<'_> {
-        let _large = if bytes > LARGE_BYTES { self.large_turns.acquire().await.ok() } else { None };
-        Turn { throttle: self, permit: self.turns.acquire().await.ok(), _large, began: Instant::now() }
+        let _large = if bytes > LARGE_BYTES {
+            self.large_turns.acquire().await.ok()
+        } else {
+            None
+        };
+        Turn {
+            throttle: self,
+            permit: self.turns.acquire().await.ok(),
+            _large,
+            began: Instant::now(),
+        }
     }
 }
 

@@ -17,7 +17,7 @@ use crate::manifest::Json;
 
 /// The last known state of one kind in one namespace.
 #[derive(Default)]
-pub(crate) struct Seen {
+pub(crate) struct WatchCache {
     /// By namespace (empty if none) and name.
     pub(super) objects: BTreeMap<(String, String), Arc<Value>>,
     /// The last state of Jobs that have gone, by UID, since one may delete itself the moment it ends.
@@ -28,7 +28,7 @@ pub(crate) struct Seen {
     pub error: Option<ApiError>,
 }
 
-impl Seen {
+impl WatchCache {
     pub fn get(&self, namespace: Option<&str>, name: &str) -> Option<&Arc<Value>> {
         // The namespace of a kind that was unknown at first is a guess, and it may have none.
         let find = |namespace: &str| self.objects.get(&(namespace.to_owned(), name.to_owned()));
@@ -56,7 +56,10 @@ impl Seen {
     }
 
     fn place(object: &Value) -> (String, String) {
-        (object.namespace().unwrap_or_default().to_owned(), object.name().to_owned())
+        (
+            object.namespace().unwrap_or_default().to_owned(),
+            object.name().to_owned(),
+        )
     }
 }
 
@@ -65,7 +68,7 @@ impl Seen {
 pub(crate) struct Watch(Arc<Running>);
 
 struct Running {
-    seen: watch::Receiver<Seen>,
+    seen: watch::Receiver<WatchCache>,
     task: AbortHandle,
 }
 
@@ -77,17 +80,20 @@ impl Drop for Running {
 
 impl Watch {
     pub(crate) fn over(feed: impl Feed) -> Self {
-        let (sender, seen) = watch::channel(Seen::default());
-        Self(Arc::new(Running { seen, task: tokio::spawn(watcher::follow(feed, sender)).abort_handle() }))
+        let (sender, seen) = watch::channel(WatchCache::default());
+        Self(Arc::new(Running {
+            seen,
+            task: tokio::spawn(watcher::follow(feed, sender)).abort_handle(),
+        }))
     }
 
     /// The watch cannot advance while this is held, so never hold it across an `await`.
-    pub fn seen(&self) -> watch::Ref<'_, Seen> {
+    pub fn seen(&self) -> watch::Ref<'_, WatchCache> {
         self.0.seen.borrow()
     }
 
     /// A receiver whose `changed` and `wait_for` follow this watch, for as long as the `Watch` is kept.
-    pub fn subscribe(&self) -> watch::Receiver<Seen> {
+    pub fn subscribe(&self) -> watch::Receiver<WatchCache> {
         self.0.seen.clone()
     }
 }
@@ -105,7 +111,11 @@ impl Cluster {
         if let Some(running) = watches.get(&scope).and_then(Weak::upgrade) {
             return Watch(running);
         }
-        let watch = Watch::over(ApiFeed { cluster: self.clone(), scope: scope.clone(), defined: OnceLock::new() });
+        let watch = Watch::over(ApiFeed {
+            cluster: self.clone(),
+            scope: scope.clone(),
+            defined: OnceLock::new(),
+        });
         watches.insert(scope, Arc::downgrade(&watch.0));
         watch
     }
@@ -117,19 +127,30 @@ impl Cluster {
         namespace: Option<&str>,
         filter: &Filter,
     ) -> ApiResult<Vec<Arc<Value>>> {
-        let open = lock(&self.shared.watches.0).get(&scope(resource, namespace, filter)).and_then(Weak::upgrade);
+        let open = lock(&self.shared.watches.0)
+            .get(&scope(resource, namespace, filter))
+            .and_then(Weak::upgrade);
         if let Some(running) = open {
             let seen = running.seen.borrow();
             if seen.current {
                 return Ok(seen.all().cloned().collect());
             }
         }
-        Ok(self.list(resource, namespace, filter).await?.into_iter().map(Arc::new).collect())
+        Ok(self
+            .list(resource, namespace, filter)
+            .await?
+            .into_iter()
+            .map(Arc::new)
+            .collect())
     }
 }
 
 fn scope(resource: &Resource, namespace: Option<&str>, filter: &Filter) -> Scope {
-    (resource.clone(), namespace.filter(|_| resource.namespaced).map(str::to_owned), filter.clone())
+    (
+        resource.clone(),
+        namespace.filter(|_| resource.namespaced).map(str::to_owned),
+        filter.clone(),
+    )
 }
 
 struct ApiFeed {
@@ -145,18 +166,28 @@ impl Feed for ApiFeed {
     async fn list(&self) -> ApiResult<(Vec<Value>, String)> {
         let (resource, namespace, filter) = &self.scope;
         let mut objects = Vec::new();
-        let cluster = self.cluster.until(Deadline::grace(Duration::from_secs(120)));
+        let cluster = self
+            .cluster
+            .until(Deadline::grace(Duration::from_secs(120)));
         if !resource.is_known() {
             let name = format!("{}.{}", resource.kind, resource.group);
-            let served = cluster.rediscover().await?.named(name.trim_end_matches('.')).cloned();
-            let _ = self.defined.set(served.ok_or_else(|| ApiError::not_served(&resource.group, &resource.kind))?);
+            let served = cluster
+                .rediscover()
+                .await?
+                .named(name.trim_end_matches('.'))
+                .cloned();
+            let _ = self
+                .defined
+                .set(served.ok_or_else(|| ApiError::not_served(&resource.group, &resource.kind))?);
         }
         let resource = self.defined.get().unwrap_or(resource);
         let keep = |mut object: Value| {
             object.remove("metadata.managedFields");
             objects.push(object);
         };
-        let version = cluster.visit(resource, namespace.as_deref(), filter, keep).await?;
+        let version = cluster
+            .visit(resource, namespace.as_deref(), filter, keep)
+            .await?;
         Ok((objects, version))
     }
 
@@ -169,8 +200,17 @@ impl Feed for ApiFeed {
             .query("allowWatchBookmarks", "true")
             .query("resourceVersion", version)
             .query("timeoutSeconds", &span.as_secs().to_string());
-        let response = self.cluster.shared.link.open(&request, Duration::from_secs(5)).await?;
-        Ok(Lines { body: response.into_body(), buffer: Vec::new(), patience: span * 2 })
+        let response = self
+            .cluster
+            .shared
+            .link
+            .open(&request, Duration::from_secs(5))
+            .await?;
+        Ok(Lines {
+            body: response.into_body(),
+            buffer: Vec::new(),
+            patience: span * 2,
+        })
     }
 }
 
@@ -184,13 +224,21 @@ impl Stream for Lines {
     async fn next(&mut self) -> ApiResult<Option<Value>> {
         let mut searched = 0;
         loop {
-            if let Some(offset) = self.buffer.iter().skip(searched).position(|byte| *byte == b'\n') {
+            if let Some(offset) = self
+                .buffer
+                .iter()
+                .skip(searched)
+                .position(|byte| *byte == b'\n')
+            {
                 let line: Vec<u8> = self.buffer.drain(..=searched + offset).collect();
                 return serde_json::from_slice(&line)
                     .map_err(|error| ApiError::unanswered(format!("unreadable event: {error}")));
             }
             searched = self.buffer.len();
-            if read_chunk(&mut self.body, self.patience, &mut self.buffer).await?.is_none() {
+            if read_chunk(&mut self.body, self.patience, &mut self.buffer)
+                .await?
+                .is_none()
+            {
                 return Ok(None);
             }
         }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use tokio::sync::watch::Sender;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{ApiError, ApiResult, Seen};
+use super::{ApiError, ApiResult, WatchCache};
 use crate::deadline::Backoff;
 use crate::manifest::Json;
 
@@ -25,7 +25,11 @@ pub(crate) trait Feed: Send + Sync + 'static {
     fn list(&self) -> impl Future<Output = ApiResult<(Vec<Value>, String)>> + Send;
 
     /// Events after `version`, ending after `span`.
-    fn watch(&self, version: &str, span: Duration) -> impl Future<Output = ApiResult<Self::Stream>> + Send;
+    fn watch(
+        &self,
+        version: &str,
+        span: Duration,
+    ) -> impl Future<Output = ApiResult<Self::Stream>> + Send;
 }
 
 pub(crate) trait Stream: Send {
@@ -37,7 +41,7 @@ enum State {
     Watching { version: String, listed_at: Instant },
 }
 
-pub(super) async fn follow(feed: impl Feed, seen: Sender<Seen>) {
+pub(super) async fn follow(feed: impl Feed, seen: Sender<WatchCache>) {
     let new_backoff = || Backoff::up_to(Duration::from_secs(1));
     let (mut state, mut backoff, mut span) = (State::Listing, new_backoff(), SHORTEST_WATCH);
     let mut polling_until = Instant::now();
@@ -48,15 +52,32 @@ pub(super) async fn follow(feed: impl Feed, seen: Sender<Seen>) {
                     sleep(POLL).await;
                     State::Listing
                 }
-                Some(version) => State::Watching { version, listed_at: Instant::now() },
+                Some(version) => State::Watching {
+                    version,
+                    listed_at: Instant::now(),
+                },
                 None => {
-                    let forbidden = seen.borrow().error.as_ref().is_some_and(ApiError::is_forbidden);
-                    sleep(if forbidden { SHORTEST_WATCH } else { backoff.next_pause() }).await;
+                    let forbidden = seen
+                        .borrow()
+                        .error
+                        .as_ref()
+                        .is_some_and(ApiError::is_forbidden);
+                    sleep(if forbidden {
+                        SHORTEST_WATCH
+                    } else {
+                        backoff.next_pause()
+                    })
+                    .await;
                     State::Listing
                 }
             },
-            State::Watching { listed_at, .. } if listed_at.elapsed() > LIST_AGAIN_AFTER => State::Listing,
-            State::Watching { mut version, listed_at } => {
+            State::Watching { listed_at, .. } if listed_at.elapsed() > LIST_AGAIN_AFTER => {
+                State::Listing
+            }
+            State::Watching {
+                mut version,
+                listed_at,
+            } => {
                 let began = Instant::now();
                 let ended = watch(&feed, &seen, &mut version, span).await;
                 if began.elapsed() > POLL {
@@ -75,8 +96,15 @@ pub(super) async fn follow(feed: impl Feed, seen: Sender<Seen>) {
                         span = SHORTEST_WATCH;
                         // Resuming loses no event, which matters for a Job that deletes itself. After anything but
                         // a lost connection or a busy server, the version itself is in doubt.
-                        let resume = ended.as_ref().err().is_none_or(|error| matches!(error.code, 0 | 429));
-                        let wait = ended.as_ref().err().and_then(|error| error.retry_after).unwrap_or_default();
+                        let resume = ended
+                            .as_ref()
+                            .err()
+                            .is_none_or(|error| matches!(error.code, 0 | 429));
+                        let wait = ended
+                            .as_ref()
+                            .err()
+                            .and_then(|error| error.retry_after)
+                            .unwrap_or_default();
                         seen.send_modify(|seen| (seen.current, seen.error) = (false, ended.err()));
                         sleep(backoff.next_pause() + wait).await;
                         if resume && listed_at.elapsed() < LONGEST_WATCH {
@@ -92,7 +120,7 @@ pub(super) async fn follow(feed: impl Feed, seen: Sender<Seen>) {
 }
 
 /// Replaces the picture, and returns the version to watch from.
-async fn list(feed: &impl Feed, seen: &Sender<Seen>) -> Option<String> {
+async fn list(feed: &impl Feed, seen: &Sender<WatchCache>) -> Option<String> {
     let (objects, version, error) = match feed.list().await {
         Ok((objects, version)) => (objects, Some(version), None),
         // The kind is not served, so it has no objects.
@@ -117,10 +145,17 @@ async fn list(feed: &impl Feed, seen: &Sender<Seen>) -> Option<String> {
     version
 }
 
-async fn watch(feed: &impl Feed, seen: &Sender<Seen>, version: &mut String, span: Duration) -> ApiResult<()> {
+async fn watch(
+    feed: &impl Feed,
+    seen: &Sender<WatchCache>,
+    version: &mut String,
+    span: Duration,
+) -> ApiResult<()> {
     let overdue = Instant::now() + span + OVERDUE;
     let silent = |_| ApiError::unanswered("the watch went silent");
-    let mut stream = timeout_at(overdue, feed.watch(version, span)).await.map_err(silent)??;
+    let mut stream = timeout_at(overdue, feed.watch(version, span))
+        .await
+        .map_err(silent)??;
     seen.send_if_modified(|seen| {
         seen.error = None;
         !std::mem::replace(&mut seen.current, true)
@@ -129,7 +164,9 @@ async fn watch(feed: &impl Feed, seen: &Sender<Seen>, version: &mut String, span
         let object = event.remove("object").unwrap_or_default();
         let reached = object.text("metadata.resourceVersion").to_owned();
         match event.text("type") {
-            "ADDED" | "MODIFIED" if !object.name().is_empty() => seen.send_modify(|seen| seen.put(object)),
+            "ADDED" | "MODIFIED" if !object.name().is_empty() => {
+                seen.send_modify(|seen| seen.put(object))
+            }
             "DELETED" => seen.send_modify(|seen| seen.bury(object)),
             "BOOKMARK" => {}
             _ => return Err(ApiError::from_status(&object)),

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Scope;
-use crate::finding::{Finding, Outlook};
+use crate::finding::{Finding, Severity};
 use crate::manifest::{Json, ObjectKey};
 use crate::{redact, text};
 
@@ -46,10 +46,26 @@ pub(super) fn summary(words: &str) -> String {
 
 /// Secrets go first, or a cut would hide them. A chain of wrapped errors keeps its end, where the reason is.
 fn shortened(words: &str, limit: usize) -> String {
-    let whole = redact::scrub_quotation(&text::clip(words, 20_000)).split_whitespace().collect::<Vec<_>>().join(" ");
-    let Some(excess) = whole.chars().count().checked_sub(limit).filter(|excess| *excess > 0) else { return whole };
+    let whole = redact::scrub_quotation(&text::clip(words, 20_000))
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
+    let Some(excess) = whole
+        .chars()
+        .count()
+        .checked_sub(limit)
+        .filter(|excess| *excess > 0)
+    else {
+        return whole;
+    };
     let start: String = whole.chars().take(limit / 3).collect();
-    format!("{start} ... {}", whole.chars().skip(limit / 3 + excess + 5).collect::<String>())
+    format!(
+        "{start} ... {}",
+        whole
+            .chars()
+            .skip(limit / 3 + excess + 5)
+            .collect::<String>()
+    )
 }
 
 impl Cause {
@@ -67,12 +83,16 @@ impl Cause {
     }
 
     pub fn certain_if(mut self, is_certain: bool) -> Self {
-        self.finding.outlook = if is_certain { Outlook::Certain } else { Outlook::MayHeal };
+        self.finding.severity = if is_certain {
+            Severity::Certain
+        } else {
+            Severity::MayHeal
+        };
         self
     }
 
     pub fn note(mut self) -> Self {
-        self.finding.outlook = Outlook::Note;
+        self.finding.severity = Severity::Note;
         self
     }
 
@@ -86,7 +106,11 @@ impl Cause {
     pub fn quoting(mut self, source: &str, words: &str) -> Self {
         self.quotes_a_log |= source.contains("log");
         let words = quote(words);
-        if self.finding.cause.contains(&words) { self } else { self.fact(format!("{source}: {words}")) }
+        if self.finding.cause.contains(&words) {
+            self
+        } else {
+            self.fact(format!("{source}: {words}"))
+        }
     }
 
     /// Sentences under the trail.
@@ -105,7 +129,14 @@ impl Cause {
     }
 
     pub fn or_also(mut self, fix: impl Into<String>) -> Self {
-        self.finding.fix = Some(self.finding.fix.into_iter().chain([fix.into()]).collect::<Vec<_>>().join("\n"));
+        self.finding.fix = Some(
+            self.finding
+                .fix
+                .into_iter()
+                .chain([fix.into()])
+                .collect::<Vec<_>>()
+                .join("\n"),
+        );
         self
     }
 
@@ -118,7 +149,14 @@ impl Cause {
         match &mut self.held {
             Some((held, _)) => *held = Some(key),
             None if self.trail.first().is_some_and(|hop| hop.key == key) => {}
-            None => self.trail.insert(0, Hop { link: "", key, note: String::new() }),
+            None => self.trail.insert(
+                0,
+                Hop {
+                    link: "",
+                    key,
+                    note: String::new(),
+                },
+            ),
         }
         self
     }
@@ -160,8 +198,13 @@ impl Cause {
     fn into_finding(mut self, scope: &Scope) -> Finding {
         self.settle_consequence();
         let keys = || self.trail.iter().map(|hop| &hop.key);
-        let subject = keys().rfind(|key| scope.contains_key(key)).or(keys().next()).cloned();
-        let origin = subject.as_ref().and_then(|subject| scope.get(subject)?.clone());
+        let subject = keys()
+            .rfind(|key| scope.contains_key(key))
+            .or(keys().next())
+            .cloned();
+        let origin = subject
+            .as_ref()
+            .and_then(|subject| scope.get(subject)?.clone());
         let mut lines = Vec::new();
         let indented = |depth: usize, words: &str| match depth.checked_sub(1) {
             Some(above) => format!("{}└ {words}", "  ".repeat(above)),
@@ -169,38 +212,78 @@ impl Cause {
         };
         let mut namespace = None;
         for (depth, Hop { link, key, note }) in self.trail.iter().enumerate() {
-            let name = if key.namespace.as_ref() == namespace { key.to_string() } else { key.located() };
+            let name = if key.namespace.as_ref() == namespace {
+                key.to_string()
+            } else {
+                key.located()
+            };
             namespace = key.namespace.as_ref();
-            let written = origin.as_ref().filter(|_| subject.as_ref() == Some(key)).map(ToString::to_string);
-            let asides: Vec<String> =
-                written.into_iter().chain([note.clone()]).filter(|aside| !aside.is_empty()).collect();
-            let note = if asides.is_empty() { String::new() } else { format!(" ({})", asides.join(", ")) };
-            let link = if depth == 0 || link.is_empty() { String::new() } else { format!("{link} ") };
+            let written = origin
+                .as_ref()
+                .filter(|_| subject.as_ref() == Some(key))
+                .map(ToString::to_string);
+            let asides: Vec<String> = written
+                .into_iter()
+                .chain([note.clone()])
+                .filter(|aside| !aside.is_empty())
+                .collect();
+            let note = if asides.is_empty() {
+                String::new()
+            } else {
+                format!(" ({})", asides.join(", "))
+            };
+            let link = if depth == 0 || link.is_empty() {
+                String::new()
+            } else {
+                format!("{link} ")
+            };
             lines.push(indented(depth, &format!("{link}{name}{note}")));
         }
-        lines.extend(self.facts.iter().map(|fact| indented(self.trail.len(), fact)));
+        lines.extend(
+            self.facts
+                .iter()
+                .map(|fact| indented(self.trail.len(), fact)),
+        );
         lines.append(&mut self.finding.evidence);
 
-        Finding { subject, origin, evidence: lines, ..self.finding }
+        Finding {
+            subject,
+            origin,
+            evidence: lines,
+            ..self.finding
+        }
     }
 }
 
 /// Causes that read the same are one finding. The certain come first, then those that explain the most.
 pub(super) fn findings(causes: impl IntoIterator<Item = Cause>, scope: &Scope) -> Vec<Finding> {
-    let mut causes: Vec<Cause> = causes.into_iter().filter(|cause| !cause.is_in_reserve).collect();
-    causes.sort_by_key(|cause| (cause.finding.outlook, cause.is_indirect(), std::cmp::Reverse(cause.trail.len())));
+    let mut causes: Vec<Cause> = causes
+        .into_iter()
+        .filter(|cause| !cause.is_in_reserve)
+        .collect();
+    causes.sort_by_key(|cause| {
+        (
+            cause.finding.severity,
+            cause.is_indirect(),
+            std::cmp::Reverse(cause.trail.len()),
+        )
+    });
     let mut groups: Vec<(Finding, Vec<ObjectKey>)> = Vec::new();
     for cause in causes {
         let trail: Vec<ObjectKey> = cause.trail.iter().map(|hop| hop.key.clone()).collect();
         let is_indirect = cause.is_indirect();
         let finding = cause.into_finding(scope);
-        let Some((group, covered)) =
-            groups.iter_mut().find(|(group, _)| (group.id, &group.cause) == (finding.id, &finding.cause))
+        let Some((group, covered)) = groups
+            .iter_mut()
+            .find(|(group, _)| (group.id, &group.cause) == (finding.id, &finding.cause))
         else {
             groups.push((finding, trail));
             continue;
         };
-        let is_new = finding.subject.as_ref().is_some_and(|subject| !covered.contains(subject));
+        let is_new = finding
+            .subject
+            .as_ref()
+            .is_some_and(|subject| !covered.contains(subject));
         if is_new && !(is_indirect && trail.iter().any(|key| covered.contains(key))) {
             group.also.extend(finding.subject);
         }
@@ -214,25 +297,40 @@ pub(super) fn findings(causes: impl IntoIterator<Item = Cause>, scope: &Scope) -
     let mut findings: Vec<Finding> = groups.into_iter().map(|(finding, _)| finding).collect();
     findings.sort_by_key(|finding| {
         let reach = finding.also.len() + finding.consequences.len();
-        (finding.outlook, finding.id == "cause-unknown", std::cmp::Reverse(reach))
+        (
+            finding.severity,
+            finding.id == "cause-unknown",
+            std::cmp::Reverse(reach),
+        )
     });
     findings
 }
 
 /// `Ready=False (Reconciling): A component is not ready`.
 pub(super) fn describe_condition(condition: &Value) -> String {
-    let reason =
-        Some(condition.text("reason")).filter(|reason| !reason.is_empty()).map(|reason| format!(" ({reason})"));
-    let message =
-        Some(condition.text("message")).filter(|message| !message.is_empty()).map(|message| format!(": {message}"));
+    let reason = Some(condition.text("reason"))
+        .filter(|reason| !reason.is_empty())
+        .map(|reason| format!(" ({reason})"));
+    let message = Some(condition.text("message"))
+        .filter(|message| !message.is_empty())
+        .map(|message| format!(": {message}"));
     let state = format!("{}={}", condition.text("type"), condition.text("status"));
-    quote(&format!("{state}{}{}", reason.unwrap_or_default(), message.unwrap_or_default()))
+    quote(&format!(
+        "{state}{}{}",
+        reason.unwrap_or_default(),
+        message.unwrap_or_default()
+    ))
 }
 
 /// A kubectl command on a line of its own, safe to paste.
 pub(super) fn kubectl(namespace: Option<&str>, words: &[&str]) -> String {
-    let namespace = namespace.into_iter().flat_map(|namespace| ["-n", namespace]);
-    format!("\n  kubectl {}", text::shell_words(namespace.chain(words.iter().copied())))
+    let namespace = namespace
+        .into_iter()
+        .flat_map(|namespace| ["-n", namespace]);
+    format!(
+        "\n  kubectl {}",
+        text::shell_words(namespace.chain(words.iter().copied()))
+    )
 }
 
 pub(super) fn kubectl_on(verb: &str, key: &ObjectKey) -> String {

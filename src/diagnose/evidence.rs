@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::log::Log;
 use crate::cluster::{Access, Discovery, Filter, Resource};
-use crate::fit::Loads;
+use crate::k8s::scheduling::Loads;
 use crate::manifest::Json;
 
 pub(super) type Evidence = HashMap<Question, Answer>;
@@ -68,8 +68,15 @@ impl Listing {
     pub fn new(objects: Vec<Arc<Value>>) -> Self {
         let mut by_parent: HashMap<String, Vec<Arc<Value>>> = HashMap::new();
         for object in &objects {
-            for parent in object.items("metadata.ownerReferences").iter().chain(object.get("involvedObject")) {
-                by_parent.entry(parent.text("uid").to_owned()).or_default().push(object.clone());
+            for parent in object
+                .items("metadata.ownerReferences")
+                .iter()
+                .chain(object.get("involvedObject"))
+            {
+                by_parent
+                    .entry(parent.text("uid").to_owned())
+                    .or_default()
+                    .push(object.clone());
             }
         }
         Self { objects, by_parent }

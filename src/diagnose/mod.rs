@@ -1,12 +1,12 @@
 //! From what is not ready to why: gathers evidence, applies pure rules, and picks the root.
 //!
-//! The rules never wait. They read what is known through an `Inquiry`, which notes every question they ask. What is
+//! The rules never wait. They read what is known through an `RuleContext`, which notes every question they ask. What is
 //! missing or stale is then fetched, and the rules run again, until they ask for nothing new.
 
 mod cause;
+mod context;
 mod evidence;
 mod gather;
-mod inquiry;
 mod log;
 mod rules;
 mod survey;
@@ -26,11 +26,11 @@ pub(crate) use survey::{Survey, survey, survey_named};
 
 use crate::cluster::Cluster;
 use crate::finding::Finding;
+use crate::k8s::readiness::{self, Readiness};
 use crate::manifest::{ObjectKey, Origin};
-use crate::readiness::{self, Readiness};
 use cause::Cause;
+use context::{Moment, RuleContext};
 use gather::Gatherer;
-use inquiry::{Inquiry, Moment};
 
 /// Each hop from a symptom to its cause can take a round.
 const MOST_ROUNDS: usize = 14;
@@ -85,7 +85,10 @@ impl Diagnoser {
             self.began.get_or_insert(cluster.now());
         }
         for symptom in symptoms {
-            let history = History { first_seen: cluster.now(), last_cause: None };
+            let history = History {
+                first_seen: cluster.now(),
+                last_cause: None,
+            };
             self.histories.entry(symptom.key.clone()).or_insert(history);
         }
         self.gatherer.begin(cluster, last).await;
@@ -97,19 +100,29 @@ impl Diagnoser {
             }
             rounds += 1;
         };
-        self.gatherer.keep_only(&asked.into_iter().collect::<HashSet<_>>());
+        self.gatherer
+            .keep_only(&asked.into_iter().collect::<HashSet<_>>());
         self.listen_for_news();
         causes.retain(|(key, cause)| {
-            !(self.suspects.contains(key) && matches!(cause.finding.id, "cause-unknown" | "operator-missing"))
+            !(self.suspects.contains(key)
+                && matches!(cause.finding.id, "cause-unknown" | "operator-missing"))
         });
         self.remember_jobs(symptoms, &causes);
         cause::findings(causes.into_iter().map(|(_, cause)| cause), scope)
     }
 
     fn remember_jobs(&mut self, symptoms: &[Symptom], causes: &[(ObjectKey, Cause)]) {
-        for Symptom { key, .. } in symptoms.iter().filter(|symptom| symptom.key.is("batch", "Job")) {
-            let Some(history) = self.histories.get_mut(key) else { continue };
-            let found = causes.iter().find(|(of, _)| of == key).map(|(_, cause)| cause);
+        for Symptom { key, .. } in symptoms
+            .iter()
+            .filter(|symptom| symptom.key.is("batch", "Job"))
+        {
+            let Some(history) = self.histories.get_mut(key) else {
+                continue;
+            };
+            let found = causes
+                .iter()
+                .find(|(of, _)| of == key)
+                .map(|(_, cause)| cause);
             // Between two tries a crash is out of sight, not healed.
             let crash = history.last_cause.take().filter(|cause| cause.quotes_a_log);
             history.last_cause = found.cloned().or(crash);
@@ -124,10 +137,20 @@ impl Diagnoser {
         last: bool,
     ) -> (Vec<(ObjectKey, Cause)>, Vec<evidence::Question>) {
         let has_failed = |live: &Arc<Value>| matches!(readiness::of(live), Readiness::Failed(_));
-        let is_out_of_time =
-            last && self.began.is_some() && !symptoms.iter().flat_map(|symptom| &symptom.live).any(has_failed);
-        let moment = Moment { now: cluster.now(), began: self.began, last, is_out_of_time, outage: cluster.outage() };
-        let inquiry = Inquiry::new(self.gatherer.evidence(), scope, &self.histories, moment);
+        let is_out_of_time = last
+            && self.began.is_some()
+            && !symptoms
+                .iter()
+                .flat_map(|symptom| &symptom.live)
+                .any(has_failed);
+        let moment = Moment {
+            now: cluster.now(),
+            began: self.began,
+            last,
+            is_out_of_time,
+            outage: cluster.outage(),
+        };
+        let inquiry = RuleContext::new(self.gatherer.evidence(), scope, &self.histories, moment);
         let causes = rules::causes(&inquiry, symptoms);
         self.look_again_in = inquiry.look_again_in();
         (causes, inquiry.into_questions())

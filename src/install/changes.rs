@@ -10,7 +10,7 @@ use crate::event::Change;
 use crate::failure::Result;
 use crate::manifest::{self, Json, ObjectKey};
 use crate::plan::{Action, Item, Plan, Removal};
-use crate::record::marks;
+use crate::release::marks;
 use crate::{redact, text};
 
 /// Every object with what would happen to it.
@@ -27,16 +27,26 @@ pub(crate) struct Difference {
 
 impl Summary {
     pub async fn of(cluster: &Cluster, plan: &Plan) -> Result<Self> {
-        let mut changes: Vec<_> = plan.items().map(|item| (item.key.clone(), item.action.change())).collect();
+        let mut changes: Vec<_> = plan
+            .items()
+            .map(|item| (item.key.clone(), item.action.change()))
+            .collect();
         for (index, install) in plan.installs.iter().enumerate() {
-            changes
-                .extend(Self::of_removal(&Removal::plan(cluster, &install.id, plan.departed(index), false).await?).0);
+            changes.extend(
+                Self::of_removal(
+                    &Removal::plan(cluster, &install.id, plan.departed(index), false).await?,
+                )
+                .0,
+            );
         }
         Ok(Self(changes))
     }
 
     pub fn of_removal(removal: &Removal) -> Self {
-        let kept = removal.kept.iter().chain(removal.released.iter().map(|shared| &shared.key));
+        let kept = removal
+            .kept
+            .iter()
+            .chain(removal.released.iter().map(|shared| &shared.key));
         Self(
             removal
                 .doomed()
@@ -47,16 +57,25 @@ impl Summary {
     }
 
     pub fn changes_anything(&self) -> bool {
-        self.0.iter().any(|(_, change)| !matches!(change, Change::Unchanged | Change::Kept))
+        self.0
+            .iter()
+            .any(|(_, change)| !matches!(change, Change::Unchanged | Change::Kept))
     }
 
     /// A line for each kind of change, such as `create 12: Deployment/web, ...`.
     pub fn lines(&self) -> String {
         let mut by_change: BTreeMap<Change, Vec<&ObjectKey>> = BTreeMap::new();
-        self.0.iter().for_each(|(key, change)| by_change.entry(*change).or_default().push(key));
+        self.0
+            .iter()
+            .for_each(|(key, change)| by_change.entry(*change).or_default().push(key));
         let line = |(change, keys): (Change, Vec<&ObjectKey>)| match change {
             Change::Unchanged => format!("  {:<9} {}\n", verb(change), keys.len()),
-            _ => format!("  {:<9} {}: {}\n", verb(change), keys.len(), text::list(keys, 5)),
+            _ => format!(
+                "  {:<9} {}: {}\n",
+                verb(change),
+                keys.len(),
+                text::list(keys, 5)
+            ),
         };
         by_change.into_iter().map(line).collect()
     }
@@ -75,10 +94,20 @@ fn verb(change: Change) -> &'static str {
 
 impl Difference {
     pub fn all(plan: &Plan, summary: &Summary) -> Vec<Self> {
-        let changed = plan.items().filter(|item| item.action != Action::Unchanged).map(Self::of);
-        let leaving = summary.0.iter().filter(|(_, change)| *change == Change::Deleted);
+        let changed = plan
+            .items()
+            .filter(|item| item.action != Action::Unchanged)
+            .map(Self::of);
+        let leaving = summary
+            .0
+            .iter()
+            .filter(|(_, change)| *change == Change::Deleted);
         changed
-            .chain(leaving.map(|(key, change)| Self { key: key.clone(), change: *change, diff: String::new() }))
+            .chain(leaving.map(|(key, change)| Self {
+                key: key.clone(),
+                change: *change,
+                diff: String::new(),
+            }))
             .collect()
     }
 
@@ -98,15 +127,29 @@ impl Difference {
             keep_only_fields_of(&mut before, &after);
         }
         redact::mask_both(&mut before, &mut after);
-        let before = if item.live.is_some() { manifest::to_yaml(&before) } else { String::new() };
+        let before = if item.live.is_some() {
+            manifest::to_yaml(&before)
+        } else {
+            String::new()
+        };
         let after = manifest::to_yaml(&after);
-        let lines =
-            similar::TextDiff::configure().timeout(std::time::Duration::from_secs(2)).diff_lines(&before, &after);
-        Self { key: item.key.clone(), change: item.action.change(), diff: lines.unified_diff().to_string() }
+        let lines = similar::TextDiff::configure()
+            .timeout(std::time::Duration::from_secs(2))
+            .diff_lines(&before, &after);
+        Self {
+            key: item.key.clone(),
+            change: item.action.change(),
+            diff: lines.unified_diff().to_string(),
+        }
     }
 
     pub fn text(&self) -> String {
-        format!("# {} {}\n{}", verb(self.change), self.key.located(), self.diff)
+        format!(
+            "# {} {}\n{}",
+            verb(self.change),
+            self.key.located(),
+            self.diff
+        )
     }
 }
 
@@ -119,9 +162,10 @@ fn keep_only_fields_of(live: &mut Value, manifest: &Value) {
                 .filter_map(|(key, value)| Some((value, manifest.get(key)?)))
                 .for_each(|(live, ours)| keep_only_fields_of(live, ours));
         }
-        (Value::Array(live), Value::Array(manifest)) => {
-            live.iter_mut().zip(manifest).for_each(|(live, ours)| keep_only_fields_of(live, ours))
-        }
+        (Value::Array(live), Value::Array(manifest)) => live
+            .iter_mut()
+            .zip(manifest)
+            .for_each(|(live, ours)| keep_only_fields_of(live, ours)),
         _ => {}
     }
 }

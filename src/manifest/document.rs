@@ -64,11 +64,25 @@ pub(super) struct Documents<'a> {
 }
 
 impl<'a> Documents<'a> {
-    pub fn new(text: &'a str, lines_before: usize, rendered: Option<Rendered<'a>>, spent: &'a mut Spent) -> Self {
+    pub fn new(
+        text: &'a str,
+        lines_before: usize,
+        rendered: Option<Rendered<'a>>,
+        spent: &'a mut Spent,
+    ) -> Self {
         let options = serde_saphyr::granit_parser::options! { emit_comments: false };
         let parser = Parser::new_from_str_with_options(text, options);
         let (anchors, table, duplicates) = Default::default();
-        Self { parser, rendered, spent, lines_before, line: lines_before, anchors, table, duplicates }
+        Self {
+            parser,
+            rendered,
+            spent,
+            lines_before,
+            line: lines_before,
+            anchors,
+            table,
+            duplicates,
+        }
     }
 
     /// The next document that is not empty.
@@ -80,9 +94,16 @@ impl<'a> Documents<'a> {
                     self.table.add(PathHash::default(), self.line);
                     let value = self.node(event, PathHash::default(), 0)?;
                     self.anchors.clear();
-                    let (table, duplicates) = (std::mem::take(&mut self.table), std::mem::take(&mut self.duplicates));
+                    let (table, duplicates) = (
+                        std::mem::take(&mut self.table),
+                        std::mem::take(&mut self.duplicates),
+                    );
                     if !value.is_null() {
-                        return Ok(Some(Document { value, lines: table.finish(), duplicates }));
+                        return Ok(Some(Document {
+                            value,
+                            lines: table.finish(),
+                            duplicates,
+                        }));
                     }
                     self.spend_value()?;
                 }
@@ -101,15 +122,22 @@ impl<'a> Documents<'a> {
             Err(error) => {
                 self.move_to(error.marker().line());
                 let too_deep = error.info().contains("recursion limit");
-                Err(if too_deep { self.too_deep() } else { self.syntax(format!("not valid YAML: {}", error.info())) })
+                Err(if too_deep {
+                    self.too_deep()
+                } else {
+                    self.syntax(format!("not valid YAML: {}", error.info()))
+                })
             }
         }
     }
 
     fn move_to(&mut self, line: usize) {
         let line = self.lines_before + line;
-        let in_template =
-            |Rendered { source_lines, .. }| source_lines.get(line.saturating_sub(1)).or(source_lines.last());
+        let in_template = |Rendered { source_lines, .. }| {
+            source_lines
+                .get(line.saturating_sub(1))
+                .or(source_lines.last())
+        };
         self.line = self.rendered.and_then(in_template).copied().unwrap_or(line);
     }
 
@@ -119,15 +147,25 @@ impl<'a> Documents<'a> {
     }
 
     fn syntax(&self, message: impl Into<String>) -> Problem {
-        Problem { line: self.line, message: message.into(), in_syntax: self.rendered.is_none() }
+        Problem {
+            line: self.line,
+            message: message.into(),
+            in_syntax: self.rendered.is_none(),
+        }
     }
 
     fn limit(&self, message: String) -> Problem {
-        Problem { line: self.line, message, in_syntax: false }
+        Problem {
+            line: self.line,
+            message,
+            in_syntax: false,
+        }
     }
 
     fn too_deep(&self) -> Problem {
-        self.limit(format!("nested deeper than the limit of {MAX_DEPTH} levels"))
+        self.limit(format!(
+            "nested deeper than the limit of {MAX_DEPTH} levels"
+        ))
     }
 
     fn spend_value(&mut self) -> Result<(), Problem> {
@@ -141,9 +179,16 @@ impl<'a> Documents<'a> {
     fn spend_copy(&mut self, (bytes, height): (usize, usize), depth: usize) -> Result<(), Problem> {
         self.spent.alias_bytes = self.spent.alias_bytes.saturating_add(bytes);
         if self.spent.alias_bytes > MAX_ALIAS_BYTES {
-            return Err(self.limit(format!("aliases expand past the limit of {} MiB", MAX_ALIAS_BYTES >> 20)));
+            return Err(self.limit(format!(
+                "aliases expand past the limit of {} MiB",
+                MAX_ALIAS_BYTES >> 20
+            )));
         }
-        if depth + height > MAX_DEPTH { Err(self.too_deep()) } else { Ok(()) }
+        if depth + height > MAX_DEPTH {
+            Err(self.too_deep())
+        } else {
+            Ok(())
+        }
     }
 
     fn node(&mut self, event: Event<'a>, path: PathHash, depth: usize) -> Result<Value, Problem> {
@@ -152,14 +197,21 @@ impl<'a> Documents<'a> {
             return Err(self.too_deep());
         }
         let (value, anchor) = match event {
-            Event::Scalar { value, style, anchor_id, tag, .. } => {
-                (self.scalar(value, style, tag.as_deref())?, anchor_id)
-            }
+            Event::Scalar {
+                value,
+                style,
+                anchor_id,
+                tag,
+                ..
+            } => (self.scalar(value, style, tag.as_deref())?, anchor_id),
             Event::SequenceStart { anchor_id, .. } => (self.list(path, depth)?, anchor_id),
             Event::MappingStart { anchor_id, .. } => (self.map(path, depth)?, anchor_id),
             Event::Alias { anchor_id, .. } => {
                 let size = self.anchors.get(&anchor_id).map(size);
-                self.spend_copy(size.ok_or_else(|| self.syntax("an alias refers to the value that holds it"))?, depth)?;
+                self.spend_copy(
+                    size.ok_or_else(|| self.syntax("an alias refers to the value that holds it"))?,
+                    depth,
+                )?;
                 return Ok(self.anchors.get(&anchor_id).cloned().unwrap_or_default());
             }
             _ => return Err(self.syntax("not valid YAML: a value is missing")),
@@ -171,20 +223,32 @@ impl<'a> Documents<'a> {
         Ok(value)
     }
 
-    fn scalar(&self, text: Cow<'_, str>, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, Problem> {
+    fn scalar(
+        &self,
+        text: Cow<'_, str>,
+        style: ScalarStyle,
+        tag: Option<&Tag>,
+    ) -> Result<Value, Problem> {
         let core_tag = |names: &[&str]| {
             let name = tag.and_then(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:"));
             name.is_some_and(|name| names.contains(&&*name))
         };
         let typed = (tag.is_none() && matches!(style, ScalarStyle::Plain { .. }))
             || core_tag(&["int", "float", "bool", "null"]);
-        if let Some(filled) = self.rendered.and_then(|rendered| (rendered.fill)(&text, typed)) {
+        if let Some(filled) = self
+            .rendered
+            .and_then(|rendered| (rendered.fill)(&text, typed))
+        {
             Ok(filled)
         } else if typed {
-            scalar::resolve(&text).ok_or_else(|| self.syntax("Kubernetes has no infinity or not-a-number; quote it"))
+            scalar::resolve(&text)
+                .ok_or_else(|| self.syntax("Kubernetes has no infinity or not-a-number; quote it"))
         } else if core_tag(&["binary"]) {
             let bytes = BASE64_STANDARD.decode(text.split_whitespace().collect::<String>());
-            Ok(String::from_utf8_lossy(&bytes.map_err(|_| self.syntax("a !!binary value is not base64"))?).into())
+            Ok(String::from_utf8_lossy(
+                &bytes.map_err(|_| self.syntax("a !!binary value is not base64"))?,
+            )
+            .into())
         } else {
             Ok(text.as_ref().into())
         }
@@ -211,10 +275,17 @@ impl<'a> Documents<'a> {
             let key = match self.node(event, path.key("?"), depth + 1)? {
                 Value::String(key) => key,
                 key @ (Value::Bool(_) | Value::Number(_)) => key.to_string(),
-                _ => return Err(Problem { line, ..self.syntax("a key must be a word or a number") }),
+                _ => {
+                    return Err(Problem {
+                        line,
+                        ..self.syntax("a key must be a word or a number")
+                    });
+                }
             };
             let path = path.key(&key);
-            let event = self.member()?.ok_or_else(|| self.syntax("not valid YAML: a value is missing"))?;
+            let event = self
+                .member()?
+                .ok_or_else(|| self.syntax("not valid YAML: a value is missing"))?;
             let value = self.node(event, path, depth + 1)?;
             if merges {
                 // kubectl lets a merge replace the keys written above it, which the YAML specification does not.
@@ -225,24 +296,42 @@ impl<'a> Documents<'a> {
                 continue;
             }
             let overrides_merge = !merged.is_empty() && merged.remove(&key);
-            if let Some(earlier) = map.get(&key).filter(|_| !overrides_merge && self.duplicates.len() < MAX_DUPLICATES)
+            if let Some(earlier) = map
+                .get(&key)
+                .filter(|_| !overrides_merge && self.duplicates.len() < MAX_DUPLICATES)
             {
-                let first_line = written.iter().find(|(known, _)| *known == path).map_or(line, |(_, line)| *line);
-                self.duplicates.push(Duplicate { key: key.clone(), first_line, line, differs: *earlier != value });
+                let first_line = written
+                    .iter()
+                    .find(|(known, _)| *known == path)
+                    .map_or(line, |(_, line)| *line);
+                self.duplicates.push(Duplicate {
+                    key: key.clone(),
+                    first_line,
+                    line,
+                    differs: *earlier != value,
+                });
             }
             written.push((path, line));
             map.insert(key, value);
         }
-        written.into_iter().for_each(|(path, line)| self.table.add(path, line));
+        written
+            .into_iter()
+            .for_each(|(path, line)| self.table.add(path, line));
         Ok(map.into())
     }
 
     /// In the order to insert them: of several maps, the first wins.
     fn merged_entries(&self, value: Value) -> Result<Vec<(String, Value)>, Problem> {
-        let maps = if let Value::Array(maps) = value { maps } else { vec![value] };
+        let maps = if let Value::Array(maps) = value {
+            maps
+        } else {
+            vec![value]
+        };
         let mut entries = Vec::new();
         for map in maps.into_iter().rev() {
-            let Value::Object(map) = map else { return Err(self.syntax("<< takes a map or a list of maps")) };
+            let Value::Object(map) = map else {
+                return Err(self.syntax("<< takes a map or a list of maps"));
+            };
             entries.extend(map);
         }
         Ok(entries)
@@ -251,11 +340,16 @@ impl<'a> Documents<'a> {
 
 /// Roughly the bytes that a copy takes, and how many levels it has below the first.
 fn size(value: &Value) -> (usize, usize) {
-    let add = |(bytes, height): (usize, usize), (more, below): (usize, usize)| (bytes + more, height.max(below + 1));
+    let add = |(bytes, height): (usize, usize), (more, below): (usize, usize)| {
+        (bytes + more, height.max(below + 1))
+    };
     match value {
         Value::String(text) => (64 + text.len(), 0),
         Value::Array(items) => items.iter().map(size).fold((64, 0), add),
-        Value::Object(map) => map.values().map(size).fold((64 + map.keys().map(String::len).sum::<usize>(), 0), add),
+        Value::Object(map) => map
+            .values()
+            .map(size)
+            .fold((64 + map.keys().map(String::len).sum::<usize>(), 0), add),
         _ => (64, 0),
     }
 }

@@ -14,7 +14,11 @@ pub(crate) fn decode<'a>(file: &str, bytes: &'a [u8]) -> Result<Cow<'a, str>> {
         [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(file, bytes, u16::from_le_bytes)?.into(),
         [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(file, bytes, u16::from_be_bytes)?.into(),
         _ => Cow::Borrowed(str::from_utf8(bytes).map_err(|error| {
-            let line = 1 + bytes.iter().take(error.valid_up_to()).filter(|byte| **byte == b'\n').count();
+            let line = 1 + bytes
+                .iter()
+                .take(error.valid_up_to())
+                .filter(|byte| **byte == b'\n')
+                .count();
             not_text(file, line)
         })?),
     };
@@ -23,7 +27,10 @@ pub(crate) fn decode<'a>(file: &str, bytes: &'a [u8]) -> Result<Cow<'a, str>> {
     }
     // Files joined with `cat` keep their marks.
     if text.contains('\u{feff}') {
-        return Ok(text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n").into());
+        return Ok(text
+            .trim_start_matches('\u{feff}')
+            .replace("\n\u{feff}", "\n")
+            .into());
     }
     Ok(text)
 }
@@ -39,5 +46,6 @@ fn utf16(file: &str, bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String> {
 }
 
 fn not_text(file: &str, line: usize) -> Failure {
-    Failure::bad_input(format!("{file}:{line}: this is not UTF-8 or UTF-16 text.")).fix("Save the file as UTF-8.")
+    Failure::bad_input(format!("{file}:{line}: this is not UTF-8 or UTF-16 text."))
+        .fix("Save the file as UTF-8.")
 }

@@ -9,17 +9,35 @@ pub(super) fn at_line(file: &str, line: usize, message: &str) -> Failure {
 
 /// What people download by mistake.
 pub(super) fn wrong_download(file: &str, text: &str) -> Option<Failure> {
-    let start = text.trim_start().chars().take(60).collect::<String>().to_lowercase();
-    let line = 1 + text.lines().take_while(|line| line.trim().is_empty()).count();
+    let start = text
+        .trim_start()
+        .chars()
+        .take(60)
+        .collect::<String>()
+        .to_lowercase();
+    let line = 1 + text
+        .lines()
+        .take_while(|line| line.trim().is_empty())
+        .count();
     let (message, fix) = if start.starts_with('<') && !start.starts_with("<<") {
         (
             "this is a web page (HTML or XML), not a manifest",
             "Use the address of the raw file, and check that no login or proxy page is in the way.",
         )
-    } else if ["404", "403", "401", "not found"].iter().any(|word| start.starts_with(word)) && text.len() < 200 {
-        ("this is a web server's error message, not a manifest", "Check the address, and download it again.")
+    } else if ["404", "403", "401", "not found"]
+        .iter()
+        .any(|word| start.starts_with(word))
+        && text.len() < 200
+    {
+        (
+            "this is a web server's error message, not a manifest",
+            "Check the address, and download it again.",
+        )
     } else if start.starts_with("version https://git-lfs") {
-        ("this is a Git LFS pointer, not the file itself", "Fetch the file:\n  git lfs pull")
+        (
+            "this is a Git LFS pointer, not the file itself",
+            "Fetch the file:\n  git lfs pull",
+        )
     } else {
         return None;
     };
@@ -28,11 +46,20 @@ pub(super) fn wrong_download(file: &str, text: &str) -> Option<Failure> {
 
 pub(super) fn explain(file: &str, text: &str, problem: &Problem) -> Failure {
     let lines = || (1..).zip(text.lines());
-    let before = lines().take(problem.line).filter(|(_, line)| line.starts_with("---")).last();
+    let before = lines()
+        .take(problem.line)
+        .filter(|(_, line)| line.starts_with("---"))
+        .last();
     let start = before.map_or(0, |(number, _)| number);
     // A parser stops at or a little after the line at fault.
-    let near: Vec<_> = lines().take(problem.line).skip(start.max(problem.line.saturating_sub(3))).collect();
-    let suspect = near.iter().rev().find_map(|(number, line)| Some((*number, suspect(line)?)));
+    let near: Vec<_> = lines()
+        .take(problem.line)
+        .skip(start.max(problem.line.saturating_sub(3)))
+        .collect();
+    let suspect = near
+        .iter()
+        .rev()
+        .find_map(|(number, line)| Some((*number, suspect(line)?)));
     match suspect.filter(|_| problem.in_syntax) {
         Some((line, (message, fix))) => at_line(file, line, message).fix(fix),
         None => at_line(file, problem.line, &problem.message),
@@ -46,18 +73,36 @@ fn suspect(line: &str) -> Option<(&'static str, &'static str)> {
     if unquoted.contains("{{") || unquoted.contains("{%") {
         let fix = "Name the chart's or the bundle's folder instead of this file. If the braces are meant as text, quote the value.";
         Some(("this is a template that has not been rendered", fix))
-    } else if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker)) {
+    } else if ["<<<<<<<", "=======", ">>>>>>>"]
+        .iter()
+        .any(|marker| line.starts_with(marker))
+    {
         Some(("this is a merge conflict's marker", "Resolve the conflict."))
     } else if line.starts_with("```") {
-        Some(("this is a Markdown code fence", "Keep only the YAML between the fences."))
+        Some((
+            "this is a Markdown code fence",
+            "Keep only the YAML between the fences.",
+        ))
     } else if indentation.contains('\t') && !content.is_empty() {
-        Some(("a tab is used to indent", "YAML is indented with spaces only."))
+        Some((
+            "a tab is used to indent",
+            "YAML is indented with spaces only.",
+        ))
     } else if indentation.contains('\u{a0}') {
-        Some(("a no-break space is used to indent", "Text copied from a web page often has them. Use plain spaces."))
+        Some((
+            "a no-break space is used to indent",
+            "Text copied from a web page often has them. Use plain spaces.",
+        ))
     } else if unquoted.contains(":\u{a0}") {
-        Some(("a no-break space follows a key", "Text copied from a web page often has them. Use plain spaces."))
+        Some((
+            "a no-break space follows a key",
+            "Text copied from a web page often has them. Use plain spaces.",
+        ))
     } else if content.starts_with("//") || content.starts_with("/*") {
-        Some(("JSON and YAML have no comments of this form", "Remove it. In YAML, a comment starts with #."))
+        Some((
+            "JSON and YAML have no comments of this form",
+            "Remove it. In YAML, a comment starts with #.",
+        ))
     } else {
         None
     }

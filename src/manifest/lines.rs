@@ -14,7 +14,9 @@ impl Default for PathHash {
 
 impl PathHash {
     fn then(self, text: &str) -> Self {
-        Self(text.bytes().fold(self.0, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)))
+        Self(text.bytes().fold(self.0, |hash, byte| {
+            (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+        }))
     }
 
     pub fn key(self, key: &str) -> Self {
@@ -35,12 +37,16 @@ pub(super) struct LineTable(Vec<(u32, u32)>);
 
 impl LineTable {
     pub fn add(&mut self, path: PathHash, line: usize) {
-        self.0.push((path.short(), line.try_into().unwrap_or(u32::MAX)));
+        self.0
+            .push((path.short(), line.try_into().unwrap_or(u32::MAX)));
     }
 
     pub fn finish(mut self) -> Lines {
         self.0.sort_unstable();
-        Lines { table: self.0.into(), root: PathHash::default() }
+        Lines {
+            table: self.0.into(),
+            root: PathHash::default(),
+        }
     }
 }
 
@@ -53,7 +59,10 @@ pub(super) struct Lines {
 impl Lines {
     /// The same lines, seen from one item of a `List`.
     pub fn of_list_item(&self, index: usize) -> Self {
-        Self { table: self.table.clone(), root: self.root.key("items").item(index) }
+        Self {
+            table: self.table.clone(),
+            root: self.root.key("items").item(index),
+        }
     }
 
     /// The line of the field, or else of its nearest parent.
@@ -71,7 +80,9 @@ impl Lines {
     }
 
     fn exact(&self, path: PathHash) -> Option<usize> {
-        let after = self.table.partition_point(|(hash, _)| *hash <= path.short());
+        let after = self
+            .table
+            .partition_point(|(hash, _)| *hash <= path.short());
         let (hash, line) = self.table.get(after.checked_sub(1)?)?;
         (*hash == path.short()).then_some(*line as usize)
     }

@@ -5,8 +5,6 @@ mod encoding;
 mod hint;
 mod lines;
 mod object;
-pub(crate) mod pod;
-pub(crate) mod quantity;
 mod read;
 mod scalar;
 #[cfg(test)]

@@ -15,7 +15,14 @@ pub(crate) struct Object {
 impl Object {
     /// An object that no file holds. `made_by` stands in for the file's name.
     pub fn generated(value: Value, made_by: &str) -> Self {
-        Self { value, origin: Origin { file: made_by.into(), line: 1 }, lines: Lines::default() }
+        Self {
+            value,
+            origin: Origin {
+                file: made_by.into(),
+                line: 1,
+            },
+            lines: Lines::default(),
+        }
     }
 
     pub fn key(&self) -> ObjectKey {
@@ -24,7 +31,10 @@ impl Object {
 
     /// Where a field such as `spec.ports[0].name` is written, or else its nearest parent.
     pub fn origin_of(&self, path: &str) -> Origin {
-        Origin { line: self.lines.find(path).unwrap_or(self.origin.line), ..self.origin.clone() }
+        Origin {
+            line: self.lines.find(path).unwrap_or(self.origin.line),
+            ..self.origin.clone()
+        }
     }
 
     /// Made if absent, and never changed afterwards.

@@ -7,7 +7,7 @@ use super::document::{Document, Documents, Duplicate, Rendered, Spent};
 use super::lines::Lines;
 use super::{Json, Object, ObjectKey, Origin, decode, hint};
 use crate::failure::{Failure, Result};
-use crate::finding::{Finding, Outlook};
+use crate::finding::{Finding, Severity};
 use crate::text;
 
 pub(crate) const MAX_BYTES: usize = 64 << 20;
@@ -31,18 +31,35 @@ pub(crate) fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Object>> {
 /// The documents of a YAML or JSON file that holds anything, such as values.
 pub(crate) fn parse_values(file: &str, bytes: &[u8]) -> Result<Vec<Value>> {
     let mut values = Vec::new();
-    each_document(file, &decode(file, bytes)?, None, &mut Spent::default(), &mut |document| {
-        if let Some(Duplicate { key, line, .. }) = document.duplicates.iter().find(|duplicate| duplicate.differs) {
-            return Err(hint::at_line(file, *line, &format!("the key {} is set twice", text::clip(key, 80))));
-        }
-        values.push(document.value);
-        Ok(())
-    })?;
+    each_document(
+        file,
+        &decode(file, bytes)?,
+        None,
+        &mut Spent::default(),
+        &mut |document| {
+            if let Some(Duplicate { key, line, .. }) = document
+                .duplicates
+                .iter()
+                .find(|duplicate| duplicate.differs)
+            {
+                return Err(hint::at_line(
+                    file,
+                    *line,
+                    &format!("the key {} is set twice", text::clip(key, 80)),
+                ));
+            }
+            values.push(document.value);
+            Ok(())
+        },
+    )?;
     Ok(values)
 }
 
 pub(crate) fn too_large(what: &str) -> Failure {
-    Failure::bad_input(format!("{what} goes past the limit of {} MiB for one run.", MAX_BYTES >> 20))
+    Failure::bad_input(format!(
+        "{what} goes past the limit of {} MiB for one run.",
+        MAX_BYTES >> 20
+    ))
 }
 
 impl Reader {
@@ -55,7 +72,12 @@ impl Reader {
         self.read_with(file, bytes, None, true)
     }
 
-    pub fn read_rendered(&mut self, file: &str, text: &str, rendered: Rendered<'_>) -> Result<Vec<Object>> {
+    pub fn read_rendered(
+        &mut self,
+        file: &str,
+        text: &str,
+        rendered: Rendered<'_>,
+    ) -> Result<Vec<Object>> {
         self.read_with(file, text.as_bytes(), Some(rendered), false)
     }
 
@@ -74,32 +96,58 @@ impl Reader {
         let room = MAX_OBJECTS.saturating_sub(self.objects);
         let (mut objects, mut findings, mut stray) = (Vec::new(), Vec::new(), None);
         let name: std::sync::Arc<str> = file.into();
-        each_document(file, &text, rendered, &mut self.spent, &mut |Document { value, lines, duplicates }| {
-            let origin = Origin { file: name.clone(), line: lines.find("").unwrap_or(1) };
-            let wrapped = value.as_array().is_some_and(|items| items.iter().any(looks_like_object));
-            if may_be_stray && !looks_like_object(&value) && !wrapped {
-                stray.get_or_insert(origin);
-                return Ok(());
-            }
-            let first = objects.len();
-            unwrap(value, origin, lines, &mut objects)?;
-            let new = objects.get(first..).unwrap_or_default();
-            findings.extend(duplicates.iter().filter_map(|duplicate| duplicate_key(duplicate, new)));
-            match objects.get(room) {
-                Some(Object { origin, .. }) => {
-                    Err(refuse(origin, &format!("more than the limit of {MAX_OBJECTS} objects")))
+        each_document(
+            file,
+            &text,
+            rendered,
+            &mut self.spent,
+            &mut |Document {
+                      value,
+                      lines,
+                      duplicates,
+                  }| {
+                let origin = Origin {
+                    file: name.clone(),
+                    line: lines.find("").unwrap_or(1),
+                };
+                let wrapped = value
+                    .as_array()
+                    .is_some_and(|items| items.iter().any(looks_like_object));
+                if may_be_stray && !looks_like_object(&value) && !wrapped {
+                    stray.get_or_insert(origin);
+                    return Ok(());
                 }
-                None => Ok(()),
-            }
-        })?;
+                let first = objects.len();
+                unwrap(value, origin, lines, &mut objects)?;
+                let new = objects.get(first..).unwrap_or_default();
+                findings.extend(
+                    duplicates
+                        .iter()
+                        .filter_map(|duplicate| duplicate_key(duplicate, new)),
+                );
+                match objects.get(room) {
+                    Some(Object { origin, .. }) => Err(refuse(
+                        origin,
+                        &format!("more than the limit of {MAX_OBJECTS} objects"),
+                    )),
+                    None => Ok(()),
+                }
+            },
+        )?;
         match stray {
             Some(origin) if !objects.is_empty() => {
-                return Err(refuse(&origin, "this document has no apiVersion and no kind"));
+                return Err(refuse(
+                    &origin,
+                    "this document has no apiVersion and no kind",
+                ));
             }
             Some(origin) => {
                 findings.push(
-                    Finding::note("stray-file", format!("{file} holds no Kubernetes objects, and is left out."))
-                        .at(origin),
+                    Finding::note(
+                        "stray-file",
+                        format!("{file} holds no Kubernetes objects, and is left out."),
+                    )
+                    .at(origin),
                 );
             }
             None => {}
@@ -117,13 +165,18 @@ fn each_document(
     spent: &mut Spent,
     visit: &mut dyn FnMut(Document) -> Result<()>,
 ) -> Result<()> {
-    if let Some(failure) = hint::wrong_download(file, text).or_else(|| hint::silent_mistake(file, text)) {
+    if let Some(failure) =
+        hint::wrong_download(file, text).or_else(|| hint::silent_mistake(file, text))
+    {
         return Err(failure);
     }
     let mut lines_before = 0;
     for part in json_values(text).unwrap_or_else(|| vec![text]) {
         let mut documents = Documents::new(part, lines_before, rendered, spent);
-        while let Some(document) = documents.next().map_err(|problem| hint::explain(file, text, &problem))? {
+        while let Some(document) = documents
+            .next()
+            .map_err(|problem| hint::explain(file, text, &problem))?
+        {
             visit(document)?;
         }
         lines_before += part.matches('\n').count();
@@ -147,7 +200,8 @@ fn json_values(text: &str) -> Option<Vec<&str>> {
 }
 
 fn looks_like_object(value: &Value) -> bool {
-    !value.at("kind").is_null() || !(value.at("apiVersion").is_null() || value.at("metadata").is_null())
+    !value.at("kind").is_null()
+        || !(value.at("apiVersion").is_null() || value.at("metadata").is_null())
 }
 
 fn refuse(origin: &Origin, message: &str) -> Failure {
@@ -157,8 +211,17 @@ fn refuse(origin: &Origin, message: &str) -> Failure {
 /// Adds the object, or the items of a `List`.
 fn unwrap(mut value: Value, origin: Origin, lines: Lines, objects: &mut Vec<Object>) -> Result<()> {
     let is_list = value.get("items").is_some_and(Value::is_array) || value.name().is_empty();
-    let Some(item_kind) = value.kind().strip_suffix("List").filter(|_| is_list).map(str::to_owned) else {
-        let object = Object { value, origin, lines };
+    let Some(item_kind) = value
+        .kind()
+        .strip_suffix("List")
+        .filter(|_| is_list)
+        .map(str::to_owned)
+    else {
+        let object = Object {
+            value,
+            origin,
+            lines,
+        };
         check_identity(&object)?;
         objects.push(object);
         return Ok(());
@@ -174,7 +237,15 @@ fn unwrap(mut value: Value, origin: Origin, lines: Lines, objects: &mut Vec<Obje
             item.set("apiVersion", value.api_version());
         }
         let lines = lines.of_list_item(index);
-        unwrap(item, Origin { line: lines.find("").unwrap_or(origin.line), ..origin.clone() }, lines, objects)?;
+        unwrap(
+            item,
+            Origin {
+                line: lines.find("").unwrap_or(origin.line),
+                ..origin.clone()
+            },
+            lines,
+            objects,
+        )?;
     }
     Ok(())
 }
@@ -184,14 +255,22 @@ fn check_identity(object: &Object) -> Result<()> {
     match value {
         Value::Object(_) => {}
         Value::Array(_) => {
-            return Err(refuse(&object.origin, "this is a list, not a Kubernetes object")
-                .fix("Separate objects with a line of ---, or wrap them in a List."));
+            return Err(
+                refuse(&object.origin, "this is a list, not a Kubernetes object")
+                    .fix("Separate objects with a line of ---, or wrap them in a List."),
+            );
         }
-        _ => return Err(refuse(&object.origin, "this is plain text, not a Kubernetes object")),
+        _ => {
+            return Err(refuse(
+                &object.origin,
+                "this is plain text, not a Kubernetes object",
+            ));
+        }
     }
     for field in ["apiVersion", "kind", "metadata.name", "metadata.namespace"] {
         let at_field = |message: String| refuse(&object.origin_of(field), &message);
-        let optional = field == "metadata.namespace" || (field == "metadata.name" && needs_no_name(value));
+        let optional =
+            field == "metadata.namespace" || (field == "metadata.name" && needs_no_name(value));
         match value.at(field) {
             Value::String(text) if !text.is_empty() => {}
             Value::String(_) | Value::Null if optional => {}
@@ -213,27 +292,46 @@ fn needs_no_name(value: &Value) -> bool {
     let group = value.group();
     group.starts_with("troubleshoot.")
         || matches!(group, "kustomize.config.k8s.io" | "hubwright")
-        || (value.annotation("helm.sh/hook").is_some() && !value.text("metadata.generateName").is_empty())
+        || (value.annotation("helm.sh/hook").is_some()
+            && !value.text("metadata.generateName").is_empty())
 }
 
 fn missing_field_hint(value: &Value, field: &str) -> Option<String> {
     if field == "metadata.name" && !value.text("metadata.generateName").is_empty() {
-        return Some("Give it a name. With generateName alone, a second run could not find it again.".to_owned());
+        return Some(
+            "Give it a name. With generateName alone, a second run could not find it again."
+                .to_owned(),
+        );
     }
-    let (parent, key) = field.split_once('.').filter(|(parent, _)| value.at(parent).is_object()).unwrap_or(("", field));
+    let (parent, key) = field
+        .split_once('.')
+        .filter(|(parent, _)| value.at(parent).is_object())
+        .unwrap_or(("", field));
     let key = key.split('.').next().unwrap_or(key);
-    let others = value.entries(parent).map(|(other, _)| other.as_str()).filter(|other| *other != key);
-    text::closest(key, others).map(|written| format!("Write {key} for {}.", text::clip(written, 40)))
+    let others = value
+        .entries(parent)
+        .map(|(other, _)| other.as_str())
+        .filter(|other| *other != key);
+    text::closest(key, others)
+        .map(|written| format!("Write {key} for {}.", text::clip(written, 40)))
 }
 
 fn duplicate_key(duplicate: &Duplicate, objects: &[Object]) -> Option<Finding> {
-    let Duplicate { key, first_line, line, differs } = duplicate;
-    let holder = objects.iter().rfind(|object| object.origin.line <= *line).or(objects.first())?;
+    let Duplicate {
+        key,
+        first_line,
+        line,
+        differs,
+    } = duplicate;
+    let holder = objects
+        .iter()
+        .rfind(|object| object.origin.line <= *line)
+        .or(objects.first())?;
     let (key, subject) = (text::clip(key, 80), ObjectKey::of(&holder.value));
-    let (outlook, effect) = if *differs {
-        (Outlook::Certain, "so the first value would be lost")
+    let (severity, effect) = if *differs {
+        (Severity::Certain, "so the first value would be lost")
     } else {
-        (Outlook::Note, "to the same value")
+        (Severity::Note, "to the same value")
     };
     let fix = if ["apiVersion", "kind", "metadata"].contains(&key.as_str()) {
         "If these are two objects, put a line of --- between them."
@@ -241,6 +339,14 @@ fn duplicate_key(duplicate: &Duplicate, objects: &[Object]) -> Option<Finding> {
         "Keep one of the two, or merge them."
     };
     let cause = format!("{subject} sets {key} twice, on lines {first_line} and {line}, {effect}.");
-    let origin = Origin { line: *line, ..holder.origin.clone() };
-    Some(Finding::new("duplicate-key", outlook, cause).about(subject).at(origin).fix(fix))
+    let origin = Origin {
+        line: *line,
+        ..holder.origin.clone()
+    };
+    Some(
+        Finding::new("duplicate-key", severity, cause)
+            .about(subject)
+            .at(origin)
+            .fix(fix),
+    )
 }

@@ -3,7 +3,7 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::finding::Outlook;
+use crate::finding::Severity;
 
 const SERVICE: &str = "apiVersion: v1\nkind: Service\nmetadata:\n  name: web\n  labels:\n    app.kubernetes.io/name: caf\u{e9}\n\
     spec:\n  ports:\n  - port: 80\n  - port: 81\n    name: admin\n";
@@ -19,11 +19,13 @@ fn refusal(text: impl AsRef<[u8]>) -> String {
 #[test]
 fn reads_as_kubectl_does_where_serde_yaml_does_not() {
     let yaml = "base: &base {a: 1, b: 2}\nmode: 0644\nswitches: [yes, on, No]\nmerged: {<<: *base, b: 3}\n";
-    let ours =
-        json!({"base": {"a": 1, "b": 2}, "mode": 420, "switches": [true, true, false], "merged": {"a": 1, "b": 3}});
+    let ours = json!({"base": {"a": 1, "b": 2}, "mode": 420, "switches": [true, true, false], "merged": {"a": 1, "b": 3}});
     assert_eq!(value(yaml), ours);
     let theirs: Value = serde_yaml::from_str(yaml).unwrap();
-    assert_eq!((&theirs["mode"], &theirs["switches"][0]), (&json!("0644"), &json!("yes")));
+    assert_eq!(
+        (&theirs["mode"], &theirs["switches"][0]),
+        (&json!("0644"), &json!("yes"))
+    );
     assert!(theirs["merged"]["<<"].is_object());
     assert_eq!(serde_yaml::to_string(&json!("on")).unwrap(), "on\n");
     assert_eq!(value(&to_yaml(&json!(["on"]))), json!(["on"]));
@@ -73,32 +75,70 @@ fn every_way_of_saving_gives_the_same_object() {
             .into(),
     ];
     for form in forms {
-        let values: Vec<_> = parse("f", &form).unwrap().into_iter().map(|object| object.value).collect();
+        let values: Vec<_> = parse("f", &form)
+            .unwrap()
+            .into_iter()
+            .map(|object| object.value)
+            .collect();
         assert_eq!(values, std::slice::from_ref(&expected));
     }
-    let stream = parse("f", format!("{expected}{expected}\n\n{expected}").as_bytes()).unwrap();
-    assert_eq!(stream.iter().map(|object| object.origin.line).collect::<Vec<_>>(), [1, 1, 3]);
-    assert_eq!(value(r#"{"a": "\ud83d\ude00\/"}"#), json!({"a": "\u{1f600}/"}));
+    let stream = parse(
+        "f",
+        format!("{expected}{expected}\n\n{expected}").as_bytes(),
+    )
+    .unwrap();
+    assert_eq!(
+        stream
+            .iter()
+            .map(|object| object.origin.line)
+            .collect::<Vec<_>>(),
+        [1, 1, 3]
+    );
+    assert_eq!(
+        value(r#"{"a": "\ud83d\ude00\/"}"#),
+        json!({"a": "\u{1f600}/"})
+    );
 }
 
 #[test]
 fn fields_know_their_lines() {
-    let object = parse("f", format!("# one\n---\n{SERVICE}").as_bytes()).unwrap().remove(0);
-    let paths = ["", "spec.ports[1].name", ".spec.ports[0].absent", "metadata.labels.app.kubernetes.io/name", "status"];
-    assert_eq!(paths.map(|path| object.origin_of(path).line), [3, 13, 11, 8, 3]);
+    let object = parse("f", format!("# one\n---\n{SERVICE}").as_bytes())
+        .unwrap()
+        .remove(0);
+    let paths = [
+        "",
+        "spec.ports[1].name",
+        ".spec.ports[0].absent",
+        "metadata.labels.app.kubernetes.io/name",
+        "status",
+    ];
+    assert_eq!(
+        paths.map(|path| object.origin_of(path).line),
+        [3, 13, 11, 8, 3]
+    );
     let list = format!("kind: List\nitems:\n- {}", SERVICE.replace('\n', "\n  "));
-    assert_eq!(parse("f", list.as_bytes()).unwrap()[0].origin_of("spec.ports[1].name").line, 13);
+    assert_eq!(
+        parse("f", list.as_bytes()).unwrap()[0]
+            .origin_of("spec.ports[1].name")
+            .line,
+        13
+    );
 }
 
 #[test]
 fn a_duplicate_key_is_a_finding_without_its_values() {
     let mut reader = Reader::default();
-    let secret =
-        "apiVersion: v1\nkind: Secret\nmetadata: {name: s, name: s}\nstringData:\n  pw: hunter2\n  pw: hunter3\n";
-    assert_eq!(reader.read("f", secret.as_bytes()).unwrap()[0].value["stringData"]["pw"], "hunter3");
-    let found: Vec<_> =
-        reader.findings.iter().map(|found| (found.outlook, found.origin.clone().unwrap().line)).collect();
-    assert_eq!(found, [(Outlook::Note, 3), (Outlook::Certain, 6)]);
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: s, name: s}\nstringData:\n  pw: hunter2\n  pw: hunter3\n";
+    assert_eq!(
+        reader.read("f", secret.as_bytes()).unwrap()[0].value["stringData"]["pw"],
+        "hunter3"
+    );
+    let found: Vec<_> = reader
+        .findings
+        .iter()
+        .map(|found| (found.severity, found.origin.clone().unwrap().line))
+        .collect();
+    assert_eq!(found, [(Severity::Note, 3), (Severity::Certain, 6)]);
     assert!(!format!("{:?}", reader.findings).contains("hunter"));
 }
 
@@ -106,32 +146,72 @@ fn a_duplicate_key_is_a_finding_without_its_values() {
 fn mistakes_get_their_cause_and_line() {
     for (text, expected) in [
         ("\n<!DOCTYPE html>\n<html>", "f.yaml:2: this is a web page"),
-        ("apiVersion:\u{a0}v1\nkind:\u{a0}Pod\n", "f.yaml:1: a no-break space"),
+        (
+            "apiVersion:\u{a0}v1\nkind:\u{a0}Pod\n",
+            "f.yaml:1: a no-break space",
+        ),
         ("// note\n{}", "f.yaml:1: JSON and YAML have no comments"),
         ("404: Not Found", "f.yaml:1: this is a web server's error"),
         ("kind: Pod\nmetadata:\n\tname: a\n", "f.yaml:3: a tab"),
-        ("kind: Pod\nmetadata:\n\u{a0}\u{a0}name: a\n", "f.yaml:3: a no-break space"),
-        ("kind: Pod\nmetadata:\n  name: {{ .Release.Name }}\n", "f.yaml:3: this is a template"),
-        ("kind: Pod\nmetadata:\n  name: {{ name }}-web\n", "f.yaml:3: this is a template"),
-        ("{{- if .Values.on }}\nkind: Pod\n{{- end }}\n", "f.yaml:1: this is a template"),
-        ("kind: Pod\n<<<<<<< HEAD\na: 1\n", "f.yaml:2: this is a merge conflict"),
-        ("apiVersion: v1\nkind: Pod\nmetadata:\n  name: 12\n", "f.yaml:4: metadata.name must be text"),
-        ("---\nkind: Pod\n", "f.yaml:2: this object has no apiVersion"),
+        (
+            "kind: Pod\nmetadata:\n\u{a0}\u{a0}name: a\n",
+            "f.yaml:3: a no-break space",
+        ),
+        (
+            "kind: Pod\nmetadata:\n  name: {{ .Release.Name }}\n",
+            "f.yaml:3: this is a template",
+        ),
+        (
+            "kind: Pod\nmetadata:\n  name: {{ name }}-web\n",
+            "f.yaml:3: this is a template",
+        ),
+        (
+            "{{- if .Values.on }}\nkind: Pod\n{{- end }}\n",
+            "f.yaml:1: this is a template",
+        ),
+        (
+            "kind: Pod\n<<<<<<< HEAD\na: 1\n",
+            "f.yaml:2: this is a merge conflict",
+        ),
+        (
+            "apiVersion: v1\nkind: Pod\nmetadata:\n  name: 12\n",
+            "f.yaml:4: metadata.name must be text",
+        ),
+        (
+            "---\nkind: Pod\n",
+            "f.yaml:2: this object has no apiVersion",
+        ),
     ] {
-        assert!(refusal(text).starts_with(expected), "{text:?} gave {}", refusal(text));
+        assert!(
+            refusal(text).starts_with(expected),
+            "{text:?} gave {}",
+            refusal(text)
+        );
     }
     assert!(refusal(b"a: 1\nb: caf\xe9\n").starts_with("f.yaml:2: this is not UTF-8"));
 }
 
 #[test]
 fn input_past_a_limit_is_refused() {
-    let laughs: String = (1..30).map(|n| format!("a{n}: &a{n} [*a{m}, *a{m}, *a{m}]\n", m = n - 1)).collect();
+    let laughs: String = (1..30)
+        .map(|n| format!("a{n}: &a{n} [*a{m}, *a{m}, *a{m}]\n", m = n - 1))
+        .collect();
     assert!(refusal(format!("a0: &a0 x\n{laughs}")).contains("aliases expand"));
-    let tower: String = (1..200).map(|n| format!("a{n}: &a{n} [*a{}]\n", n - 1)).collect();
-    for deep in ["[".repeat(100_000), "- ".repeat(100_000), "{\"a\":".repeat(100_000), format!("a0: &a0 x\n{tower}")] {
+    let tower: String = (1..200)
+        .map(|n| format!("a{n}: &a{n} [*a{}]\n", n - 1))
+        .collect();
+    for deep in [
+        "[".repeat(100_000),
+        "- ".repeat(100_000),
+        "{\"a\":".repeat(100_000),
+        format!("a0: &a0 x\n{tower}"),
+    ] {
         assert!(refusal(&deep).contains("100 levels"), "{}", refusal(&deep));
     }
-    assert!(refusal("{apiVersion: v1, kind: A, metadata: {name: a}}\n---\n".repeat(10_001)).contains("10000 objects"));
+    assert!(
+        refusal("{apiVersion: v1, kind: A, metadata: {name: a}}\n---\n".repeat(10_001))
+            .contains("10000 objects")
+    );
     assert!(refusal(vec![b' '; MAX_BYTES + 1]).contains("64 MiB"));
 }
 
@@ -185,7 +265,8 @@ fn awkward_text() -> impl Strategy<Value = String> {
         "items",
         "metadata",
     ];
-    prop::collection::vec(prop::sample::select(pieces.to_vec()), 0..9).prop_map(|pieces| pieces.concat())
+    prop::collection::vec(prop::sample::select(pieces.to_vec()), 0..9)
+        .prop_map(|pieces| pieces.concat())
 }
 
 proptest! {

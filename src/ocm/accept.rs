@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 pub(crate) use super::csr::Policy;
 use super::csr::{self, Verdict};
-use super::vigil::{self, Vigil};
+use super::poller::{self, Poller};
 use super::{AVAILABLE, MANAGED_CLUSTERS, refusal};
 use crate::cluster::{ApiResult, Cluster, Request, Resource};
 use crate::event::StepState;
@@ -22,12 +22,17 @@ const RIGHTS_PATIENCE: Duration = Duration::from_secs(10);
 const SETTLING: Duration = Duration::from_secs(2);
 
 pub(super) fn uses_csr(cluster: &Value) -> bool {
-    cluster.annotation("agent.open-cluster-management.io/managed-cluster-arn").is_none()
+    cluster
+        .annotation("agent.open-cluster-management.io/managed-cluster-arn")
+        .is_none()
 }
 
 /// When the agent last renewed its lease; `None` if there is none to read.
 async fn heartbeat(hub: &Cluster, name: &str) -> ApiResult<Option<jiff::Timestamp>> {
-    match hub.get(&Resource::LEASES, Some(name), "managed-cluster-lease").await {
+    match hub
+        .get(&Resource::LEASES, Some(name), "managed-cluster-lease")
+        .await
+    {
         Err(error) if error.is_forbidden() => Ok(None),
         lease => Ok(lease?.and_then(|lease| lease.time("spec.renewTime"))),
     }
@@ -38,8 +43,13 @@ pub(super) async fn is_alive(hub: &Cluster, cluster: &Value) -> ApiResult<bool> 
     if !cluster.condition_is(AVAILABLE, "True") {
         return Ok(false);
     }
-    let period = cluster.int("spec.leaseDurationSeconds").filter(|seconds| *seconds > 0).unwrap_or(60);
-    let is_recent = |beat: jiff::Timestamp| hub.now().duration_since(beat).as_secs() <= period.saturating_mul(3) / 2;
+    let period = cluster
+        .int("spec.leaseDurationSeconds")
+        .filter(|seconds| *seconds > 0)
+        .unwrap_or(60);
+    let is_recent = |beat: jiff::Timestamp| {
+        hub.now().duration_since(beat).as_secs() <= period.saturating_mul(3) / 2
+    };
     Ok(heartbeat(hub, cluster.name()).await?.is_none_or(is_recent))
 }
 
@@ -72,22 +82,34 @@ impl Log {
 
 impl Acceptance<'_> {
     pub async fn run(&self) -> Result<Vec<String>> {
-        let (hub, name) = (&vigil::lenient(self.hub), self.name);
-        let mut log = Log(vec![format!("Starting approve csrs for the cluster {name}")]);
-        let mut vigil = Vigil::new(self.hub, self.step);
+        let (hub, name) = (&poller::lenient(self.hub), self.name);
+        let mut log = Log(vec![format!(
+            "Starting approve csrs for the cluster {name}"
+        )]);
+        let mut vigil = Poller::new(self.hub, self.step);
         let first_beat = heartbeat(hub, name).await?;
         let (mut approved_now, mut accepted_at) = (false, None);
-        self.hub.events().step(self.step, StepState::Running, "looking for its request");
+        self.hub
+            .events()
+            .step(self.step, StepState::Running, "looking for its request");
         loop {
             let cluster = hub.get(&MANAGED_CLUSTERS, None, name).await?;
-            let csrs = hub.list(&Resource::CSRS, None, &csr::of_cluster(name)).await?;
+            let csrs = hub
+                .list(&Resource::CSRS, None, &csr::of_cluster(name))
+                .await?;
             let verdict = csr::judge(&csrs, name, self.policy);
-            verdict.approved.iter().for_each(|csr| log.csr(csr, "already approved"));
-            verdict.denied.iter().for_each(|csr| log.csr(csr, "already denied"));
+            verdict
+                .approved
+                .iter()
+                .for_each(|csr| log.csr(csr, "already approved"));
+            verdict
+                .denied
+                .iter()
+                .for_each(|csr| log.csr(csr, "already denied"));
             // With a token of its own, our agent's request is still to come and will settle it.
             if !verdict.rivals.is_empty() && self.policy.credential_id.is_none() {
                 return Err(refusal(Finding {
-                    outlook: crate::finding::Outlook::Certain,
+                    severity: crate::finding::Severity::Certain,
                     ..obstacle(name, true, &verdict)
                 }));
             }
@@ -100,16 +122,31 @@ impl Acceptance<'_> {
             let Some(cluster) = cluster.as_ref().filter(has_asked) else {
                 let finding = obstacle(name, cluster.is_some(), &verdict);
                 if !self.wait || self.dry_run {
-                    return Err(Failure::new(Exit::Failed, format!("no csr is approved yet for cluster {name}"))
-                        .findings([finding]));
+                    return Err(Failure::new(
+                        Exit::Failed,
+                        format!("no csr is approved yet for cluster {name}"),
+                    )
+                    .findings([finding]));
                 }
                 let reason = format!("waiting for {name} to ask");
-                vigil.pause(vigil::symptom(MANAGED_CLUSTERS.key(None, name), cluster, &reason), Some(finding)).await?;
+                vigil
+                    .pause(
+                        poller::symptom(MANAGED_CLUSTERS.key(None, name), cluster, &reason),
+                        Some(finding),
+                    )
+                    .await?;
                 continue;
             };
-            let pause = async |vigil: &mut Vigil<'_>, reason: &str, known| {
+            let pause = async |vigil: &mut Poller<'_>, reason: &str, known| {
                 vigil
-                    .pause(vigil::symptom(MANAGED_CLUSTERS.key(None, name), Some(cluster.clone()), reason), known)
+                    .pause(
+                        poller::symptom(
+                            MANAGED_CLUSTERS.key(None, name),
+                            Some(cluster.clone()),
+                            reason,
+                        ),
+                        known,
+                    )
                     .await
             };
             if let Some(finding) = self.let_in(hub, cluster, &mut log).await? {
@@ -126,7 +163,9 @@ impl Acceptance<'_> {
             for csr in &verdict.approve {
                 match approve(hub, csr, self.dry_run).await {
                     // Someone wrote first, or our own reply was lost. The next look tells.
-                    Err(error) if error.is_conflict() || error.is_not_found() => is_complete = false,
+                    Err(error) if error.is_conflict() || error.is_not_found() => {
+                        is_complete = false
+                    }
                     approval => approval.map(|()| log.csr(csr, "approved"))?,
                 }
                 approved_now = true;
@@ -134,7 +173,9 @@ impl Acceptance<'_> {
             if is_complete
                 && (!self.wait
                     || self.dry_run
-                    || self.is_available(cluster, first_beat, approved_now, &verdict).await?)
+                    || self
+                        .is_available(cluster, first_beat, approved_now, &verdict)
+                        .await?)
             {
                 if !verdict.unfit.is_empty() {
                     self.hub.events().notice(unfit(name, &verdict));
@@ -142,34 +183,57 @@ impl Acceptance<'_> {
                 return Ok(self.finish(log));
             }
             let known = (!verdict.unfit.is_empty() && !approved_now).then(|| unfit(name, &verdict));
-            pause(&mut vigil, &format!("waiting for {name} to be available"), known).await?;
+            pause(
+                &mut vigil,
+                &format!("waiting for {name} to be available"),
+                known,
+            )
+            .await?;
         }
     }
 
     /// Sets `hubAcceptsClient`. Returns the obstacle if that may work later.
-    async fn let_in(&self, hub: &Cluster, cluster: &Value, log: &mut Log) -> Result<Option<Finding>> {
+    async fn let_in(
+        &self,
+        hub: &Cluster,
+        cluster: &Value,
+        log: &mut Log,
+    ) -> Result<Option<Finding>> {
         let name = self.name;
         if cluster.is_true("spec.hubAcceptsClient") {
-            log.once("hubAcceptsClient", format!("hubAcceptsClient already set for managed cluster {name}"));
+            log.once(
+                "hubAcceptsClient",
+                format!("hubAcceptsClient already set for managed cluster {name}"),
+            );
             return Ok(None);
         }
         if !self.dry_run {
-            match hub.merge_patch(&MANAGED_CLUSTERS, None, name, &json!({"spec": {"hubAcceptsClient": true}})).await {
+            match hub
+                .merge_patch(
+                    &MANAGED_CLUSTERS,
+                    None,
+                    name,
+                    &json!({"spec": {"hubAcceptsClient": true}}),
+                )
+                .await
+            {
                 Err(error) if error.is_webhook_down() => {
                     let finding = Finding::may_heal(
                         "webhook-down",
                         "The hub's webhook does not answer, so no cluster can be accepted.",
                     );
-                    return Ok(Some(
-                        finding
-                            .evidence(error.message)
-                            .fix(format!("Find out why:\n  hubwright why -n {}", super::HUB_NAMESPACE)),
-                    ));
+                    return Ok(Some(finding.evidence(error.message).fix(format!(
+                        "Find out why:\n  hubwright why -n {}",
+                        super::HUB_NAMESPACE
+                    ))));
                 }
                 patched => patched?,
             };
         }
-        log.once("hubAcceptsClient", format!("set hubAcceptsClient to true for managed cluster {name}"));
+        log.once(
+            "hubAcceptsClient",
+            format!("set hubAcceptsClient to true for managed cluster {name}"),
+        );
         Ok(None)
     }
 
@@ -181,7 +245,7 @@ impl Acceptance<'_> {
         approved_now: bool,
         verdict: &Verdict<'_>,
     ) -> Result<bool> {
-        let hub = &vigil::lenient(self.hub);
+        let hub = &poller::lenient(self.hub);
         if !verdict.approve.is_empty()
             || !cluster.condition_is(AVAILABLE, "True")
             || !cluster.condition_is("HubAcceptedManagedCluster", "True")
@@ -199,9 +263,12 @@ impl Acceptance<'_> {
             (false, false) => (StepState::Done, "accepted"),
         };
         self.hub.events().step(self.step, state, detail);
-        log.0.extend(
-            (!self.dry_run).then(|| format!("Your managed cluster {} has joined the Hub successfully.", self.name)),
-        );
+        log.0.extend((!self.dry_run).then(|| {
+            format!(
+                "Your managed cluster {} has joined the Hub successfully.",
+                self.name
+            )
+        }));
         log.0
     }
 }
@@ -215,7 +282,8 @@ fn reason_to_hold(
     wait: bool,
 ) -> Option<&'static str> {
     let is_fresh = |csr: &&Value| {
-        csr.time("metadata.creationTimestamp").is_some_and(|made| now.duration_since(made).as_secs() < 20)
+        csr.time("metadata.creationTimestamp")
+            .is_some_and(|made| now.duration_since(made).as_secs() < 20)
     };
     let has_rights = cluster.condition_is("HubAcceptedManagedCluster", "True");
     // An agent whose new certificate is refused asks again only after 30 s, so its rights come first.
@@ -229,9 +297,16 @@ fn reason_to_hold(
 async fn approve(hub: &Cluster, csr: &Value, dry_run: bool) -> ApiResult<()> {
     let mut approved = csr.clone();
     let approval = json!({"type": "Approved", "status": "True", "reason": "HubwrightAccept", "message": "Approved by hubwright accept."});
-    approved.set("status.conditions", [csr.items("status.conditions"), &[approval]].concat());
+    approved.set(
+        "status.conditions",
+        [csr.items("status.conditions"), &[approval]].concat(),
+    );
     hub.send(
-        &Request::put(format!("{}/approval", Resource::CSRS.object_path(None, csr.name())), &approved).dry_run(dry_run),
+        &Request::put(
+            format!("{}/approval", Resource::CSRS.object_path(None, csr.name())),
+            &approved,
+        )
+        .dry_run(dry_run),
     )
     .await
     .map(drop)
@@ -244,19 +319,38 @@ fn unfit(name: &str, verdict: &Verdict<'_>) -> Finding {
         .unfit
         .iter()
         .take(10)
-        .fold(finding, |finding, (csr, reason)| finding.evidence(format!("CSR {}: {reason}", csr.name())))
+        .fold(finding, |finding, (csr, reason)| {
+            finding.evidence(format!("CSR {}: {reason}", csr.name()))
+        })
 }
 
 /// Why there is nothing to approve.
 fn obstacle(name: &str, is_registered: bool, verdict: &Verdict<'_>) -> Finding {
     if let Some((_, newest)) = verdict.rivals.last() {
-        let command = text::shell_words(["hubwright", "accept", "--clusters", name, "--requesters", newest]);
+        let command = text::shell_words([
+            "hubwright",
+            "accept",
+            "--clusters",
+            name,
+            "--requesters",
+            newest,
+        ]);
         let finding = Finding::may_heal("csr-rivals", format!("More than one agent asks to be {name}."))
             .fix(format!("If one cluster was joined again, take its newest agent. If not, give each cluster its own name.\n  {command}"));
         let line = |(csr, agent): &(&Value, String)| {
-            format!("CSR {} at {}: {agent}", csr.name(), csr.text("metadata.creationTimestamp"))
+            format!(
+                "CSR {} at {}: {agent}",
+                csr.name(),
+                csr.text("metadata.creationTimestamp")
+            )
         };
-        return verdict.rivals.iter().rev().take(10).map(line).fold(finding, Finding::evidence);
+        return verdict
+            .rivals
+            .iter()
+            .rev()
+            .take(10)
+            .map(line)
+            .fold(finding, Finding::evidence);
     }
     if !verdict.unfit.is_empty() {
         return unfit(name, verdict);

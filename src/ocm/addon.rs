@@ -38,13 +38,26 @@ pub(crate) async fn enable(
     }
     let configs = apply_configs(hub, options.config_file.as_ref(), dry_run).await?;
     let (mut lines, mut objects) = (Vec::new(), Vec::new());
-    for (name, cluster) in names.iter().flat_map(|name| clusters.iter().map(move |cluster| (name, cluster))) {
+    for (name, cluster) in names
+        .iter()
+        .flat_map(|name| clusters.iter().map(move |cluster| (name, cluster)))
+    {
         let existing = hub.get(&CLUSTER_ADDONS, Some(cluster), name).await?;
         let namespace = namespace
-            .or(existing.as_ref().and_then(|addon| addon.at("spec.installNamespace").as_str()))
+            .or(existing
+                .as_ref()
+                .and_then(|addon| addon.at("spec.installNamespace").as_str()))
             .unwrap_or(DEFAULT_NAMESPACE);
-        let mut addon = new_object(&CLUSTER_ADDONS, Some(cluster), name, json!({"installNamespace": namespace}));
-        addon.set("metadata.annotations", input::pairs_to_map(&options.annotate));
+        let mut addon = new_object(
+            &CLUSTER_ADDONS,
+            Some(cluster),
+            name,
+            json!({"installNamespace": namespace}),
+        );
+        addon.set(
+            "metadata.annotations",
+            input::pairs_to_map(&options.annotate),
+        );
         addon.set("metadata.labels", input::pairs_to_map(&options.labels));
         if !configs.is_empty() {
             addon.set("spec.configs", configs.clone());
@@ -52,17 +65,26 @@ pub(crate) async fn enable(
         if existing.is_none() {
             super::create(hub, &CLUSTER_ADDONS, &addon, dry_run).await?;
         } else if !dry_run {
-            hub.merge_patch(&CLUSTER_ADDONS, Some(cluster), name, &addon).await?;
+            hub.merge_patch(&CLUSTER_ADDONS, Some(cluster), name, &addon)
+                .await?;
         }
-        lines.push(format!("Deploying {name} add-on to namespaces {namespace} of managed cluster: {cluster}."));
+        lines.push(format!(
+            "Deploying {name} add-on to namespaces {namespace} of managed cluster: {cluster}."
+        ));
         objects.push(addon);
     }
     Ok((lines, objects))
 }
 
 /// Returns a reference to each.
-async fn apply_configs(hub: &Cluster, file: Option<&InputFile>, dry_run: bool) -> Result<Vec<Value>> {
-    let Some(file) = file else { return Ok(Vec::new()) };
+async fn apply_configs(
+    hub: &Cluster,
+    file: Option<&InputFile>,
+    dry_run: bool,
+) -> Result<Vec<Value>> {
+    let Some(file) = file else {
+        return Ok(Vec::new());
+    };
     let discovery = hub.discovery().await?;
     let mut known = Vec::new();
     for object in manifest::parse(&file.name, file.text.as_bytes())? {
@@ -83,9 +105,22 @@ async fn apply_configs(hub: &Cluster, file: Option<&InputFile>, dry_run: bool) -
     }
     let mut references = Vec::new();
     for (resource, config) in known {
-        hub.apply(resource, &config, ApplyOptions { dry_run, force: true, manager: None }).await?;
-        let mut reference = json!({"group": resource.group, "resource": resource.plural, "name": config.name()});
-        config.namespace().into_iter().for_each(|namespace| reference.set("namespace", namespace));
+        hub.apply(
+            resource,
+            &config,
+            ApplyOptions {
+                dry_run,
+                force: true,
+                manager: None,
+            },
+        )
+        .await?;
+        let mut reference =
+            json!({"group": resource.group, "resource": resource.plural, "name": config.name()});
+        config
+            .namespace()
+            .into_iter()
+            .for_each(|namespace| reference.set("namespace", namespace));
         references.push(reference);
     }
     Ok(references)
@@ -104,15 +139,21 @@ pub(crate) async fn disable(
         require_clusters(hub, clusters).await?
     };
     let mut lines = Vec::new();
-    for (name, cluster) in names.iter().flat_map(|name| clusters.iter().map(move |cluster| (name, cluster.name()))) {
+    for (name, cluster) in names
+        .iter()
+        .flat_map(|name| clusters.iter().map(move |cluster| (name, cluster.name())))
+    {
         let Some(addon) = hub.get(&CLUSTER_ADDONS, Some(cluster), name).await? else {
             lines.push(format!("{name} add-on not found in cluster: {cluster}."));
             continue;
         };
         if !dry_run {
-            hub.delete(&CLUSTER_ADDONS, Some(cluster), name, Some(addon.uid())).await?;
+            hub.delete(&CLUSTER_ADDONS, Some(cluster), name, Some(addon.uid()))
+                .await?;
         }
-        lines.push(format!("Undeploying {name} add-on in managed cluster: {cluster}."));
+        lines.push(format!(
+            "Undeploying {name} add-on in managed cluster: {cluster}."
+        ));
     }
     Ok(lines)
 }

@@ -16,26 +16,54 @@ const ADDON: &str = "addon.open-cluster-management.io";
 
 pub(crate) const CLUSTER_MANAGERS: Resource =
     Resource::cluster_wide(OPERATOR, "v1", "ClusterManager", "clustermanagers");
-pub(crate) const KLUSTERLETS: Resource = Resource::cluster_wide(OPERATOR, "v1", "Klusterlet", "klusterlets");
+pub(crate) const KLUSTERLETS: Resource =
+    Resource::cluster_wide(OPERATOR, "v1", "Klusterlet", "klusterlets");
 pub(crate) const MANAGED_CLUSTERS: Resource =
     Resource::cluster_wide(CLUSTER, "v1", "ManagedCluster", "managedclusters");
 pub(crate) const CLUSTER_CLAIMS: Resource =
     Resource::cluster_wide(CLUSTER, "v1alpha1", "ClusterClaim", "clusterclaims");
-pub(crate) const SETS: Resource = Resource::cluster_wide(CLUSTER, "v1beta2", "ManagedClusterSet", "managedclustersets");
-pub(crate) const BINDINGS: Resource =
-    Resource::namespaced(CLUSTER, "v1beta2", "ManagedClusterSetBinding", "managedclustersetbindings");
-pub(crate) const PLACEMENTS: Resource = Resource::namespaced(CLUSTER, "v1beta1", "Placement", "placements");
-pub(crate) const DECISIONS: Resource =
-    Resource::namespaced(CLUSTER, "v1beta1", "PlacementDecision", "placementdecisions");
-pub(crate) const WORKS: Resource = Resource::namespaced(WORK, "v1", "ManifestWork", "manifestworks");
-pub(crate) const WORK_SETS: Resource =
-    Resource::namespaced(WORK, "v1alpha1", "ManifestWorkReplicaSet", "manifestworkreplicasets");
+pub(crate) const SETS: Resource = Resource::cluster_wide(
+    CLUSTER,
+    "v1beta2",
+    "ManagedClusterSet",
+    "managedclustersets",
+);
+pub(crate) const BINDINGS: Resource = Resource::namespaced(
+    CLUSTER,
+    "v1beta2",
+    "ManagedClusterSetBinding",
+    "managedclustersetbindings",
+);
+pub(crate) const PLACEMENTS: Resource =
+    Resource::namespaced(CLUSTER, "v1beta1", "Placement", "placements");
+pub(crate) const DECISIONS: Resource = Resource::namespaced(
+    CLUSTER,
+    "v1beta1",
+    "PlacementDecision",
+    "placementdecisions",
+);
+pub(crate) const WORKS: Resource =
+    Resource::namespaced(WORK, "v1", "ManifestWork", "manifestworks");
+pub(crate) const WORK_SETS: Resource = Resource::namespaced(
+    WORK,
+    "v1alpha1",
+    "ManifestWorkReplicaSet",
+    "manifestworkreplicasets",
+);
 pub(crate) const APPLIED_WORKS: Resource =
     Resource::cluster_wide(WORK, "v1", "AppliedManifestWork", "appliedmanifestworks");
-pub(crate) const ADDONS: Resource =
-    Resource::cluster_wide(ADDON, "v1alpha1", "ClusterManagementAddOn", "clustermanagementaddons");
-pub(crate) const CLUSTER_ADDONS: Resource =
-    Resource::namespaced(ADDON, "v1alpha1", "ManagedClusterAddOn", "managedclusteraddons");
+pub(crate) const ADDONS: Resource = Resource::cluster_wide(
+    ADDON,
+    "v1alpha1",
+    "ClusterManagementAddOn",
+    "clustermanagementaddons",
+);
+pub(crate) const CLUSTER_ADDONS: Resource = Resource::namespaced(
+    ADDON,
+    "v1alpha1",
+    "ManagedClusterAddOn",
+    "managedclusteraddons",
+);
 
 /// Where both operators run.
 pub(crate) const NAMESPACE: &str = "open-cluster-management";
@@ -66,16 +94,29 @@ pub(crate) async fn require(
     if let Some(object) = cluster.get(resource, namespace, name).await? {
         return Ok(object);
     }
-    let others = all(cluster, resource, namespace, &Filter::ALL).await.unwrap_or_default();
-    let mut failure = Failure::new(Exit::Failed, format!("There is no {}.", resource.key(namespace, name).located()));
-    failure.fix =
-        crate::text::closest(name, others.iter().map(Json::name)).map(|likely| format!("Did you mean {likely}?"));
+    let others = all(cluster, resource, namespace, &Filter::ALL)
+        .await
+        .unwrap_or_default();
+    let mut failure = Failure::new(
+        Exit::Failed,
+        format!("There is no {}.", resource.key(namespace, name).located()),
+    );
+    failure.fix = crate::text::closest(name, others.iter().map(Json::name))
+        .map(|likely| format!("Did you mean {likely}?"));
     Err(failure)
 }
 
 pub(crate) async fn require_hub(cluster: &Cluster) -> Result<()> {
-    match cluster.send(&crate::cluster::Request::get(MANAGED_CLUSTERS.group_path())).await {
-        Ok(served) if served.items("resources").iter().any(|kind| kind.text("name") == MANAGED_CLUSTERS.plural) => {
+    match cluster
+        .send(&crate::cluster::Request::get(MANAGED_CLUSTERS.group_path()))
+        .await
+    {
+        Ok(served)
+            if served
+                .items("resources")
+                .iter()
+                .any(|kind| kind.text("name") == MANAGED_CLUSTERS.plural) =>
+        {
             Ok(())
         }
         Err(error) if !error.is_not_found() => Err(error.into()),
@@ -94,9 +135,13 @@ pub(super) fn refusal(finding: Finding) -> Failure {
     Failure::from_finding(Exit::Refused, finding)
 }
 
-pub(super) fn new_object(resource: &Resource, namespace: Option<&str>, name: &str, spec: Value) -> Value {
-    let mut object =
-        json!({"apiVersion": resource.api_version(), "kind": resource.kind, "metadata": {"name": name}, "spec": spec});
+pub(super) fn new_object(
+    resource: &Resource,
+    namespace: Option<&str>,
+    name: &str,
+    spec: Value,
+) -> Value {
+    let mut object = json!({"apiVersion": resource.api_version(), "kind": resource.kind, "metadata": {"name": name}, "spec": spec});
     if let Some(namespace) = namespace {
         object.set("metadata.namespace", namespace);
     }
@@ -104,7 +149,12 @@ pub(super) fn new_object(resource: &Resource, namespace: Option<&str>, name: &st
 }
 
 /// Creates an object that was just seen to be absent. If it exists now, the reply to our own request was lost.
-pub(super) async fn create(cluster: &Cluster, resource: &Resource, object: &Value, dry_run: bool) -> ApiResult<()> {
+pub(super) async fn create(
+    cluster: &Cluster,
+    resource: &Resource,
+    object: &Value,
+    dry_run: bool,
+) -> ApiResult<()> {
     match cluster.create(resource, object, dry_run).await {
         Err(error) if error.reason != "AlreadyExists" => Err(error),
         _ => Ok(()),

@@ -27,7 +27,11 @@ const SHARED: &[Row] = &[
     ("replicaCount", Value::is_u64, "replicas"),
     ("images.imagePullPolicy", TEXT, "imagePullPolicy"),
     ("images.overrides.operatorImage", TEXT, "images.operator"),
-    ("images.overrides.registrationImage", TEXT, "images.registration"),
+    (
+        "images.overrides.registrationImage",
+        TEXT,
+        "images.registration",
+    ),
     ("images.overrides.workImage", TEXT, "images.work"),
     ("podSecurityContext", MAP, "podSecurityContext"),
     ("securityContext", MAP, "securityContext"),
@@ -39,14 +43,42 @@ const SHARED: &[Row] = &[
 
 const OF_HUB: &[Row] = &[
     ("images.overrides.placementImage", TEXT, "images.placement"),
-    ("images.overrides.addOnManagerImage", TEXT, "images.addOnManager"),
+    (
+        "images.overrides.addOnManagerImage",
+        TEXT,
+        "images.addOnManager",
+    ),
     ("clusterManager.mode", TEXT, "spec.deployOption.mode"),
-    ("clusterManager.resourceRequirement", MAP, "spec.resourceRequirement"),
-    ("clusterManager.registrationConfiguration", MAP, "spec.registrationConfiguration"),
-    ("clusterManager.workConfiguration", MAP, "spec.workConfiguration"),
-    ("clusterManager.addOnManagerConfiguration", MAP, "spec.addOnManagerConfiguration"),
-    ("clusterManager.placementConfiguration", MAP, "spec.placementConfiguration"),
-    ("clusterManager.serverConfiguration", MAP, "spec.serverConfiguration"),
+    (
+        "clusterManager.resourceRequirement",
+        MAP,
+        "spec.resourceRequirement",
+    ),
+    (
+        "clusterManager.registrationConfiguration",
+        MAP,
+        "spec.registrationConfiguration",
+    ),
+    (
+        "clusterManager.workConfiguration",
+        MAP,
+        "spec.workConfiguration",
+    ),
+    (
+        "clusterManager.addOnManagerConfiguration",
+        MAP,
+        "spec.addOnManagerConfiguration",
+    ),
+    (
+        "clusterManager.placementConfiguration",
+        MAP,
+        "spec.placementConfiguration",
+    ),
+    (
+        "clusterManager.serverConfiguration",
+        MAP,
+        "spec.serverConfiguration",
+    ),
 ];
 
 const OF_KLUSTERLET: &[Row] = &[
@@ -54,11 +86,27 @@ const OF_KLUSTERLET: &[Row] = &[
     ("klusterlet.clusterName", TEXT, "clusterName"),
     ("klusterlet.mode", TEXT, "spec.deployOption.mode"),
     ("klusterlet.namespace", TEXT, "spec.namespace"),
-    ("klusterlet.externalServerURLs", LIST, "spec.externalServerURLs"),
+    (
+        "klusterlet.externalServerURLs",
+        LIST,
+        "spec.externalServerURLs",
+    ),
     ("klusterlet.nodePlacement", MAP, "spec.nodePlacement"),
-    ("klusterlet.resourceRequirement", MAP, "spec.resourceRequirement"),
-    ("klusterlet.registrationConfiguration", MAP, "spec.registrationConfiguration"),
-    ("klusterlet.workConfiguration", MAP, "spec.workConfiguration"),
+    (
+        "klusterlet.resourceRequirement",
+        MAP,
+        "spec.resourceRequirement",
+    ),
+    (
+        "klusterlet.registrationConfiguration",
+        MAP,
+        "spec.registrationConfiguration",
+    ),
+    (
+        "klusterlet.workConfiguration",
+        MAP,
+        "spec.workConfiguration",
+    ),
     ("priorityClassName", TEXT, "spec.priorityClassName"),
 ];
 
@@ -78,11 +126,25 @@ pub(super) struct Chart<'a> {
 
 impl<'a> Chart<'a> {
     pub fn read(file: Option<&'a InputFile>) -> Result<Self> {
-        let Some(file) = file else { return Ok(Self { name: "", rest: json!({}) }) };
+        let Some(file) = file else {
+            return Ok(Self {
+                name: "",
+                rest: json!({}),
+            });
+        };
         match manifest::parse_values(&file.name, file.text.as_bytes())?.as_slice() {
-            [] | [Value::Null] => Ok(Self { name: &file.name, rest: json!({}) }),
-            [values] if values.is_object() => Ok(Self { name: &file.name, rest: values.clone() }),
-            _ => Err(Failure::bad_input(format!("{} must hold one map of chart values.", file.name))),
+            [] | [Value::Null] => Ok(Self {
+                name: &file.name,
+                rest: json!({}),
+            }),
+            [values] if values.is_object() => Ok(Self {
+                name: &file.name,
+                rest: values.clone(),
+            }),
+            _ => Err(Failure::bad_input(format!(
+                "{} must hold one map of chart values.",
+                file.name
+            ))),
         }
     }
 
@@ -92,7 +154,11 @@ impl<'a> Chart<'a> {
     }
 
     fn take(&mut self, path: &str, shape: Shape) -> Result<Option<Value>> {
-        match self.rest.remove(path).filter(|value| !value.is_null() && value != "") {
+        match self
+            .rest
+            .remove(path)
+            .filter(|value| !value.is_null() && value != "")
+        {
             Some(value) if !shape(&value) => {
                 let wanted = [
                     (json!({}), "a map"),
@@ -100,16 +166,23 @@ impl<'a> Chart<'a> {
                     (json!(""), "text, in quotes"),
                     (json!(true), "true or false"),
                 ];
-                let wanted =
-                    wanted.iter().find(|(example, _)| shape(example)).map_or("a whole number", |(_, words)| words);
-                Err(Failure::bad_input(format!("In {}, {path} must be {wanted}.", self.name)))
+                let wanted = wanted
+                    .iter()
+                    .find(|(example, _)| shape(example))
+                    .map_or("a whole number", |(_, words)| words);
+                Err(Failure::bad_input(format!(
+                    "In {}, {path} must be {wanted}.",
+                    self.name
+                )))
             }
             value => Ok(value),
         }
     }
 
     fn take_text(&mut self, path: &str) -> Result<Option<String>> {
-        Ok(self.take(path, TEXT)?.and_then(|text| text.as_str().map(str::to_owned)))
+        Ok(self
+            .take(path, TEXT)?
+            .and_then(|text| text.as_str().map(str::to_owned)))
     }
 
     pub fn take_switch(&mut self, path: &str) -> Result<Option<bool>> {
@@ -117,11 +190,19 @@ impl<'a> Chart<'a> {
     }
 
     pub fn merge_into(mut self, settings: &mut Settings, events: &Events) -> Result<()> {
-        settings.move_images(self.take_text("images.registry")?.as_deref(), self.take_text("images.tag")?.as_deref());
+        settings.move_images(
+            self.take_text("images.registry")?.as_deref(),
+            self.take_text("images.tag")?.as_deref(),
+        );
         let is_hub = settings.side.bundle == "hub";
-        for (from, shape, to) in SHARED.iter().chain(if is_hub { OF_HUB } else { OF_KLUSTERLET }) {
+        for (from, shape, to) in SHARED
+            .iter()
+            .chain(if is_hub { OF_HUB } else { OF_KLUSTERLET })
+        {
             if let Some(value) = self.take(from, *shape)? {
-                settings.values.set(to, merged(settings.values.at(to), value));
+                settings
+                    .values
+                    .set(to, merged(settings.values.at(to), value));
             }
         }
         if let Some(on) = self.take_switch("enableSyncLabels")? {
@@ -136,8 +217,15 @@ impl<'a> Chart<'a> {
         }
         let ignored = leaves(&self.rest);
         if !ignored.is_empty() {
-            let cause = format!("{} sets {}, which the chart does not have.", self.name, text::list(ignored, 5));
-            events.notice(Finding::may_heal("ocm-value-ignored", cause).fix("Check the spelling and the indentation."));
+            let cause = format!(
+                "{} sets {}, which the chart does not have.",
+                self.name,
+                text::list(ignored, 5)
+            );
+            events.notice(
+                Finding::may_heal("ocm-value-ignored", cause)
+                    .fix("Check the spelling and the indentation."),
+            );
         }
         Ok(())
     }
@@ -151,7 +239,9 @@ impl<'a> Chart<'a> {
             json!({"auths": {settings.values.text("registry"): {"auth": BASE64.encode(format!("{user}:{password}"))}}})
                 .to_string()
         });
-        login.or(config).map_or(Ok(()), |config| settings.set_pull_credentials(&config, self.name))
+        login.or(config).map_or(Ok(()), |config| {
+            settings.set_pull_credentials(&config, self.name)
+        })
     }
 
     fn take_klusterlet_extras(&mut self, settings: &mut Settings) -> Result<()> {
@@ -165,9 +255,15 @@ impl<'a> Chart<'a> {
             ("grpcConfig", BOOTSTRAP_SECRET, "config.yaml"),
             ("externalManagedKubeConfig", MANAGED_SECRET, "kubeconfig"),
         ] {
-            self.take_text(path)?.into_iter().for_each(|text| settings.set_secret(secret, key, &text));
+            self.take_text(path)?
+                .into_iter()
+                .for_each(|text| settings.set_secret(secret, key, &text));
         }
-        for hub in self.take("multiHubBootstrapHubKubeConfigs", LIST)?.unwrap_or_default().items("") {
+        for hub in self
+            .take("multiHubBootstrapHubKubeConfigs", LIST)?
+            .unwrap_or_default()
+            .items("")
+        {
             settings.set_secret(hub.text("name"), "kubeconfig", hub.text("kubeConfig"));
         }
         Ok(())
@@ -176,12 +272,17 @@ impl<'a> Chart<'a> {
 
 /// Maps merge key by key and anything else replaces, as in Helm.
 fn merged(base: &Value, over: Value) -> Value {
-    let (Some(base), Value::Object(over)) = (base.as_object(), &over) else { return over };
+    let (Some(base), Value::Object(over)) = (base.as_object(), &over) else {
+        return over;
+    };
     let mut result = base.clone();
     for (key, value) in over {
         match value {
             Value::Null => result.remove(key),
-            _ => result.insert(key.clone(), merged(base.get(key).unwrap_or(&Value::Null), value.clone())),
+            _ => result.insert(
+                key.clone(),
+                merged(base.get(key).unwrap_or(&Value::Null), value.clone()),
+            ),
         };
     }
     result.into()
@@ -189,7 +290,10 @@ fn merged(base: &Value, over: Value) -> Value {
 
 fn leaves(values: &Value) -> Vec<String> {
     let under = |(key, value): (&String, &Value)| match value {
-        Value::Object(_) => leaves(value).into_iter().map(|leaf| format!("{key}.{leaf}")).collect(),
+        Value::Object(_) => leaves(value)
+            .into_iter()
+            .map(|leaf| format!("{key}.{leaf}"))
+            .collect(),
         Value::Null => Vec::new(),
         _ => vec![key.clone()],
     };
@@ -213,8 +317,11 @@ mod tests {
             }
         });
         let mut settings = Settings::new(&HUB, None, None)?;
-        Chart::read(Some(&InputFile { name: "v.yaml".into(), text: text.into() }))?
-            .merge_into(&mut settings, &events)?;
+        Chart::read(Some(&InputFile {
+            name: "v.yaml".into(),
+            text: text.into(),
+        }))?
+        .merge_into(&mut settings, &events)?;
         Ok((settings, notices.lock().unwrap().clone()))
     }
 
@@ -223,16 +330,28 @@ mod tests {
         let text = "images: {registry: mirror, tag: '', overrides: {workImage: mine:1}}\nresources: {requests: {cpu: 1}}\nreplica: 2";
         let (settings, notices) = merge(text).unwrap();
         assert_eq!(
-            (settings.image("work").as_str(), settings.image("placement").as_str()),
+            (
+                settings.image("work").as_str(),
+                settings.image("placement").as_str()
+            ),
             ("mine:1", "mirror/placement:v1.3.1")
         );
-        assert_eq!(settings.values["resources"], json!({"requests": {"cpu": 1, "memory": "16Mi"}}));
-        assert_eq!(notices, ["v.yaml sets replica, which the chart does not have."]);
+        assert_eq!(
+            settings.values["resources"],
+            json!({"requests": {"cpu": 1, "memory": "16Mi"}})
+        );
+        assert_eq!(
+            notices,
+            ["v.yaml sets replica, which the chart does not have."]
+        );
     }
 
     #[test]
     fn a_value_of_the_wrong_shape_is_named() {
-        assert_eq!(merge("tolerations: {a: b}").err().unwrap().message, "In v.yaml, tolerations must be a list.");
+        assert_eq!(
+            merge("tolerations: {a: b}").err().unwrap().message,
+            "In v.yaml, tolerations must be a list."
+        );
         assert!(merge("- a list").is_err());
     }
 }

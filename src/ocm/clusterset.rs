@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use super::{BINDINGS, MANAGED_CLUSTERS, SET_LABEL, SETS, all, leftovers, new_object, refusal, require};
+use super::{
+    BINDINGS, MANAGED_CLUSTERS, SET_LABEL, SETS, all, leftovers, new_object, refusal, require,
+};
 use crate::cluster::{Cluster, Filter};
 use crate::failure::{Failure, Result};
 use crate::finding::Finding;
@@ -13,29 +15,60 @@ pub(crate) async fn create(hub: &Cluster, name: &str, dry_run: bool) -> Result<V
     if hub.get(&SETS, None, name).await?.is_some() {
         return Ok(vec![format!("Clusterset {name} is already created")]);
     }
-    super::create(hub, &SETS, &new_object(&SETS, None, name, json!({})), dry_run).await?;
+    super::create(
+        hub,
+        &SETS,
+        &new_object(&SETS, None, name, json!({})),
+        dry_run,
+    )
+    .await?;
     Ok(vec![format!("Clusterset {name} is created")])
 }
 
 pub(crate) async fn delete(hub: &Cluster, name: &str, dry_run: bool) -> Result<Vec<String>> {
     if matches!(name, "default" | "global") {
-        return Err(Failure::bad_input(format!("Clusterset {name} can not be deleted: the hub keeps it.")));
+        return Err(Failure::bad_input(format!(
+            "Clusterset {name} can not be deleted: the hub keeps it."
+        )));
     }
     let Some(set) = hub.get(&SETS, None, name).await? else {
-        return Ok(vec![format!("Clusterset {name} not found or is already deleted")]);
+        return Ok(vec![format!(
+            "Clusterset {name} not found or is already deleted"
+        )]);
     };
     let bindings = all(hub, &BINDINGS, None, &Filter::ALL).await?;
-    let namespaces: Vec<&str> =
-        bindings.iter().filter(|binding| binding.name() == name).filter_map(Json::namespace).collect();
+    let namespaces: Vec<&str> = bindings
+        .iter()
+        .filter(|binding| binding.name() == name)
+        .filter_map(Json::namespace)
+        .collect();
     if let Some(first) = namespaces.first() {
-        let command = text::shell_words(["hubwright", "clusterset", "unbind", name, "--namespace", first]);
+        let command = text::shell_words([
+            "hubwright",
+            "clusterset",
+            "unbind",
+            name,
+            "--namespace",
+            first,
+        ]);
         let finding = Finding::certain(
             "clusterset-bound",
-            format!("Clusterset {name} is still bound to {}.", text::list(&namespaces, 5)),
+            format!(
+                "Clusterset {name} is still bound to {}.",
+                text::list(&namespaces, 5)
+            ),
         );
-        return Err(refusal(finding.fix(format!("Unbind it first:\n  {command}"))));
+        return Err(refusal(
+            finding.fix(format!("Unbind it first:\n  {command}")),
+        ));
     }
-    leftovers::remove(hub, "clusterset", vec![leftovers::doom(&SETS, &set)], dry_run).await?;
+    leftovers::remove(
+        hub,
+        "clusterset",
+        vec![leftovers::doom(&SETS, &set)],
+        dry_run,
+    )
+    .await?;
     Ok(vec![format!("Clusterset {name} is deleted")])
 }
 
@@ -51,23 +84,40 @@ pub(crate) async fn set(
     for cluster in super::require_clusters(hub, clusters).await? {
         let member = cluster.name();
         lines.push(match cluster.label(SET_LABEL) {
-            Some(current) if current == name => format!("Cluster {member} is already in Clusterset {name}"),
-            Some(current) => format!("Cluster {member} is set, from ClusterSet {current} to Clusterset {name}"),
+            Some(current) if current == name => {
+                format!("Cluster {member} is already in Clusterset {name}")
+            }
+            Some(current) => {
+                format!("Cluster {member} is set, from ClusterSet {current} to Clusterset {name}")
+            }
             None => format!("Cluster {member} is set to Clusterset {name}"),
         });
         if !dry_run && cluster.label(SET_LABEL) != Some(name) {
-            hub.merge_patch(&MANAGED_CLUSTERS, None, member, &json!({"metadata": {"labels": {SET_LABEL: name}}}))
-                .await?;
+            hub.merge_patch(
+                &MANAGED_CLUSTERS,
+                None,
+                member,
+                &json!({"metadata": {"labels": {SET_LABEL: name}}}),
+            )
+            .await?;
         }
     }
     if !namespaces.is_empty() {
         add_namespaces(hub, name, namespaces, dry_run).await?;
-        lines.push(format!("Clusterset {name} manages {}", text::list(namespaces, 20)));
+        lines.push(format!(
+            "Clusterset {name} manages {}",
+            text::list(namespaces, 20)
+        ));
     }
     Ok(lines)
 }
 
-async fn add_namespaces(hub: &Cluster, name: &str, namespaces: &[String], dry_run: bool) -> Result<()> {
+async fn add_namespaces(
+    hub: &Cluster,
+    name: &str,
+    namespaces: &[String],
+    dry_run: bool,
+) -> Result<()> {
     loop {
         let set = require(hub, &SETS, None, name).await?;
         let mut managed = set.items("spec.managedNamespaces").to_vec();
@@ -88,21 +138,55 @@ async fn add_namespaces(hub: &Cluster, name: &str, namespaces: &[String], dry_ru
     }
 }
 
-pub(crate) async fn bind(hub: &Cluster, name: &str, namespace: &str, dry_run: bool) -> Result<Vec<String>> {
+pub(crate) async fn bind(
+    hub: &Cluster,
+    name: &str,
+    namespace: &str,
+    dry_run: bool,
+) -> Result<Vec<String>> {
     require(hub, &SETS, None, name).await?;
     if hub.get(&BINDINGS, Some(namespace), name).await?.is_some() {
-        return Ok(vec![format!("Clusterset {name} is already bound to Namespace {namespace}")]);
+        return Ok(vec![format!(
+            "Clusterset {name} is already bound to Namespace {namespace}"
+        )]);
     }
-    super::create(hub, &BINDINGS, &new_object(&BINDINGS, Some(namespace), name, json!({"clusterSet": name})), dry_run)
-        .await?;
-    Ok(vec![format!("Clusterset {name} is bound to Namespace {namespace}")])
+    super::create(
+        hub,
+        &BINDINGS,
+        &new_object(
+            &BINDINGS,
+            Some(namespace),
+            name,
+            json!({"clusterSet": name}),
+        ),
+        dry_run,
+    )
+    .await?;
+    Ok(vec![format!(
+        "Clusterset {name} is bound to Namespace {namespace}"
+    )])
 }
 
-pub(crate) async fn unbind(hub: &Cluster, name: &str, namespace: &str, dry_run: bool) -> Result<Vec<String>> {
+pub(crate) async fn unbind(
+    hub: &Cluster,
+    name: &str,
+    namespace: &str,
+    dry_run: bool,
+) -> Result<Vec<String>> {
     let Some(binding) = hub.get(&BINDINGS, Some(namespace), name).await? else {
         require(hub, &SETS, None, name).await?;
-        return Ok(vec![format!("Clusterset {name} is not bound to namespace {namespace}")]);
+        return Ok(vec![format!(
+            "Clusterset {name} is not bound to namespace {namespace}"
+        )]);
     };
-    leftovers::remove(hub, "binding", vec![leftovers::doom(&BINDINGS, &binding)], dry_run).await?;
-    Ok(vec![format!("Clusterset {name} is unbind from namespace {namespace}")])
+    leftovers::remove(
+        hub,
+        "binding",
+        vec![leftovers::doom(&BINDINGS, &binding)],
+        dry_run,
+    )
+    .await?;
+    Ok(vec![format!(
+        "Clusterset {name} is unbind from namespace {namespace}"
+    )])
 }

@@ -60,20 +60,33 @@ impl FleetOptions {
 
     /// A pattern leaves out the hub, which joins itself only when it is named.
     pub fn members(&self, known: &[&str]) -> Result<Vec<Member>> {
-        let lines = self.contexts_file.iter().flat_map(|file| file.text.lines()).map(str::trim);
-        let lines = lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| {
-            match line.rsplit_once(char::is_whitespace) {
+        let lines = self
+            .contexts_file
+            .iter()
+            .flat_map(|file| file.text.lines())
+            .map(str::trim);
+        let lines = lines
+            .filter(|line| !line.is_empty() && !line.starts_with('#'))
+            .map(|line| match line.rsplit_once(char::is_whitespace) {
                 Some((context, name)) if !known.contains(&line) => (context.trim_end(), Some(name)),
                 _ => (line, None),
-            }
-        });
+            });
         let mut members: Vec<Member> = Vec::new();
-        for (pattern, name) in self.contexts.iter().map(|pattern| (pattern.as_str(), None)).chain(lines) {
+        for (pattern, name) in self
+            .contexts
+            .iter()
+            .map(|pattern| (pattern.as_str(), None))
+            .chain(lines)
+        {
             for context in self.matching(pattern, known)? {
                 let given = name.map(|name| {
-                    input::cluster_name(name).map_err(|rule| Failure::bad_input(format!("{name} will not do: {rule}.")))
+                    input::cluster_name(name)
+                        .map_err(|rule| Failure::bad_input(format!("{name} will not do: {rule}.")))
                 });
-                match (members.iter_mut().find(|member| member.context == context), given.transpose()?) {
+                match (
+                    members.iter_mut().find(|member| member.context == context),
+                    given.transpose()?,
+                ) {
                     (Some(member), Some(name)) => member.name = name,
                     (Some(_), None) => {}
                     (None, name) => members.push(Member {
@@ -86,20 +99,29 @@ impl FleetOptions {
         let mut by_name = BTreeMap::new();
         for Member { context, name } in &members {
             if let Some(other) = by_name.insert(name, context) {
-                let message = format!("The contexts {other} and {context} would both be the cluster {name}.");
-                return Err(Failure::bad_input(message).fix("Give each its own name in --contexts-file."));
+                let message =
+                    format!("The contexts {other} and {context} would both be the cluster {name}.");
+                return Err(
+                    Failure::bad_input(message).fix("Give each its own name in --contexts-file.")
+                );
             }
         }
-        if members.is_empty() { Err(Failure::bad_input("--contexts-file names no context.")) } else { Ok(members) }
+        if members.is_empty() {
+            Err(Failure::bad_input("--contexts-file names no context."))
+        } else {
+            Ok(members)
+        }
     }
 
     fn matching<'a>(&self, pattern: &str, known: &[&'a str]) -> Result<Vec<&'a str>> {
         if let Some(exact) = known.iter().find(|context| **context == pattern) {
             return Ok(vec![exact]);
         }
-        let glob = glob::Pattern::new(pattern)
-            .map_err(|error| Failure::bad_input(format!("{pattern} is not a pattern: {}.", error.msg)))?;
-        let matches = |context: &&str| glob.matches(context) && Some(*context) != self.hub_context.as_deref();
+        let glob = glob::Pattern::new(pattern).map_err(|error| {
+            Failure::bad_input(format!("{pattern} is not a pattern: {}.", error.msg))
+        })?;
+        let matches =
+            |context: &&str| glob.matches(context) && Some(*context) != self.hub_context.as_deref();
         let found: Vec<&str> = known.iter().copied().filter(matches).collect();
         if found.is_empty() {
             let fix = format!("The kubeconfig has {}.", text::list(known, 8));
@@ -133,8 +155,12 @@ impl FleetOptions {
             }
             events.step(context, StepState::Running, "connecting");
             let result = async {
-                let cluster =
-                    Cluster::connect(kubeconfigs.endpoint(Some(context))?, deadline, one_line(events, context)).await?;
+                let cluster = Cluster::connect(
+                    kubeconfigs.endpoint(Some(context))?,
+                    deadline,
+                    one_line(events, context),
+                )
+                .await?;
                 Box::pin(work(&cluster, name)).await
             };
             let result = result.await;
@@ -153,7 +179,11 @@ impl FleetOptions {
         };
         let mut groups: Vec<_> = by_server.into_values().collect();
         groups.sort_by_key(|group| group.first().map(|(index, _)| *index));
-        let mut results = stream::iter(groups).map(in_turn).buffer_unordered(self.parallel.into()).concat().await;
+        let mut results = stream::iter(groups)
+            .map(in_turn)
+            .buffer_unordered(self.parallel.into())
+            .concat()
+            .await;
         results.sort_by_key(|(index, _)| *index);
         results.into_iter().map(|(_, result)| result).collect()
     }
@@ -163,17 +193,25 @@ impl FleetOptions {
 fn one_line(events: &Events, context: &str) -> Events {
     let (events, context) = (events.clone(), context.to_owned());
     Events::new(move |event| match event {
-        Event::Step { name, state: StepState::Running, detail } => {
-            events.step(&context, StepState::Running, format!("{name}: {detail}"))
-        }
-        Event::Causes { findings, .. } => events.emit(Event::Causes { step: context.clone(), findings }),
+        Event::Step {
+            name,
+            state: StepState::Running,
+            detail,
+        } => events.step(&context, StepState::Running, format!("{name}: {detail}")),
+        Event::Causes { findings, .. } => events.emit(Event::Causes {
+            step: context.clone(),
+            findings,
+        }),
         Event::Notice(finding) => events.notice(finding.evidence(format!("context {context}"))),
-        Event::OutageBegan { reason } => {
-            events.step(&context, StepState::Running, format!("its API server is away: {reason}"))
-        }
-        Event::Trace { level, message } => {
-            events.emit(Event::Trace { level, message: format!("{context}: {message}") })
-        }
+        Event::OutageBegan { reason } => events.step(
+            &context,
+            StepState::Running,
+            format!("its API server is away: {reason}"),
+        ),
+        Event::Trace { level, message } => events.emit(Event::Trace {
+            level,
+            message: format!("{context}: {message}"),
+        }),
         Event::Step { .. } | Event::Object { .. } | Event::OutageEnded { .. } => {}
     })
 }
@@ -182,33 +220,62 @@ fn one_line(events: &Events, context: &str) -> Events {
 mod tests {
     use super::*;
 
-    const KNOWN: [&str; 5] = ["edge-hub", "edge-1", "edge-2", "arn:aws:eks:r:1:cluster/Edge_1", "my lab"];
+    const KNOWN: [&str; 5] = [
+        "edge-hub",
+        "edge-1",
+        "edge-2",
+        "arn:aws:eks:r:1:cluster/Edge_1",
+        "my lab",
+    ];
 
     fn members(patterns: &[&str], file: &str) -> Result<Vec<String>> {
         let options = FleetOptions {
             hub_context: Some("edge-hub".into()),
             contexts: patterns.iter().map(ToString::to_string).collect(),
-            contexts_file: Some(InputFile { name: "f".into(), text: file.into() }),
+            contexts_file: Some(InputFile {
+                name: "f".into(),
+                text: file.into(),
+            }),
             parallel: 1,
         };
-        Ok(options.members(&KNOWN)?.into_iter().map(|member| member.name).collect())
+        Ok(options
+            .members(&KNOWN)?
+            .into_iter()
+            .map(|member| member.name)
+            .collect())
     }
 
     #[test]
     fn a_pattern_leaves_out_the_hub_and_a_name_does_not() {
-        assert_eq!(members(&["edge-*", "edge-1"], "").unwrap(), ["edge-1", "edge-2"]);
+        assert_eq!(
+            members(&["edge-*", "edge-1"], "").unwrap(),
+            ["edge-1", "edge-2"]
+        );
         assert_eq!(members(&["edge-hub"], "").unwrap(), ["edge-hub"]);
     }
 
     #[test]
     fn a_file_can_name_the_clusters() {
-        assert_eq!(members(&[], "# shops\nedge-?\n\nedge-2  paris\nmy lab\n").unwrap(), ["edge-1", "paris", "my-lab"]);
+        assert_eq!(
+            members(&[], "# shops\nedge-?\n\nedge-2  paris\nmy lab\n").unwrap(),
+            ["edge-1", "paris", "my-lab"]
+        );
     }
 
     #[test]
     fn a_slip_is_an_error_before_anything_is_joined() {
-        assert!(members(&["egde-*"], "").unwrap_err().message.contains("No context matches"));
-        assert!(members(&["edge-1", "arn:*"], "").unwrap_err().message.contains("both be the cluster edge-1"));
+        assert!(
+            members(&["egde-*"], "")
+                .unwrap_err()
+                .message
+                .contains("No context matches")
+        );
+        assert!(
+            members(&["edge-1", "arn:*"], "")
+                .unwrap_err()
+                .message
+                .contains("both be the cluster edge-1")
+        );
         assert!(members(&[], "edge-1 Paris").is_err());
         assert!(members(&[], "").is_err());
     }

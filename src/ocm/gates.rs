@@ -55,7 +55,10 @@ pub(super) fn set(spec: &mut Value, known: &[Gate], name: &str, on: bool) -> Res
         let names = || known.iter().map(|gate| gate.1);
         let fix = match text::closest(name, names()) {
             Some(likely) => format!("Did you mean {likely}?"),
-            None => format!("This command's gates are {}.", text::list(names(), known.len())),
+            None => format!(
+                "This command's gates are {}.",
+                text::list(names(), known.len())
+            ),
         };
         return Err(Failure::bad_input(format!("There is no feature gate {name}.")).fix(fix));
     };
@@ -75,7 +78,11 @@ pub(super) fn set(spec: &mut Value, known: &[Gate], name: &str, on: bool) -> Res
 }
 
 pub(super) fn is_on(spec: &Value, (section, name, on_by_default): Gate) -> bool {
-    let listed = spec.at(section).items("featureGates").iter().find(|gate| gate.text("feature") == name);
+    let listed = spec
+        .at(section)
+        .items("featureGates")
+        .iter()
+        .find(|gate| gate.text("feature") == name);
     listed.map_or(on_by_default, |gate| gate.text("mode") == "Enable")
 }
 
@@ -86,12 +93,18 @@ mod tests {
     #[test]
     fn only_a_gate_that_is_on_by_default_is_written_as_disabled() {
         let mut spec = json!({WORK: {"featureGates": [{"feature": "NilExecutorValidating", "mode": "Enable"}]}});
-        for (name, on) in [("NilExecutorValidating", false), ("ResourceCleanup", false), ("ClusterProfile", true)] {
+        for (name, on) in [
+            ("NilExecutorValidating", false),
+            ("ResourceCleanup", false),
+            ("ClusterProfile", true),
+        ] {
             set(&mut spec, OF_HUB, name, on).unwrap();
         }
-        let expected =
-            json!([{"feature": "ResourceCleanup", "mode": "Disable"}, {"feature": "ClusterProfile", "mode": "Enable"}]);
-        assert_eq!(spec, json!({WORK: {"featureGates": []}, REGISTRATION: {"featureGates": expected}}));
+        let expected = json!([{"feature": "ResourceCleanup", "mode": "Disable"}, {"feature": "ClusterProfile", "mode": "Enable"}]);
+        assert_eq!(
+            spec,
+            json!({WORK: {"featureGates": []}, REGISTRATION: {"featureGates": expected}})
+        );
     }
 
     #[test]

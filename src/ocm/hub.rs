@@ -6,7 +6,9 @@ use super::chart::Chart;
 use super::input::{self, InputFile};
 use super::settings::{Settings, SharedOptions, one_of};
 use super::token::{self, TokenOptions};
-use super::{CLUSTER_MANAGERS, HUB, NAMESPACE, Run, deploy, gates, hub_access, made_by_us, secret_text};
+use super::{
+    CLUSTER_MANAGERS, HUB, NAMESPACE, Run, deploy, gates, hub_access, made_by_us, secret_text,
+};
 use crate::cluster::{Cluster, Resource};
 use crate::failure::{Failure, Result};
 use crate::manifest::Json;
@@ -59,19 +61,29 @@ pub(crate) async fn init(cluster: &Cluster, options: &HubOptions, run: &Run) -> 
     } else {
         settings.values.set("bootstrapAccount", true);
     }
-    merge_file(&mut settings, options.cluster_manager_values_file.as_ref(), cluster)?;
+    merge_file(
+        &mut settings,
+        options.cluster_manager_values_file.as_ref(),
+        cluster,
+    )?;
     let lists = [
         &options.auto_approved_csr_identities,
         &options.auto_approved_grpc_identities,
         &options.auto_approved_arn_patterns,
     ];
-    if lists.iter().any(|list| !list.is_empty()) && !gates::is_on(settings.spec(), gates::AUTO_APPROVAL) {
-        return Err(Failure::bad_input("Identities are approved automatically only with a feature gate.")
-            .fix("Add --feature-gates ManagedClusterAutoApproval=true."));
+    if lists.iter().any(|list| !list.is_empty())
+        && !gates::is_on(settings.spec(), gates::AUTO_APPROVAL)
+    {
+        return Err(Failure::bad_input(
+            "Identities are approved automatically only with a feature gate.",
+        )
+        .fix("Add --feature-gates ManagedClusterAutoApproval=true."));
     }
     list_bootstrap_users(&mut settings);
     if cluster_info(cluster).await?.is_none() {
-        settings.values.set("clusterInfo", hub_access::cluster_info(cluster.endpoint()));
+        settings
+            .values
+            .set("clusterInfo", hub_access::cluster_info(cluster.endpoint()));
     }
     deploy::deploy(cluster, &settings, run).await
 }
@@ -79,25 +91,41 @@ pub(crate) async fn init(cluster: &Cluster, options: &HubOptions, run: &Run) -> 
 /// The settings that would change nothing, and whether there is a ClusterManager.
 pub(super) async fn installed(cluster: &Cluster) -> Result<(Settings, bool)> {
     let resource = cluster.get(&CLUSTER_MANAGERS, None, HUB.operator).await?;
-    let mut settings = Settings::new(&HUB, HUB.deployment(cluster).await?.as_ref(), resource.as_ref())?;
-    let account = cluster.get(&Resource::SERVICE_ACCOUNTS, Some(NAMESPACE), token::ACCOUNT).await?;
+    let mut settings = Settings::new(
+        &HUB,
+        HUB.deployment(cluster).await?.as_ref(),
+        resource.as_ref(),
+    )?;
+    let account = cluster
+        .get(&Resource::SERVICE_ACCOUNTS, Some(NAMESPACE), token::ACCOUNT)
+        .await?;
     settings.values.set("bootstrapAccount", account.is_some());
-    let secret = match cluster.get(&Resource::SECRETS, Some("kube-system"), token::TOKEN_SECRET).await {
+    let secret = match cluster
+        .get(&Resource::SECRETS, Some("kube-system"), token::TOKEN_SECRET)
+        .await
+    {
         // Only a hub that uses a bootstrap token needs the right, and preflight then asks for it.
         Err(error) if error.is_forbidden() => None,
         secret => secret?,
     };
-    settings
-        .values
-        .set("bootstrapToken", secret.and_then(|secret| secret_text(&secret, "token-secret")).unwrap_or_default());
+    settings.values.set(
+        "bootstrapToken",
+        secret
+            .and_then(|secret| secret_text(&secret, "token-secret"))
+            .unwrap_or_default(),
+    );
     if let Some(ours) = cluster_info(cluster).await?.filter(made_by_us) {
-        settings.values.set("clusterInfo", ours.text("data.kubeconfig"));
+        settings
+            .values
+            .set("clusterInfo", ours.text("data.kubeconfig"));
     }
     Ok((settings, resource.is_some()))
 }
 
 pub(super) async fn cluster_info(cluster: &Cluster) -> Result<Option<Value>> {
-    Ok(cluster.get(&Resource::CONFIG_MAPS, Some("kube-public"), "cluster-info").await?)
+    Ok(cluster
+        .get(&Resource::CONFIG_MAPS, Some("kube-public"), "cluster-info")
+        .await?)
 }
 
 fn add_bootstrap_token(settings: &mut Settings) -> Result<()> {
@@ -107,7 +135,11 @@ fn add_bootstrap_token(settings: &mut Settings) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn merge_file(settings: &mut Settings, file: Option<&InputFile>, cluster: &Cluster) -> Result<()> {
+pub(super) fn merge_file(
+    settings: &mut Settings,
+    file: Option<&InputFile>,
+    cluster: &Cluster,
+) -> Result<()> {
     let mut chart = Chart::read(file)?;
     if chart.take_switch("createBootstrapSA")? == Some(true) {
         settings.values.set("bootstrapAccount", true);
@@ -116,7 +148,11 @@ pub(super) fn merge_file(settings: &mut Settings, file: Option<&InputFile>, clus
         add_bootstrap_token(settings)?;
     }
     chart.merge_into(settings, cluster.events())?;
-    one_of("The hub's mode", settings.spec().text("deployOption.mode"), &["Default", "Hosted"])?;
+    one_of(
+        "The hub's mode",
+        settings.spec().text("deployOption.mode"),
+        &["Default", "Hosted"],
+    )?;
     let drivers = settings.spec().items(DRIVER_LIST).iter();
     drivers
         .filter_map(|driver| driver.at("authType").as_str())
@@ -128,9 +164,13 @@ fn list_bootstrap_users(settings: &mut Settings) {
     let path = "registrationConfiguration.autoApproveUsers";
     let mut users = settings.spec().items(path).to_vec();
     let has_token = !settings.values.text("bootstrapToken").is_empty();
-    for (user, exists) in
-        [(token::TOKEN_USER, has_token), (token::ACCOUNT_USER, settings.values.is_true("bootstrapAccount"))]
-    {
+    for (user, exists) in [
+        (token::TOKEN_USER, has_token),
+        (
+            token::ACCOUNT_USER,
+            settings.values.is_true("bootstrapAccount"),
+        ),
+    ] {
         if exists && users.iter().all(|listed| listed != user) {
             users.push(user.into());
         }
@@ -138,9 +178,17 @@ fn list_bootstrap_users(settings: &mut Settings) {
     settings.set_spec(path, users);
 }
 
-fn choose_drivers(settings: &mut Settings, options: &HubOptions, context_cluster: &str) -> Result<()> {
+fn choose_drivers(
+    settings: &mut Settings,
+    options: &HubOptions,
+    context_cluster: &str,
+) -> Result<()> {
     let mut drivers = settings.spec().items(DRIVER_LIST).to_vec();
-    let position = |drivers: &[Value], name: &str| drivers.iter().position(|driver| driver.text("authType") == name);
+    let position = |drivers: &[Value], name: &str| {
+        drivers
+            .iter()
+            .position(|driver| driver.text("authType") == name)
+    };
     if !options.registration_drivers.is_empty() {
         let before = std::mem::take(&mut drivers);
         for name in &options.registration_drivers {
@@ -170,17 +218,35 @@ fn choose_drivers(settings: &mut Settings, options: &HubOptions, context_cluster
             "--auto-approved-arn-patterns",
             list(&options.auto_approved_arn_patterns),
         ),
-        ("awsirsa", "tags", "--aws-resource-tags", list(&options.aws_resource_tags)),
-        ("awsirsa", "hubClusterArn", "--hub-cluster-arn", options.hub_cluster_arn.clone().map(Value::from)),
+        (
+            "awsirsa",
+            "tags",
+            "--aws-resource-tags",
+            list(&options.aws_resource_tags),
+        ),
+        (
+            "awsirsa",
+            "hubClusterArn",
+            "--hub-cluster-arn",
+            options.hub_cluster_arn.clone().map(Value::from),
+        ),
     ];
-    let needs_driver =
-        |flag: &str, name: &str| Failure::bad_input(format!("{flag} needs {name} among --registration-drivers."));
+    let needs_driver = |flag: &str, name: &str| {
+        Failure::bad_input(format!("{flag} needs {name} among --registration-drivers."))
+    };
     for (name, field, flag, value) in given {
         let Some(value) = value else { continue };
-        let driver = drivers.iter_mut().find(|driver| driver.text("authType") == name);
-        driver.ok_or_else(|| needs_driver(flag, name))?.set(&format!("{name}.{field}"), value);
+        let driver = drivers
+            .iter_mut()
+            .find(|driver| driver.text("authType") == name);
+        driver
+            .ok_or_else(|| needs_driver(flag, name))?
+            .set(&format!("{name}.{field}"), value);
     }
-    for driver in drivers.iter_mut().filter(|driver| driver.text("authType") == "awsirsa") {
+    for driver in drivers
+        .iter_mut()
+        .filter(|driver| driver.text("authType") == "awsirsa")
+    {
         if driver.text("awsirsa.hubClusterArn").is_empty() {
             driver.set("awsirsa.hubClusterArn", context_cluster);
         }
@@ -198,7 +264,11 @@ fn choose_drivers(settings: &mut Settings, options: &HubOptions, context_cluster
 
 fn expose_grpc(settings: &mut Settings, options: &HubOptions) -> Result<()> {
     let path = "serverConfiguration.endpointsExposure";
-    let installed = settings.spec().items(path).first().map(|endpoint| endpoint.at("grpc"));
+    let installed = settings
+        .spec()
+        .items(path)
+        .first()
+        .map(|endpoint| endpoint.at("grpc"));
     let is_asked = options.grpc_server.is_some() || options.grpc_endpoint_type.is_some();
     if !is_asked && (installed.is_some() || options.registration_drivers.is_empty()) {
         return Ok(());
@@ -208,9 +278,14 @@ fn expose_grpc(settings: &mut Settings, options: &HubOptions) -> Result<()> {
         .as_deref()
         .or(installed.and_then(|grpc| grpc.at("type").as_str()))
         .unwrap_or("hostname");
-    let host = options.grpc_server.as_deref().or(installed.and_then(|grpc| grpc.at(exposure).at("host").as_str()));
+    let host = options
+        .grpc_server
+        .as_deref()
+        .or(installed.and_then(|grpc| grpc.at(exposure).at("host").as_str()));
     if exposure == "hostname" && host.is_none() {
-        return Err(Failure::bad_input("The grpc driver needs --grpc-server, or --grpc-endpoint-type loadBalancer."));
+        return Err(Failure::bad_input(
+            "The grpc driver needs --grpc-server, or --grpc-endpoint-type loadBalancer.",
+        ));
     }
     let address = host.map_or_else(|| json!({}), |host| json!({"host": host}));
     let endpoints = json!([{"protocol": "grpc", "grpc": {"type": exposure, exposure: address}}]);
@@ -247,14 +322,28 @@ mod tests {
             {"authType": "grpc", "grpc": {"autoApprovedIdentities": ["me"]}},
         ]);
         assert_eq!(*spec.at(DRIVER_LIST), drivers);
-        let endpoint =
-            json!({"protocol": "grpc", "grpc": {"type": "hostname", "hostname": {"host": "hub.example:443"}}});
-        assert_eq!(spec.items("serverConfiguration.endpointsExposure"), [endpoint]);
+        let endpoint = json!({"protocol": "grpc", "grpc": {"type": "hostname", "hostname": {"host": "hub.example:443"}}});
+        assert_eq!(
+            spec.items("serverConfiguration.endpointsExposure"),
+            [endpoint]
+        );
     }
 
     #[test]
     fn a_flag_without_its_driver_is_refused() {
-        assert!(spec(&HubOptions { auto_approved_arn_patterns: words(".*"), ..Default::default() }).is_err());
-        assert!(spec(&HubOptions { registration_drivers: words("grpc"), ..Default::default() }).is_err());
+        assert!(
+            spec(&HubOptions {
+                auto_approved_arn_patterns: words(".*"),
+                ..Default::default()
+            })
+            .is_err()
+        );
+        assert!(
+            spec(&HubOptions {
+                registration_drivers: words("grpc"),
+                ..Default::default()
+            })
+            .is_err()
+        );
     }
 }

@@ -21,26 +21,43 @@ pub(super) struct Address {
 
 impl Address {
     pub fn of(endpoint: &Endpoint) -> Self {
-        Self { server: endpoint.server.clone(), ca: endpoint.ca.clone() }
+        Self {
+            server: endpoint.server.clone(),
+            ca: endpoint.ca.clone(),
+        }
     }
 
     /// The first cluster of a kubeconfig.
     pub fn in_kubeconfig(text: &str) -> Option<Self> {
-        let config = manifest::parse_values("kubeconfig", text.as_bytes()).ok()?.into_iter().next()?;
+        let config = manifest::parse_values("kubeconfig", text.as_bytes())
+            .ok()?
+            .into_iter()
+            .next()?;
         let cluster = config.items("clusters").first()?.at("cluster");
-        let ca = BASE64.decode(cluster.text("certificate-authority-data")).ok().filter(|ca| !ca.is_empty());
-        Some(Self { server: cluster.at("server").as_str()?.to_owned(), ca })
+        let ca = BASE64
+            .decode(cluster.text("certificate-authority-data"))
+            .ok()
+            .filter(|ca| !ca.is_empty());
+        Some(Self {
+            server: cluster.at("server").as_str()?.to_owned(),
+            ca,
+        })
     }
 
     /// What a cluster publishes about itself in `kube-public/cluster-info`.
     pub async fn published_by(cluster: &Cluster) -> Result<Option<Self>> {
-        Ok(hub::cluster_info(cluster).await?.and_then(|info| Self::in_kubeconfig(info.text("data.kubeconfig"))))
+        Ok(hub::cluster_info(cluster)
+            .await?
+            .and_then(|info| Self::in_kubeconfig(info.text("data.kubeconfig"))))
     }
 
     /// One hub may have several addresses, and a proxy's CA may be added to its own.
     pub fn is_same_cluster(&self, other: &Self) -> bool {
         let of = |address: &Self| certificates(address.ca.as_deref().unwrap_or_default());
-        self.server == other.server || of(self).first().is_some_and(|first| of(other).first() == Some(first))
+        self.server == other.server
+            || of(self)
+                .first()
+                .is_some_and(|first| of(other).first() == Some(first))
     }
 
     fn entry(&self) -> Value {
@@ -76,7 +93,11 @@ impl Address {
             }
             bundle.extend(bundle.last().filter(|last| **last != b'\n').map(|_| b'\n'));
             bundle.extend(b"-----BEGIN CERTIFICATE-----\n");
-            BASE64.encode(certificate).as_bytes().chunks(64).for_each(|line| bundle.extend(line.iter().chain(b"\n")));
+            BASE64
+                .encode(certificate)
+                .as_bytes()
+                .chunks(64)
+                .for_each(|line| bundle.extend(line.iter().chain(b"\n")));
             bundle.extend(b"-----END CERTIFICATE-----\n");
         }
         self.ca = Some(bundle).filter(|bundle| !bundle.is_empty());
@@ -91,12 +112,19 @@ pub(super) fn cluster_info(endpoint: &Endpoint) -> String {
 /// The certificates of a PEM bundle, in DER.
 pub(super) fn certificates(pem: &[u8]) -> Vec<Vec<u8>> {
     let blocks = Pem::iter_from_buffer(pem).map_while(Result::ok);
-    blocks.filter(|block| block.parse_x509().is_ok()).map(|block| block.contents).collect()
+    blocks
+        .filter(|block| block.parse_x509().is_ok())
+        .map(|block| block.contents)
+        .collect()
 }
 
 /// As `openssl x509 -fingerprint -sha256` prints it.
 fn fingerprint(certificate: &[u8]) -> String {
-    Sha256::digest(certificate).iter().map(|byte| format!("{byte:02X}")).collect::<Vec<_>>().join(":")
+    Sha256::digest(certificate)
+        .iter()
+        .map(|byte| format!("{byte:02X}"))
+        .collect::<Vec<_>>()
+        .join(":")
 }
 
 fn is_about(failure: &Failure, id: &str) -> bool {
@@ -104,19 +132,36 @@ fn is_about(failure: &Failure, id: &str) -> bool {
 }
 
 /// Connects as the bootstrap user over verified TLS, finding the CA if none is given. `local` lends its deadline.
-pub(super) async fn connect(local: &Cluster, given: Address, token: &str) -> Result<(Cluster, Address)> {
+pub(super) async fn connect(
+    local: &Cluster,
+    given: Address,
+    token: &str,
+) -> Result<(Cluster, Address)> {
     let open = async |ca: Option<&[u8]>, token, verify| {
         let endpoint = Endpoint::with_token(&given.server, token, ca, verify)?;
-        Cluster::connect(endpoint, local.deadline().clone(), local.events().clone()).await.map_err(in_join_terms)
+        Cluster::connect(endpoint, local.deadline().clone(), local.events().clone())
+            .await
+            .map_err(in_join_terms)
     };
     if given.server.starts_with("http://") {
-        let cause = format!("{} is plain HTTP, so the token travels in the clear.", given.server);
-        local.events().notice(Finding::may_heal("hub-ca-unverified", cause).fix("Use the hub's https:// address."));
+        let cause = format!(
+            "{} is plain HTTP, so the token travels in the clear.",
+            given.server
+        );
+        local.events().notice(
+            Finding::may_heal("hub-ca-unverified", cause).fix("Use the hub's https:// address."),
+        );
     }
     if given.ca.is_some() || given.server.starts_with("http://") {
-        return Ok((open(given.ca.as_deref(), Some(token), true).await?, given.clone()));
+        return Ok((
+            open(given.ca.as_deref(), Some(token), true).await?,
+            given.clone(),
+        ));
     }
-    let with_ca = |ca| Address { ca, ..given.clone() };
+    let with_ca = |ca| Address {
+        ca,
+        ..given.clone()
+    };
     match open(None, Some(token), true).await {
         // This machine trusts the hub, but the agent's image may not know the same roots.
         Ok(hub) => {
@@ -124,7 +169,10 @@ pub(super) async fn connect(local: &Cluster, given: Address, token: &str) -> Res
             let fits = ca.is_some() && open(ca.as_deref(), Some(token), true).await.is_ok();
             return Ok((hub, with_ca(ca.filter(|_| fits))));
         }
-        Err(failure) if is_about(&failure, "cluster-unreachable") || is_about(&failure, "hub-token-refused") => {
+        Err(failure)
+            if is_about(&failure, "cluster-unreachable")
+                || is_about(&failure, "hub-token-refused") =>
+        {
             return Err(failure);
         }
         Err(_) => {}
@@ -138,7 +186,10 @@ pub(super) async fn connect(local: &Cluster, given: Address, token: &str) -> Res
     if let Some(first) = certificates(ca.as_deref().unwrap_or_default()).first() {
         let finding = Finding::may_heal(
             "hub-ca-unverified",
-            format!("No CA was given, so the one that {} offers is taken on trust.", given.server),
+            format!(
+                "No CA was given, so the one that {} offers is taken on trust.",
+                given.server
+            ),
         )
         .evidence(format!("SHA-256 fingerprint {}", fingerprint(first)))
         .fix("Compare it with the hub's CA. Next time, pass --ca-file or --ca-data.");
@@ -148,10 +199,19 @@ pub(super) async fn connect(local: &Cluster, given: Address, token: &str) -> Res
 }
 
 pub(super) async fn published_ca(hub: &Cluster) -> Result<Option<Vec<u8>>> {
-    if let Some(ca) = Address::published_by(hub).await?.and_then(|published| published.ca) {
+    if let Some(ca) = Address::published_by(hub)
+        .await?
+        .and_then(|published| published.ca)
+    {
         return Ok(Some(ca));
     }
-    let root = hub.get(&Resource::CONFIG_MAPS, Some("kube-public"), "kube-root-ca.crt").await?;
+    let root = hub
+        .get(
+            &Resource::CONFIG_MAPS,
+            Some("kube-public"),
+            "kube-root-ca.crt",
+        )
+        .await?;
     Ok(root.and_then(|root| Some(root.at("data").get("ca.crt")?.as_str()?.as_bytes().to_vec())))
 }
 
@@ -185,24 +245,45 @@ mod tests {
     use super::*;
 
     fn new_ca() -> Vec<u8> {
-        rcgen::generate_simple_self_signed(["ca".to_owned()]).unwrap().cert.pem().into_bytes()
+        rcgen::generate_simple_self_signed(["ca".to_owned()])
+            .unwrap()
+            .cert
+            .pem()
+            .into_bytes()
     }
 
     #[test]
     fn the_agent_gets_the_ca_byte_for_byte() {
-        let address =
-            Address { server: "https://hub:6443".into(), ca: Some([b"# ours\r\n".as_slice(), &new_ca()].concat()) };
-        assert_eq!(Address::in_kubeconfig(&address.bootstrap_kubeconfig("token", None)), Some(address));
+        let address = Address {
+            server: "https://hub:6443".into(),
+            ca: Some([b"# ours\r\n".as_slice(), &new_ca()].concat()),
+        };
+        assert_eq!(
+            Address::in_kubeconfig(&address.bootstrap_kubeconfig("token", None)),
+            Some(address)
+        );
     }
 
     #[test]
     fn a_proxy_ca_is_added_once_and_leaves_the_hub_the_same() {
         let (own, proxy) = (new_ca(), new_ca());
-        let direct = Address { server: "https://a".into(), ca: Some(own.trim_ascii_end().to_vec()) };
-        let mut proxied = Address { server: "https://b".into(), ..direct.clone() };
+        let direct = Address {
+            server: "https://a".into(),
+            ca: Some(own.trim_ascii_end().to_vec()),
+        };
+        let mut proxied = Address {
+            server: "https://b".into(),
+            ..direct.clone()
+        };
         proxied.trust_also(&[proxy.as_slice(), &own, &proxy].concat());
-        assert_eq!(certificates(proxied.ca.as_ref().unwrap()), certificates(&[own, proxy.clone()].concat()));
+        assert_eq!(
+            certificates(proxied.ca.as_ref().unwrap()),
+            certificates(&[own, proxy.clone()].concat())
+        );
         assert!(proxied.is_same_cluster(&direct));
-        assert!(!proxied.is_same_cluster(&Address { server: "https://c".into(), ca: Some(proxy) }));
+        assert!(!proxied.is_same_cluster(&Address {
+            server: "https://c".into(),
+            ca: Some(proxy)
+        }));
     }
 }

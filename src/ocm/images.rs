@@ -5,7 +5,15 @@ use crate::failure::{Failure, Result};
 use crate::manifest::Json;
 
 pub(crate) const DEFAULT_BUNDLE: &str = "1.3.1";
-const BUNDLES: [&str; 7] = ["1.1.0", "1.1.1", "1.1.3", "1.2.0", "1.2.1", "1.3.0", DEFAULT_BUNDLE];
+const BUNDLES: [&str; 7] = [
+    "1.1.0",
+    "1.1.1",
+    "1.1.3",
+    "1.2.0",
+    "1.2.1",
+    "1.3.0",
+    DEFAULT_BUNDLE,
+];
 
 #[derive(Clone, Default, clap::Args)]
 pub(crate) struct ImageOptions {
@@ -23,15 +31,24 @@ pub(crate) struct ImageOptions {
 impl ImageOptions {
     /// The tag that was asked for, if any.
     pub(super) fn tag(&self) -> Result<Option<String>> {
-        let Some(file) = &self.bundle_version_overrides else { return Ok(self.bundle_version.clone()) };
-        let is_tag = |tag: &str| tag.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter));
+        let Some(file) = &self.bundle_version_overrides else {
+            return Ok(self.bundle_version.clone());
+        };
+        let is_tag = |tag: &str| {
+            tag.chars()
+                .all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter))
+        };
         match serde_json::from_str::<serde_json::Value>(&file.text) {
-            Ok(tags) if tags.is_object() && tags.at("ocm").is_null() => Ok(self.bundle_version.clone()),
+            Ok(tags) if tags.is_object() && tags.at("ocm").is_null() => {
+                Ok(self.bundle_version.clone())
+            }
             Ok(tags) if !tags.text("ocm").is_empty() && is_tag(tags.text("ocm")) => {
                 Ok(Some(tags.text("ocm").to_owned()))
             }
-            _ => Err(Failure::bad_input(format!("{} gives no image tag.", file.name))
-                .fix(r#"Write it as {"ocm": "v1.3.1"}."#)),
+            _ => Err(
+                Failure::bad_input(format!("{} gives no image tag.", file.name))
+                    .fix(r#"Write it as {"ocm": "v1.3.1"}."#),
+            ),
         }
     }
 }
@@ -51,9 +68,14 @@ fn bundle_tag(version: &str) -> Result<String, String> {
 /// The repository, and the rest: `:tag`, `@digest`, both or nothing.
 pub(super) fn split(image: &str) -> (&str, &str) {
     let named = image.split('@').next().unwrap_or(image);
-    let repository =
-        named.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(named, |(repository, _)| repository);
-    (repository, image.strip_prefix(repository).unwrap_or_default())
+    let repository = named
+        .rsplit_once(':')
+        .filter(|(_, tag)| !tag.contains('/'))
+        .map_or(named, |(repository, _)| repository);
+    (
+        repository,
+        image.strip_prefix(repository).unwrap_or_default(),
+    )
 }
 
 pub(super) fn tag(image: &str) -> Option<&str> {
@@ -66,7 +88,9 @@ pub(super) fn is_downgrade(from: &str, to: &str) -> bool {
         "latest" => Some(semver::Version::new(u64::MAX, 0, 0)),
         tag => tag.trim_start_matches('v').parse().ok(),
     };
-    version(from).zip(version(to)).is_some_and(|(from, to)| to < from)
+    version(from)
+        .zip(version(to))
+        .is_some_and(|(from, to)| to < from)
 }
 
 #[cfg(test)]
@@ -76,7 +100,10 @@ mod tests {
     #[test]
     fn a_port_is_not_a_tag() {
         assert_eq!(split("host:5000/ocm/work"), ("host:5000/ocm/work", ""));
-        assert_eq!(split("host:5000/work:v1@sha256:ab"), ("host:5000/work", ":v1@sha256:ab"));
+        assert_eq!(
+            split("host:5000/work:v1@sha256:ab"),
+            ("host:5000/work", ":v1@sha256:ab")
+        );
         assert_eq!(tag("host:5000/work:v1@sha256:ab"), Some("v1"));
         assert_eq!(tag("work@sha256:ab"), None);
     }
@@ -90,7 +117,11 @@ mod tests {
             ("v1.3.1", "latest", false),
             ("nightly", "v1.1.0", false),
         ] {
-            assert_eq!(is_downgrade(&format!("a/work:{from}"), &format!("b/work:{to}")), expected, "{from} {to}");
+            assert_eq!(
+                is_downgrade(&format!("a/work:{from}"), &format!("b/work:{to}")),
+                expected,
+                "{from} {to}"
+            );
         }
     }
 

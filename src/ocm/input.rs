@@ -14,17 +14,25 @@ pub(crate) struct InputFile {
 
 pub(crate) fn file(name: &str) -> Result<InputFile, String> {
     let mut bytes = Vec::new();
-    let read = std::fs::File::open(name).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+    let read = std::fs::File::open(name)
+        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
     if read.map_err(|error| error.to_string())? as u64 > MAX_FILE_BYTES {
         return Err("it is larger than 1 MiB".into());
     }
     let text = String::from_utf8(bytes).map_err(|_| "it is not UTF-8 text")?;
-    Ok(InputFile { name: name.to_owned(), text })
+    Ok(InputFile {
+        name: name.to_owned(),
+        text,
+    })
 }
 
 pub(crate) fn pair(text: &str) -> Result<(String, String), String> {
-    let split = text.split_once('=').map(|(key, value)| (key.trim().to_owned(), value.trim().to_owned()));
-    split.filter(|(key, _)| !key.is_empty()).ok_or_else(|| "write it as KEY=VALUE".into())
+    let split = text
+        .split_once('=')
+        .map(|(key, value)| (key.trim().to_owned(), value.trim().to_owned()));
+    split
+        .filter(|(key, _)| !key.is_empty())
+        .ok_or_else(|| "write it as KEY=VALUE".into())
 }
 
 /// The name of a managed cluster, which also names its namespace on the hub.

@@ -58,13 +58,21 @@ pub(crate) struct JoinOptions {
     #[arg(long, value_name = "DRIVER", value_parser = hub::DRIVERS)]
     registration_auth: Option<String>,
     /// awsirsa: the hub's ARN
-    #[arg(long, value_name = "ARN", required_if_eq("registration_auth", "awsirsa"))]
+    #[arg(
+        long,
+        value_name = "ARN",
+        required_if_eq("registration_auth", "awsirsa")
+    )]
     hub_cluster_arn: Option<String>,
     /// awsirsa: this cluster's ARN [default: the name of the context's cluster]
     #[arg(long, value_name = "ARN")]
     managed_cluster_arn: Option<String>,
     /// grpc: the server's address
-    #[arg(long, value_name = "HOST:PORT", required_if_eq("registration_auth", "grpc"))]
+    #[arg(
+        long,
+        value_name = "HOST:PORT",
+        required_if_eq("registration_auth", "grpc")
+    )]
     pub(super) grpc_server: Option<String>,
     /// grpc: the server's CA [default: read from the hub]
     #[arg(long, value_name = "FILE", value_parser = ca_file)]
@@ -78,9 +86,14 @@ pub(crate) struct JoinOptions {
 }
 
 fn server(text: &str) -> Result<String, String> {
-    let fits =
-        |url: url::Url| matches!(url.scheme(), "https" | "http") && url.password().is_none() && text.contains("://");
-    if text.parse().is_ok_and(fits) { Ok(text.to_owned()) } else { Err("write it as https://HOST:PORT".into()) }
+    let fits = |url: url::Url| {
+        matches!(url.scheme(), "https" | "http") && url.password().is_none() && text.contains("://")
+    };
+    if text.parse().is_ok_and(fits) {
+        Ok(text.to_owned())
+    } else {
+        Err("write it as https://HOST:PORT".into())
+    }
 }
 
 fn with_certificate(file: InputFile) -> Result<InputFile, String> {
@@ -96,8 +109,14 @@ fn ca_file(name: &str) -> Result<InputFile, String> {
 }
 
 fn ca_data(data: &str) -> Result<InputFile, String> {
-    let text = BASE64.decode(data.trim()).ok().and_then(|pem| String::from_utf8(pem).ok());
-    with_certificate(InputFile { name: "--ca-data".into(), text: text.ok_or("it is not base64, or was cut short")? })
+    let text = BASE64
+        .decode(data.trim())
+        .ok()
+        .and_then(|pem| String::from_utf8(pem).ok());
+    with_certificate(InputFile {
+        name: "--ca-data".into(),
+        text: text.ok_or("it is not base64, or was cut short")?,
+    })
 }
 
 fn certificate_lifetime(text: &str) -> Result<i32, String> {
@@ -109,11 +128,18 @@ fn certificate_lifetime(text: &str) -> Result<i32, String> {
 
 impl JoinOptions {
     pub(super) fn ca(&self) -> Option<Vec<u8>> {
-        self.ca_file.as_ref().or(self.ca_data.as_ref()).map(|file| file.text.clone().into_bytes())
+        self.ca_file
+            .as_ref()
+            .or(self.ca_data.as_ref())
+            .map(|file| file.text.clone().into_bytes())
     }
 }
 
-pub(super) fn choose_registration(settings: &mut Settings, options: &JoinOptions, context_cluster: &str) {
+pub(super) fn choose_registration(
+    settings: &mut Settings,
+    options: &JoinOptions,
+    context_cluster: &str,
+) {
     let section = settings.values.map_mut("spec.registrationConfiguration");
     // A default is written only over another value, where leaving the field out might not remove it.
     let mut set = |key: &str, value: Value, is_default: bool| {
@@ -127,20 +153,35 @@ pub(super) fn choose_registration(settings: &mut Settings, options: &JoinOptions
     if let Some(driver) = options.registration_auth.as_deref() {
         let mut chosen = json!({"authType": driver});
         if driver == "awsirsa" {
-            let own = options.managed_cluster_arn.as_deref().unwrap_or(context_cluster);
-            chosen.set("awsIrsa", json!({"hubClusterArn": options.hub_cluster_arn, "managedClusterArn": own}));
+            let own = options
+                .managed_cluster_arn
+                .as_deref()
+                .unwrap_or(context_cluster);
+            chosen.set(
+                "awsIrsa",
+                json!({"hubClusterArn": options.hub_cluster_arn, "managedClusterArn": own}),
+            );
         }
         set("registrationDriver", chosen, driver == "csr");
     }
     if let Some(way) = options.addon_kubeclient_registration_auth.as_deref() {
         let mut chosen = json!({"authType": way});
-        if let Some(seconds) = options.addon_token_expiration_seconds.filter(|seconds| *seconds > 0) {
+        if let Some(seconds) = options
+            .addon_token_expiration_seconds
+            .filter(|seconds| *seconds > 0)
+        {
             chosen.set("token.expirationSeconds", seconds);
         }
         set("addOnKubeClientRegistrationDriver", chosen, way == "csr");
     }
     for (key, value) in &options.klusterlet_annotation {
-        let key = format!("{ANNOTATION_PREFIX}{}", key.strip_prefix(ANNOTATION_PREFIX).unwrap_or(key));
-        settings.values.map_mut("spec.registrationConfiguration.clusterAnnotations").insert(key, value.as_str().into());
+        let key = format!(
+            "{ANNOTATION_PREFIX}{}",
+            key.strip_prefix(ANNOTATION_PREFIX).unwrap_or(key)
+        );
+        settings
+            .values
+            .map_mut("spec.registrationConfiguration.clusterAnnotations")
+            .insert(key, value.as_str().into());
     }
 }

@@ -19,12 +19,12 @@ pub(crate) mod join_options;
 mod klusterlet;
 mod leftovers;
 pub(crate) mod placement;
+mod poller;
 pub(crate) mod recruit;
 mod settings;
 pub(crate) mod token;
 pub(crate) mod unjoin;
 pub(crate) mod upgrade;
-mod vigil;
 pub(crate) mod work;
 
 pub(crate) use api::*;

@@ -35,7 +35,8 @@ fn terms(text: &str) -> impl Iterator<Item = &str> {
         enclosed = (enclosed || letter == '(') && letter != ')';
         letter == ',' && !quoted && !enclosed
     };
-    text.split(is_separator).map(|term| term.trim().trim_matches('"'))
+    text.split(is_separator)
+        .map(|term| term.trim().trim_matches('"'))
 }
 
 /// A list of label selectors.
@@ -53,43 +54,67 @@ fn selectors(text: &str) -> Result<Value, String> {
 fn add_term(selector: &mut Value, term: &str) -> Option<()> {
     let (key, operator, values) = if let Some((head, list)) = term.split_once('(') {
         let (key, word) = head.trim().split_once(' ')?;
-        let operator = [("in", "In"), ("notin", "NotIn")].into_iter().find(|(known, _)| *known == word.trim())?.1;
-        (key, operator, list.strip_suffix(')')?.split(',').map(str::trim).collect())
+        let operator = [("in", "In"), ("notin", "NotIn")]
+            .into_iter()
+            .find(|(known, _)| *known == word.trim())?
+            .1;
+        (
+            key,
+            operator,
+            list.strip_suffix(')')?.split(',').map(str::trim).collect(),
+        )
     } else if let Some((key, value)) = term.split_once("!=") {
         (key, "NotIn", vec![value.trim()])
     } else if let Some((key, value)) = term.split_once("==").or(term.split_once('=')) {
         (key, "=", vec![value.trim()])
     } else {
-        term.strip_prefix('!').map_or((term, "Exists", vec![]), |key| (key, "DoesNotExist", vec![]))
+        term.strip_prefix('!')
+            .map_or((term, "Exists", vec![]), |key| {
+                (key, "DoesNotExist", vec![])
+            })
     };
     let key = key.trim();
-    let is_plain = |word: &str| word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_./".contains(letter));
+    let is_plain = |word: &str| {
+        word.chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || "-_./".contains(letter))
+    };
     if key.is_empty() || !is_plain(key) || !values.iter().all(|value| is_plain(value)) {
         return None;
     }
     if operator == "=" {
-        selector.map_mut("matchLabels").insert(key.to_owned(), json!(values.first()));
+        selector
+            .map_mut("matchLabels")
+            .insert(key.to_owned(), json!(values.first()));
         return Some(());
     }
     let mut expression = json!({"key": key, "operator": operator});
     if !values.is_empty() {
         expression.set("values", values);
     }
-    selector.set("matchExpressions", [selector.items("matchExpressions"), &[expression]].concat());
+    selector.set(
+        "matchExpressions",
+        [selector.items("matchExpressions"), &[expression]].concat(),
+    );
     Some(())
 }
 
 fn prioritizer(text: &str) -> Result<Value, String> {
-    let wrong =
-        || "write it as BuiltIn:NAME:WEIGHT or AddOn:RESOURCE:SCORE:WEIGHT, with a weight from -10 to 10".to_owned();
+    let wrong = || {
+        "write it as BuiltIn:NAME:WEIGHT or AddOn:RESOURCE:SCORE:WEIGHT, with a weight from -10 to 10".to_owned()
+    };
     let (coordinate, weight) = match text.split(':').collect::<Vec<_>>().as_slice() {
         ["BuiltIn", name, weight] => (json!({"type": "BuiltIn", "builtIn": name}), *weight),
-        ["AddOn", resource, score, weight] => {
-            (json!({"type": "AddOn", "addOn": {"resourceName": resource, "scoreName": score}}), *weight)
-        }
+        ["AddOn", resource, score, weight] => (
+            json!({"type": "AddOn", "addOn": {"resourceName": resource, "scoreName": score}}),
+            *weight,
+        ),
         _ => return Err(wrong()),
     };
-    let weight = weight.parse::<i32>().ok().filter(|weight| (-10..=10).contains(weight)).ok_or_else(wrong)?;
+    let weight = weight
+        .parse::<i32>()
+        .ok()
+        .filter(|weight| (-10..=10).contains(weight))
+        .ok_or_else(wrong)?;
     Ok(json!({"scoreCoordinate": coordinate, "weight": weight}))
 }
 
@@ -102,14 +127,28 @@ pub(crate) async fn create(
 ) -> Result<Vec<String>> {
     for set in &options.clustersets {
         if hub.get(&BINDINGS, Some(namespace), set).await?.is_none() {
-            let command = text::shell_words(["hubwright", "clusterset", "bind", set, "--namespace", namespace]);
-            return Err(Failure::new(Exit::Failed, format!("Clusterset {set} is not bound to {namespace}."))
-                .fix(format!("Bind it first:\n  {command}")));
+            let command = text::shell_words([
+                "hubwright",
+                "clusterset",
+                "bind",
+                set,
+                "--namespace",
+                namespace,
+            ]);
+            return Err(Failure::new(
+                Exit::Failed,
+                format!("Clusterset {set} is not bound to {namespace}."),
+            )
+            .fix(format!("Bind it first:\n  {command}")));
         }
     }
-    let selectors = options.label_selectors.iter().flat_map(|list| list.items(""));
-    let predicates: Vec<Value> =
-        selectors.map(|selector| json!({"requiredClusterSelector": {"labelSelector": selector}})).collect();
+    let selectors = options
+        .label_selectors
+        .iter()
+        .flat_map(|list| list.items(""));
+    let predicates: Vec<Value> = selectors
+        .map(|selector| json!({"requiredClusterSelector": {"labelSelector": selector}}))
+        .collect();
     // In a patch, null removes what an earlier placement had.
     let mut spec = json!({
         "clusterSets": (!options.clustersets.is_empty()).then_some(&options.clustersets),
@@ -119,33 +158,51 @@ pub(crate) async fn create(
     });
     let Some(existing) = hub.get(&PLACEMENTS, Some(namespace), name).await? else {
         spec.map_mut("").retain(|_, value| !value.is_null());
-        super::create(hub, &PLACEMENTS, &new_object(&PLACEMENTS, Some(namespace), name, spec), dry_run).await?;
-        return Ok(vec![format!("Placement '{name}' has been created in '{namespace}' namespace")]);
+        super::create(
+            hub,
+            &PLACEMENTS,
+            &new_object(&PLACEMENTS, Some(namespace), name, spec),
+            dry_run,
+        )
+        .await?;
+        return Ok(vec![format!(
+            "Placement '{name}' has been created in '{namespace}' namespace"
+        )]);
     };
     if !options.overwrite {
-        return Err(Failure::new(Exit::Failed, format!("Placement {name} already exists in {namespace}."))
-            .fix("To replace it, add --overwrite."));
+        return Err(Failure::new(
+            Exit::Failed,
+            format!("Placement {name} already exists in {namespace}."),
+        )
+        .fix("To replace it, add --overwrite."));
     }
     for (key, _) in existing.entries("spec") {
         spec.map_mut("").entry(key).or_insert(Value::Null);
     }
     if !dry_run {
-        hub.merge_patch(&PLACEMENTS, Some(namespace), name, &json!({"spec": spec})).await?;
+        hub.merge_patch(&PLACEMENTS, Some(namespace), name, &json!({"spec": spec}))
+            .await?;
     }
-    Ok(vec![format!("Placement '{name}' of '{namespace}' namespace has been updated")])
+    Ok(vec![format!(
+        "Placement '{name}' of '{namespace}' namespace has been updated"
+    )])
 }
 
 /// The clusters that a placement has chosen, or `None` if the hub has not decided yet.
 pub(crate) async fn chosen(hub: &Cluster, placement: &Value) -> Result<Option<Vec<String>>> {
-    let own = Filter::labels(format!("cluster.open-cluster-management.io/placement={}", placement.name()));
+    let own = Filter::labels(format!(
+        "cluster.open-cluster-management.io/placement={}",
+        placement.name()
+    ));
     let decisions = hub.list(&DECISIONS, placement.namespace(), &own).await?;
     let names = decisions
         .iter()
         .flat_map(|decision| decision.items("status.decisions"))
         .map(|entry| entry.text("clusterName").to_owned());
     let names: Vec<String> = names.collect();
-    let is_settled =
-        placement.int("status.numberOfSelectedClusters").is_none_or(|count| usize::try_from(count) == Ok(names.len()));
+    let is_settled = placement
+        .int("status.numberOfSelectedClusters")
+        .is_none_or(|count| usize::try_from(count) == Ok(names.len()));
     Ok((!decisions.is_empty() && is_settled).then_some(names))
 }
 
@@ -160,7 +217,10 @@ mod tests {
             {"matchExpressions": [{"key": "zone", "operator": "In", "values": ["a", "b"]}]},
             {"matchLabels": {"a.io/b": "c"}, "matchExpressions": [{"key": "old", "operator": "DoesNotExist"}]},
         ]);
-        assert_eq!(selectors(r#"env=prod,zone in (a, b),"a.io/b==c,!old""#).unwrap(), expected);
+        assert_eq!(
+            selectors(r#"env=prod,zone in (a, b),"a.io/b==c,!old""#).unwrap(),
+            expected
+        );
         for bad in ["", "a b", "a in (b", "=c", "a near (b)"] {
             assert!(selectors(bad).is_err(), "{bad}");
         }

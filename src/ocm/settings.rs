@@ -13,8 +13,9 @@ use super::{CLUSTER_MANAGERS, KLUSTERLETS, NAMESPACE, refusal};
 use crate::cluster::{Cluster, Resource};
 use crate::failure::{Failure, Result};
 use crate::finding::Finding;
-use crate::manifest::{Json, pod, quantity};
-use crate::{bundle, redact, text};
+use crate::k8s::{pod, quantity};
+use crate::manifest::Json;
+use crate::{redact, render, text};
 
 /// What differs between the two operators.
 pub(crate) struct Side {
@@ -30,7 +31,8 @@ pub(crate) struct Side {
 }
 
 const OPERATOR_IMAGE: (&str, &str, &str) = ("operator", "imagePullSpec", "registration-operator");
-const REGISTRATION_IMAGE: (&str, &str, &str) = ("registration", "registrationImagePullSpec", "registration");
+const REGISTRATION_IMAGE: (&str, &str, &str) =
+    ("registration", "registrationImagePullSpec", "registration");
 const WORK_IMAGE: (&str, &str, &str) = ("work", "workImagePullSpec", "work");
 
 pub(crate) static HUB: Side = Side {
@@ -59,7 +61,9 @@ pub(crate) static KLUSTERLET: Side = Side {
 
 impl Side {
     pub async fn deployment(&self, cluster: &Cluster) -> Result<Option<Value>> {
-        Ok(cluster.get(&Resource::DEPLOYMENTS, Some(NAMESPACE), self.operator).await?)
+        Ok(cluster
+            .get(&Resource::DEPLOYMENTS, Some(NAMESPACE), self.operator)
+            .await?)
     }
 }
 
@@ -103,9 +107,16 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    pub fn new(side: &'static Side, operator: Option<&Value>, resource: Option<&Value>) -> Result<Self> {
-        let mut settings =
-            Self { side, values: json!(bundle::embedded_defaults(side.bundle)?), installed: BTreeMap::new() };
+    pub fn new(
+        side: &'static Side,
+        operator: Option<&Value>,
+        resource: Option<&Value>,
+    ) -> Result<Self> {
+        let mut settings = Self {
+            side,
+            values: json!(render::embedded_defaults(side.bundle)?),
+            installed: BTreeMap::new(),
+        };
         if let Some(resource) = resource {
             settings.keep_spec(resource);
         }
@@ -113,8 +124,12 @@ impl Settings {
             settings.keep_operator(operator);
         }
         if let Some(image) = settings.installed.get("operator")
-            && let (Some(registry), Some(tag)) =
-                (images::split(image).0.strip_suffix("/registration-operator"), images::tag(image))
+            && let (Some(registry), Some(tag)) = (
+                images::split(image)
+                    .0
+                    .strip_suffix("/registration-operator"),
+                images::tag(image),
+            )
         {
             settings.values.set("registry", registry);
             settings.values.set("tag", tag);
@@ -143,15 +158,27 @@ impl Settings {
 
     fn keep_operator(&mut self, deployment: &Value) {
         let pod = deployment.at("spec.template");
-        let runs_operator = |container: &&Value| container.texts("args").next() == Some("/registration-operator");
-        let Some(container) = pod::containers(pod).find(runs_operator) else { return };
-        self.installed.insert("operator", container.text("image").to_owned());
+        let runs_operator =
+            |container: &&Value| container.texts("args").next() == Some("/registration-operator");
+        let Some(container) = pod::containers(pod).find(runs_operator) else {
+            return;
+        };
+        self.installed
+            .insert("operator", container.text("image").to_owned());
         let own = |variable: &&Value| matches!(variable.text("name"), "POD_NAME" | "AGENT_IMAGE");
         self.values.set(
             "extraEnv",
-            container.items("env").iter().filter(|variable| !own(variable)).cloned().collect::<Value>(),
+            container
+                .items("env")
+                .iter()
+                .filter(|variable| !own(variable))
+                .cloned()
+                .collect::<Value>(),
         );
-        self.values.set("extraArgs", container.texts("args").skip(2).collect::<Value>());
+        self.values.set(
+            "extraArgs",
+            container.texts("args").skip(2).collect::<Value>(),
+        );
         let kept = [
             ("replicas", deployment.at("spec.replicas")),
             ("podSecurityContext", pod.at("spec.securityContext")),
@@ -177,9 +204,24 @@ impl Settings {
     }
 
     pub fn image(&self, key: &str) -> String {
-        let repository = self.side.images.iter().find(|image| image.0 == key).map_or("", |image| image.2);
-        let usual = || format!("{}/{repository}:{}", self.values.text("registry"), self.values.text("tag"));
-        self.values.at("images").get(key).and_then(Value::as_str).map_or_else(usual, str::to_owned)
+        let repository = self
+            .side
+            .images
+            .iter()
+            .find(|image| image.0 == key)
+            .map_or("", |image| image.2);
+        let usual = || {
+            format!(
+                "{}/{repository}:{}",
+                self.values.text("registry"),
+                self.values.text("tag")
+            )
+        };
+        self.values
+            .at("images")
+            .get(key)
+            .and_then(Value::as_str)
+            .map_or_else(usual, str::to_owned)
     }
 
     /// Moves every image to another registry or tag, and keeps the half that is not given.
@@ -187,12 +229,18 @@ impl Settings {
         for (key, _, name) in self.side.images {
             let image = self.image(key);
             let (repository, version) = images::split(&image);
-            let repository = registry.map_or_else(|| repository.to_owned(), |registry| format!("{registry}/{name}"));
+            let repository = registry.map_or_else(
+                || repository.to_owned(),
+                |registry| format!("{registry}/{name}"),
+            );
             let version = tag.map_or_else(|| version.to_owned(), |tag| format!(":{tag}"));
-            self.values.set(&format!("images.{key}"), repository + &version);
+            self.values
+                .set(&format!("images.{key}"), repository + &version);
         }
         for (key, value) in [("registry", registry), ("tag", tag)] {
-            value.into_iter().for_each(|value| self.values.set(key, value));
+            value
+                .into_iter()
+                .for_each(|value| self.values.set(key, value));
         }
     }
 
@@ -206,7 +254,9 @@ impl Settings {
     }
 
     pub fn changes_images(&self) -> bool {
-        self.installed.iter().any(|(key, image)| *image != self.image(key))
+        self.installed
+            .iter()
+            .any(|(key, image)| *image != self.image(key))
     }
 
     pub fn choose(&mut self, options: &SharedOptions) -> Result<()> {
@@ -223,16 +273,29 @@ impl Settings {
             gates::set(&mut spec, self.side.gates, name, *on)?;
         }
         self.values.set("spec", spec);
-        let has_amounts = !options.resource_limits.is_empty() || !options.resource_requests.is_empty();
-        if let Some(class) = options.resource_qos_class.as_deref().or(has_amounts.then_some("ResourceRequirement")) {
+        let has_amounts =
+            !options.resource_limits.is_empty() || !options.resource_requests.is_empty();
+        if let Some(class) = options
+            .resource_qos_class
+            .as_deref()
+            .or(has_amounts.then_some("ResourceRequirement"))
+        {
             if has_amounts && class != "ResourceRequirement" {
-                return Err(Failure::bad_input("Limits and requests need --resource-qos-class ResourceRequirement."));
+                return Err(Failure::bad_input(
+                    "Limits and requests need --resource-qos-class ResourceRequirement.",
+                ));
             }
             self.set_spec("resourceRequirement", json!({"type": class}));
         }
-        for (key, amounts) in [("limits", &options.resource_limits), ("requests", &options.resource_requests)] {
+        for (key, amounts) in [
+            ("limits", &options.resource_limits),
+            ("requests", &options.resource_requests),
+        ] {
             if !amounts.is_empty() {
-                self.set_spec(&format!("resourceRequirement.resourceRequirements.{key}"), input::pairs_to_map(amounts));
+                self.set_spec(
+                    &format!("resourceRequirement.resourceRequirements.{key}"),
+                    input::pairs_to_map(amounts),
+                );
             }
         }
         Ok(())
@@ -240,7 +303,9 @@ impl Settings {
 
     pub fn set_pull_credentials(&mut self, config: &str, source: &str) -> Result<()> {
         if !serde_json::from_str::<Value>(config).is_ok_and(|config| config.is_object()) {
-            return Err(Failure::bad_input(format!("The pull credentials in {source} are not a Docker config.json.")));
+            return Err(Failure::bad_input(format!(
+                "The pull credentials in {source} are not a Docker config.json."
+            )));
         }
         redact::remember(config);
         self.values.set("pullCredentials", config);
@@ -248,7 +313,8 @@ impl Settings {
     }
 
     pub fn sync_labels(&mut self, on: bool) {
-        let mut arguments: Vec<String> = self.values.texts("extraArgs").map(str::to_owned).collect();
+        let mut arguments: Vec<String> =
+            self.values.texts("extraArgs").map(str::to_owned).collect();
         if on != arguments.iter().any(|argument| argument == SYNC_LABELS) {
             arguments.retain(|argument| !argument.starts_with(SYNC_LABELS));
             arguments.extend(on.then(|| SYNC_LABELS.to_owned()));
@@ -259,11 +325,24 @@ impl Settings {
     /// Our CRDs leave the spec open, so what the operator would choke on is refused here.
     pub fn check(&self, may_downgrade: bool) -> Result<()> {
         self.check_resources()?;
-        for gate in self.spec().entries("").flat_map(|(_, section)| section.items("featureGates")) {
-            one_of("A feature gate's mode", gate.at("mode").as_str().unwrap_or("Disable"), &["Enable", "Disable"])?;
+        for gate in self
+            .spec()
+            .entries("")
+            .flat_map(|(_, section)| section.items("featureGates"))
+        {
+            one_of(
+                "A feature gate's mode",
+                gate.at("mode").as_str().unwrap_or("Disable"),
+                &["Enable", "Disable"],
+            )?;
         }
-        let older = self.installed.iter().find(|(key, image)| images::is_downgrade(image, &self.image(key)));
-        let Some((key, image)) = older.filter(|_| !may_downgrade) else { return Ok(()) };
+        let older = self
+            .installed
+            .iter()
+            .find(|(key, image)| images::is_downgrade(image, &self.image(key)));
+        let Some((key, image)) = older.filter(|_| !may_downgrade) else {
+            return Ok(());
+        };
         let finding = Finding::certain(
             "ocm-downgrade",
             "This would go back to an older version of OCM, which may not read what the newer one stored.",
@@ -284,17 +363,23 @@ impl Settings {
                 "The class ResourceRequirement needs --resource-limits or --resource-requests.",
             ));
         }
-        if let Some((name, amount)) = all().find(|(_, amount)| quantity::millis(amount).is_none_or(|millis| millis < 0))
+        if let Some((name, amount)) =
+            all().find(|(_, amount)| quantity::millis(amount).is_none_or(|millis| millis < 0))
         {
             return Err(
-                Failure::bad_input(format!("{amount} is not an amount of {name}.")).fix("Write it as 500m or 256Mi.")
+                Failure::bad_input(format!("{amount} is not an amount of {name}."))
+                    .fix("Write it as 500m or 256Mi."),
             );
         }
         for (name, limit) in amounts.entries("limits") {
-            if let Some(request) =
-                amounts.at("requests").get(name).filter(|request| quantity::millis(request) > quantity::millis(limit))
+            if let Some(request) = amounts
+                .at("requests")
+                .get(name)
+                .filter(|request| quantity::millis(request) > quantity::millis(limit))
             {
-                return Err(Failure::bad_input(format!("The {name} request {request} is above its limit {limit}.")));
+                return Err(Failure::bad_input(format!(
+                    "The {name} request {request} is above its limit {limit}."
+                )));
             }
         }
         Ok(())
@@ -319,9 +404,9 @@ mod tests {
             "args": ["/registration-operator", "hub", SYNC_LABELS],
             "env": [{"name": "POD_NAME"}, {"name": "HTTPS_PROXY", "value": "http://proxy"}],
         });
-        let operator = json!({"spec": {"replicas": 1, "template": {"spec": {"containers": [container]}}}});
-        let spec =
-            json!({"workImagePullSpec": "elsewhere/my-work@sha256:ab", "nodePlacement": {"nodeSelector": {"a": "b"}}});
+        let operator =
+            json!({"spec": {"replicas": 1, "template": {"spec": {"containers": [container]}}}});
+        let spec = json!({"workImagePullSpec": "elsewhere/my-work@sha256:ab", "nodePlacement": {"nodeSelector": {"a": "b"}}});
         Settings::new(&HUB, Some(&operator), Some(&json!({"spec": spec}))).unwrap()
     }
 
@@ -329,12 +414,21 @@ mod tests {
     fn a_new_tag_keeps_every_other_setting() {
         let mut settings = installed("mirror:5000/ocm", "v1.2.0");
         settings.move_images(None, Some("v1.3.1"));
-        assert_eq!(settings.image("operator"), "mirror:5000/ocm/registration-operator:v1.3.1");
-        assert_eq!(settings.image("placement"), "mirror:5000/ocm/placement:v1.3.1");
+        assert_eq!(
+            settings.image("operator"),
+            "mirror:5000/ocm/registration-operator:v1.3.1"
+        );
+        assert_eq!(
+            settings.image("placement"),
+            "mirror:5000/ocm/placement:v1.3.1"
+        );
         assert_eq!(settings.image("work"), "elsewhere/my-work:v1.3.1");
         assert_eq!(settings.values["replicas"], 1);
         assert_eq!(settings.values["extraArgs"], json!([SYNC_LABELS]));
-        assert_eq!(settings.values["extraEnv"], json!([{"name": "HTTPS_PROXY", "value": "http://proxy"}]));
+        assert_eq!(
+            settings.values["extraEnv"],
+            json!([{"name": "HTTPS_PROXY", "value": "http://proxy"}])
+        );
         assert_eq!(settings.spec().text("nodePlacement.nodeSelector.a"), "b");
         assert!(settings.changes_images() && settings.check(false).is_ok());
     }
@@ -350,14 +444,20 @@ mod tests {
     fn a_downgrade_needs_force() {
         let mut settings = installed("mirror", "v1.3.1");
         settings.move_images(None, Some("v1.2.1"));
-        assert_eq!(settings.check(false).unwrap_err().findings[0].id, "ocm-downgrade");
+        assert_eq!(
+            settings.check(false).unwrap_err().findings[0].id,
+            "ocm-downgrade"
+        );
         assert!(settings.check(true).is_ok());
     }
 
     #[test]
     fn amounts_must_make_sense() {
         let memory = |amount: &str| vec![("memory".to_owned(), amount.to_owned())];
-        for (limit, request, complaint) in [("1Gi", "2Gi", "above its limit"), ("lots", "1Gi", "not an amount")] {
+        for (limit, request, complaint) in [
+            ("1Gi", "2Gi", "above its limit"),
+            ("lots", "1Gi", "not an amount"),
+        ] {
             let options = SharedOptions {
                 resource_limits: memory(limit),
                 resource_requests: memory(request),
@@ -365,7 +465,13 @@ mod tests {
             };
             let mut settings = Settings::new(&KLUSTERLET, None, None).unwrap();
             settings.choose(&options).unwrap();
-            assert!(settings.check(false).unwrap_err().message.contains(complaint));
+            assert!(
+                settings
+                    .check(false)
+                    .unwrap_err()
+                    .message
+                    .contains(complaint)
+            );
         }
     }
 }

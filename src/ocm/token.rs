@@ -12,11 +12,12 @@ use crate::cluster::{Cluster, Filter, Request, Resource};
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
 use crate::manifest::Json;
-use crate::plan::Doomed;
+use crate::plan::DeleteTarget;
 use crate::{redact, text};
 
 pub(super) const ACCOUNT: &str = "agent-registration-bootstrap";
-pub(super) const ACCOUNT_USER: &str = "system:serviceaccount:open-cluster-management:agent-registration-bootstrap";
+pub(super) const ACCOUNT_USER: &str =
+    "system:serviceaccount:open-cluster-management:agent-registration-bootstrap";
 pub(super) const TOKEN_SECRET: &str = "bootstrap-token-ocmhub";
 pub(super) const TOKEN_USER: &str = "system:bootstrap:ocmhub";
 const ROLE: &str = "open-cluster-management:bootstrap";
@@ -34,7 +35,13 @@ pub(crate) struct TokenOptions {
 
 pub(crate) fn lifetime(words: &str) -> Result<Duration, String> {
     let too_short = || "Kubernetes issues no token for less than 10m".to_owned();
-    text::parse_duration(words).and_then(|span| if span.as_secs() < 600 { Err(too_short()) } else { Ok(span) })
+    text::parse_duration(words).and_then(|span| {
+        if span.as_secs() < 600 {
+            Err(too_short())
+        } else {
+            Ok(span)
+        }
+    })
 }
 
 pub(crate) async fn issue(hub: &Cluster, options: &TokenOptions) -> Result<String> {
@@ -44,79 +51,139 @@ pub(crate) async fn issue(hub: &Cluster, options: &TokenOptions) -> Result<Strin
             "A bootstrap token never expires, whatever --token-lifetime says.",
         ));
     }
-    let token = if options.use_bootstrap_token { bootstrap_token(hub).await? } else { mint(hub, options).await? };
+    let token = if options.use_bootstrap_token {
+        bootstrap_token(hub).await?
+    } else {
+        mint(hub, options).await?
+    };
     if let Some(token) = token {
         redact::remember(&token);
         return Ok(token);
     }
     let fix = match options.use_bootstrap_token {
-        false if bootstrap_token(hub).await.is_ok_and(|token| token.is_some()) => {
+        false
+            if bootstrap_token(hub)
+                .await
+                .is_ok_and(|token| token.is_some()) =>
+        {
             "It has a bootstrap token: add --use-bootstrap-token."
         }
         false => "Run init on the hub again. It changes nothing else.",
         true => "Leave out --use-bootstrap-token, or run init with it on the hub.",
     };
-    let what = if options.use_bootstrap_token { "bootstrap token" } else { "service account for joining" };
-    let finding = Finding::certain("hub-token-missing", format!("{} has no {what}.", hub.endpoint().context)).fix(fix);
+    let what = if options.use_bootstrap_token {
+        "bootstrap token"
+    } else {
+        "service account for joining"
+    };
+    let finding = Finding::certain(
+        "hub-token-missing",
+        format!("{} has no {what}.", hub.endpoint().context),
+    )
+    .fix(fix);
     Err(Failure::from_finding(Exit::Failed, finding))
 }
 
 pub(super) async fn has_only_bootstrap_token(hub: &Cluster) -> Result<bool> {
-    Ok(hub.get(&Resource::SERVICE_ACCOUNTS, Some(NAMESPACE), ACCOUNT).await?.is_none()
+    Ok(hub
+        .get(&Resource::SERVICE_ACCOUNTS, Some(NAMESPACE), ACCOUNT)
+        .await?
+        .is_none()
         && bootstrap_token(hub).await?.is_some())
 }
 
 async fn mint(hub: &Cluster, options: &TokenOptions) -> Result<Option<String>> {
     let asked = options.token_lifetime.unwrap_or(DEFAULT_LIFETIME);
-    let path = format!("{}/token", Resource::SERVICE_ACCOUNTS.object_path(Some(NAMESPACE), ACCOUNT));
-    let reply = match hub.send(&Request::post(path, &json!({"spec": {"expirationSeconds": asked.as_secs()}}))).await {
+    let path = format!(
+        "{}/token",
+        Resource::SERVICE_ACCOUNTS.object_path(Some(NAMESPACE), ACCOUNT)
+    );
+    let reply = match hub
+        .send(&Request::post(
+            path,
+            &json!({"spec": {"expirationSeconds": asked.as_secs()}}),
+        ))
+        .await
+    {
         Err(error) if error.is_not_found() => return Ok(None),
         reply => reply?,
     };
-    let granted = reply.at("spec.expirationSeconds").as_u64().map(Duration::from_secs);
+    let granted = reply
+        .at("spec.expirationSeconds")
+        .as_u64()
+        .map(Duration::from_secs);
     if let Some(granted) = granted.filter(|granted| granted.as_secs() < asked.as_secs()) {
-        let cause =
-            format!("The hub limits tokens to {}, so this one expires sooner than was asked.", text::duration(granted));
-        hub.events().notice(Finding::note("hub-token-lifetime", cause));
+        let cause = format!(
+            "The hub limits tokens to {}, so this one expires sooner than was asked.",
+            text::duration(granted)
+        );
+        hub.events()
+            .notice(Finding::note("hub-token-lifetime", cause));
     }
     Ok(reply.at("status.token").as_str().map(str::to_owned))
 }
 
 async fn token_secrets(hub: &Cluster) -> Result<Vec<Value>> {
-    let mut secrets = hub.list(&Resource::SECRETS, Some("kube-system"), &Filter::labels("app=cluster-manager")).await?;
+    let mut secrets = hub
+        .list(
+            &Resource::SECRETS,
+            Some("kube-system"),
+            &Filter::labels("app=cluster-manager"),
+        )
+        .await?;
     secrets.retain(|secret| secret.name().starts_with("bootstrap-token-"));
     Ok(secrets)
 }
 
 async fn bootstrap_token(hub: &Cluster) -> Result<Option<String>> {
-    let newest = token_secrets(hub).await?.into_iter().max_by_key(|secret| secret.time("metadata.creationTimestamp"));
+    let newest = token_secrets(hub)
+        .await?
+        .into_iter()
+        .max_by_key(|secret| secret.time("metadata.creationTimestamp"));
     Ok(newest.and_then(|secret| {
-        Some(format!("{}.{}", secret_text(&secret, "token-id")?, secret_text(&secret, "token-secret")?))
+        Some(format!(
+            "{}.{}",
+            secret_text(&secret, "token-id")?,
+            secret_text(&secret, "token-secret")?
+        ))
     }))
 }
 
 /// The secret half of a bootstrap token: sixteen of `a-z0-9`.
 pub(super) fn new_secret() -> Result<String> {
     let mut seed = [0; 16];
-    getrandom::fill(&mut seed)
-        .map_err(|error| Failure::new(Exit::Failed, format!("No randomness for a token: {error}.")))?;
+    getrandom::fill(&mut seed).map_err(|error| {
+        Failure::new(Exit::Failed, format!("No randomness for a token: {error}."))
+    })?;
     let digits = std::iter::successors(Some(u128::from_le_bytes(seed)), |rest| Some(rest / 36));
-    Ok(digits.take(16).filter_map(|rest| char::from_digit((rest % 36) as u32, 36)).collect())
+    Ok(digits
+        .take(16)
+        .filter_map(|rest| char::from_digit((rest % 36) as u32, 36))
+        .collect())
 }
 
 /// How the API server names this very token in the CSRs made with it.
 pub(super) fn credential_id(token: &str) -> Option<String> {
-    let claims: Value = serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()?;
+    let claims: Value =
+        serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()?;
     Some(format!("JTI={}", claims.get("jti")?.as_str()?))
 }
 
 /// Both identities, with their role and bindings.
-pub(super) async fn identities(hub: &Cluster) -> Result<Vec<Doomed>> {
+pub(super) async fn identities(hub: &Cluster) -> Result<Vec<DeleteTarget>> {
     let mut found = Leftovers::new(hub);
     found.add_all(&Resource::SECRETS, token_secrets(hub).await?);
-    found.add(&Resource::SERVICE_ACCOUNTS, Some(NAMESPACE), ACCOUNT).await?;
+    found
+        .add(&Resource::SERVICE_ACCOUNTS, Some(NAMESPACE), ACCOUNT)
+        .await?;
     for binding in ["agent-registration", "managedcluster"] {
-        found.add(&Resource::CLUSTER_ROLE_BINDINGS, None, &format!("{ROLE}:{binding}")).await?;
+        found
+            .add(
+                &Resource::CLUSTER_ROLE_BINDINGS,
+                None,
+                &format!("{ROLE}:{binding}"),
+            )
+            .await?;
     }
     found.add(&Resource::CLUSTER_ROLES, None, ROLE).await?;
     Ok(found.objects)
@@ -140,13 +207,21 @@ mod tests {
     #[test]
     fn a_secret_has_the_form_that_the_api_server_wants() {
         let secret = new_secret().unwrap();
-        assert!(regex::Regex::new("^[a-z0-9]{16}$").unwrap().is_match(&secret), "{secret}");
+        assert!(
+            regex::Regex::new("^[a-z0-9]{16}$")
+                .unwrap()
+                .is_match(&secret),
+            "{secret}"
+        );
         assert_ne!(secret, new_secret().unwrap());
     }
 
     #[test]
     fn only_a_jwt_has_a_credential_id() {
-        let token = format!("head.{}.signature", URL_SAFE_NO_PAD.encode(r#"{"jti":"b458"}"#));
+        let token = format!(
+            "head.{}.signature",
+            URL_SAFE_NO_PAD.encode(r#"{"jti":"b458"}"#)
+        );
         assert_eq!(credential_id(&token).as_deref(), Some("JTI=b458"));
         assert_eq!(credential_id("ocmhub.0123456789abcdef"), None);
     }

@@ -49,8 +49,11 @@ pub(crate) async fn klusterlet(
         let context = &cluster.endpoint().context;
         let names = text::list(all.iter().map(|found| found.text("spec.clusterName")), 8);
         return Err(match all.len() {
-            0 => Failure::new(Exit::Failed, format!("The klusterlet is not installed on {context}."))
-                .fix("Name a managed cluster with --context."),
+            0 => Failure::new(
+                Exit::Failed,
+                format!("The klusterlet is not installed on {context}."),
+            )
+            .fix("Name a managed cluster with --context."),
             _ => Failure::bad_input(format!("{context} has klusterlets for {names}."))
                 .fix("Choose one with --cluster-name."),
         });
@@ -69,7 +72,11 @@ async fn require_operator(cluster: &Cluster, settings: &Settings) -> Result<()> 
     if settings.side.deployment(cluster).await?.is_some() {
         return Ok(());
     }
-    let message = format!("There is no Deployment/{} in {NAMESPACE} to upgrade.", settings.side.operator);
-    Err(Failure::new(Exit::Failed, message)
-        .fix("Upgrade it with the tool that installed it. If it was deleted, run init or join again."))
+    let message = format!(
+        "There is no Deployment/{} in {NAMESPACE} to upgrade.",
+        settings.side.operator
+    );
+    Err(Failure::new(Exit::Failed, message).fix(
+        "Upgrade it with the tool that installed it. If it was deleted, run init or join again.",
+    ))
 }

@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::vigil::{self, Vigil};
-use super::{PLACEMENTS, WORK_SETS, WORKS, all, leftovers, new_object, placement, require, require_clusters};
+use super::poller::{self, Poller};
+use super::{
+    PLACEMENTS, WORK_SETS, WORKS, all, leftovers, new_object, placement, require, require_clusters,
+};
 use crate::cluster::{Cluster, Filter, Resource};
 use crate::event::StepState;
 use crate::failure::Result;
@@ -23,7 +25,15 @@ impl Work<'_> {
         let spec = json!({"workload": {"manifests": self.manifests}});
         let mut lines = Vec::new();
         for cluster in clusters {
-            lines.push(self.write(&WORKS, cluster, &spec, format!("work {} in cluster {cluster}", self.name)).await?);
+            lines.push(
+                self.write(
+                    &WORKS,
+                    cluster,
+                    &spec,
+                    format!("work {} in cluster {cluster}", self.name),
+                )
+                .await?,
+            );
         }
         Ok(lines)
     }
@@ -35,22 +45,35 @@ impl Work<'_> {
         if self.overwrite {
             let mut works = all(self.hub, &WORKS, None, &Filter::ALL).await?;
             works.retain(|work| {
-                work.name() == self.name && !clusters.iter().any(|cluster| work.namespace() == Some(cluster))
+                work.name() == self.name
+                    && !clusters
+                        .iter()
+                        .any(|cluster| work.namespace() == Some(cluster))
             });
             for work in &works {
                 if !self.dry_run {
-                    self.hub.delete(&WORKS, work.namespace(), self.name, Some(work.uid())).await?;
+                    self.hub
+                        .delete(&WORKS, work.namespace(), self.name, Some(work.uid()))
+                        .await?;
                 }
-                lines.push(format!("delete work {} in cluster {}", self.name, work.namespace().unwrap_or_default()));
+                lines.push(format!(
+                    "delete work {} in cluster {}",
+                    self.name,
+                    work.namespace().unwrap_or_default()
+                ));
             }
         }
-        lines.extend(clusters.is_empty().then(|| format!("placement {namespace}/{placement} chooses no cluster")));
+        lines.extend(
+            clusters
+                .is_empty()
+                .then(|| format!("placement {namespace}/{placement} chooses no cluster")),
+        );
         Ok(lines)
     }
 
     async fn await_decision(&self, namespace: &str, name: &str) -> Result<Vec<String>> {
-        let hub = &vigil::lenient(self.hub);
-        let mut vigil = Vigil::new(self.hub, "placement");
+        let hub = &poller::lenient(self.hub);
+        let mut vigil = Poller::new(self.hub, "placement");
         loop {
             let placement = require(hub, &PLACEMENTS, Some(namespace), name).await?;
             if let Some(clusters) = placement::chosen(hub, &placement).await? {
@@ -63,7 +86,7 @@ impl Work<'_> {
             }
             vigil
                 .pause(
-                    vigil::symptom(
+                    poller::symptom(
                         PLACEMENTS.key(Some(namespace), name),
                         Some(placement),
                         "waiting for the hub to choose clusters",
@@ -74,7 +97,11 @@ impl Work<'_> {
         }
     }
 
-    pub async fn send_as_replica_set(&self, namespace: &str, placement: &str) -> Result<Vec<String>> {
+    pub async fn send_as_replica_set(
+        &self,
+        namespace: &str,
+        placement: &str,
+    ) -> Result<Vec<String>> {
         require(self.hub, &PLACEMENTS, Some(namespace), placement).await?;
         let spec = json!({"manifestWorkTemplate": {"workload": {"manifests": self.manifests}}, "placementRefs": [{"name": placement}]});
         Ok(vec![
@@ -82,14 +109,28 @@ impl Work<'_> {
                 &WORK_SETS,
                 namespace,
                 &spec,
-                format!("manifestworkreplicaset {} in namespace {namespace}", self.name),
+                format!(
+                    "manifestworkreplicaset {} in namespace {namespace}",
+                    self.name
+                ),
             )
             .await?,
         ])
     }
 
-    async fn write(&self, resource: &Resource, namespace: &str, spec: &Value, what: String) -> Result<String> {
-        if self.hub.get(resource, Some(namespace), self.name).await?.is_none() {
+    async fn write(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        spec: &Value,
+        what: String,
+    ) -> Result<String> {
+        if self
+            .hub
+            .get(resource, Some(namespace), self.name)
+            .await?
+            .is_none()
+        {
             super::create(
                 self.hub,
                 resource,
@@ -103,7 +144,9 @@ impl Work<'_> {
             return Ok(format!("{what} already exists"));
         }
         if !self.dry_run {
-            self.hub.merge_patch(resource, Some(namespace), self.name, &json!({"spec": spec})).await?;
+            self.hub
+                .merge_patch(resource, Some(namespace), self.name, &json!({"spec": spec}))
+                .await?;
         }
         Ok(format!("update {what}"))
     }
@@ -123,8 +166,21 @@ pub(crate) async fn delete(
             lines.push(format!("work {name} not found or is already deleted"));
             continue;
         };
-        if force && !dry_run && hub.delete(&WORKS, Some(cluster), name, Some(work.uid())).await? {
-            match hub.merge_patch(&WORKS, Some(cluster), name, &json!({"metadata": {"finalizers": null}})).await {
+        if force
+            && !dry_run
+            && hub
+                .delete(&WORKS, Some(cluster), name, Some(work.uid()))
+                .await?
+        {
+            match hub
+                .merge_patch(
+                    &WORKS,
+                    Some(cluster),
+                    name,
+                    &json!({"metadata": {"finalizers": null}}),
+                )
+                .await
+            {
                 Err(error) if !error.is_not_found() => return Err(error.into()),
                 _ => {}
             }

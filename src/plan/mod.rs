@@ -1,26 +1,26 @@
 //! Objects, the cluster's state and the record to steps, as data. Preflight, diff and install share it.
 
 mod arrange;
+mod diff_live;
+mod normalize;
 pub(crate) mod ownership;
 mod removal;
 mod stage;
-mod survey;
-mod tailor;
 
 use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 
-pub(crate) use removal::{Doomed, Removal, holds_data};
+pub(crate) use diff_live::read_live;
+pub(crate) use removal::{DeleteTarget, Removal, holds_data};
 pub(crate) use stage::Stage;
-pub(crate) use survey::read_live;
 
 use crate::cluster::{ApiError, Cluster, Resource};
 use crate::event::Change;
 use crate::failure::Result;
 use crate::finding::Finding;
 use crate::manifest::{Object, ObjectKey};
-use crate::record::{Entry, Record};
+use crate::release::{Entry, Record};
 use crate::stack::{Hook, InstallId, ReadyRule, Requires, Stack};
 
 pub(crate) struct Plan {
@@ -78,7 +78,7 @@ pub(crate) struct Item {
     /// Why that dry run failed, or why the object could not be read.
     pub refusal: Option<ApiError>,
     /// Who else keeps this object or its fields. Never set with `--take-over`.
-    pub keeper: Option<Keeper>,
+    pub owner: Option<Owner>,
     /// What the record will say about it, as far as that is known before the apply.
     pub entry: Entry,
 }
@@ -93,7 +93,7 @@ pub(crate) enum Action {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Keeper {
+pub(crate) struct Owner {
     /// In words, such as `Helm release shop/web` or `the k3s add-on metrics-apiservice`.
     pub name: String,
     /// The label, annotation or field manager that shows it.
@@ -114,8 +114,11 @@ pub(crate) struct Options {
 impl Plan {
     /// Reads the cluster and writes nothing.
     pub async fn build(cluster: &Cluster, stack: Stack, options: Options) -> Result<Self> {
-        let mut plan = Self { options, ..Self::arranged(cluster, stack).await? };
-        plan.survey(cluster).await?;
+        let mut plan = Self {
+            options,
+            ..Self::arranged(cluster, stack).await?
+        };
+        plan.diff_live(cluster).await?;
         Ok(plan)
     }
 
@@ -129,15 +132,22 @@ impl Plan {
     }
 
     pub fn steps_of(&self, install: usize) -> impl Iterator<Item = &Step> {
-        self.steps.iter().filter(move |step| step.install == install)
+        self.steps
+            .iter()
+            .filter(move |step| step.install == install)
     }
 
     /// The record's entries that no item stands for, each with whether it has left the source. The others belong to
     /// a skipped component or a hook.
     pub fn leftovers(&self, install: usize) -> Vec<(&Entry, bool)> {
-        let planned: HashSet<_> = self.steps_of(install).flat_map(|step| &step.items).map(|item| &item.key).collect();
+        let planned: HashSet<_> = self
+            .steps_of(install)
+            .flat_map(|step| &step.items)
+            .map(|item| &item.key)
+            .collect();
         let skipped = |entry: &Entry| {
-            self.steps_of(install).any(|step| step.skipped.is_some() && step.component == entry.component)
+            self.steps_of(install)
+                .any(|step| step.skipped.is_some() && step.component == entry.component)
         };
         let recorded = self
             .installs
@@ -153,7 +163,10 @@ impl Plan {
 
     /// The entries that have left the source since the last run.
     pub fn departed(&self, install: usize) -> impl Iterator<Item = &Entry> {
-        self.leftovers(install).into_iter().filter(|(entry, left)| *left && !entry.retired).map(|(entry, _)| entry)
+        self.leftovers(install)
+            .into_iter()
+            .filter(|(entry, left)| *left && !entry.orphaned)
+            .map(|(entry, _)| entry)
     }
 }
 

@@ -2,15 +2,20 @@
 
 use serde_json::{Value, json};
 
-use super::Keeper;
+use super::Owner;
 use crate::cluster::{ApiError, FIELD_MANAGER};
 use crate::manifest::Json;
-use crate::record::marks;
+use crate::release::marks;
 use crate::stack::InstallId;
 use crate::text;
 
 /// They apply a whole manifest, as we do, so what they hold becomes ours.
-const FOLDED: [&str; 4] = ["kubectl", "kubectl-client-side-apply", "kubectl-create", "clusteradm"];
+const FOLDED: [&str; 4] = [
+    "kubectl",
+    "kubectl-client-side-apply",
+    "kubectl-create",
+    "clusteradm",
+];
 
 pub(crate) fn shared_manager(install: &InstallId) -> String {
     text::clip(&format!("{FIELD_MANAGER}/{install}"), 128)
@@ -19,23 +24,31 @@ pub(crate) fn shared_manager(install: &InstallId) -> String {
 /// The other hubwright install that has marked this object as its own.
 pub(super) fn other_install(live: &Value, us: &InstallId) -> Option<InstallId> {
     let (namespace, name) = live.annotation(marks::OWNER)?.split_once('/')?;
-    Some(InstallId { namespace: namespace.into(), name: name.into() }).filter(|other| other != us)
+    Some(InstallId {
+        namespace: namespace.into(),
+        name: name.into(),
+    })
+    .filter(|other| other != us)
 }
 
 /// The installer whose marks are on the live object and not in our own manifest.
-pub(super) fn by_marks(live: &Value, ours: &Value) -> Option<Keeper> {
+pub(super) fn by_marks(live: &Value, ours: &Value) -> Option<Owner> {
     if live.annotation(marks::OWNER).is_some() {
         return None;
     }
     let mark = |key: &str| {
-        live.annotation(key).or(live.label(key)).filter(|_| ours.annotation(key).or(ours.label(key)).is_none())
+        live.annotation(key)
+            .or(live.label(key))
+            .filter(|_| ours.annotation(key).or(ours.label(key)).is_none())
     };
-    let rancher =
-        if live.annotation("objectset.rio.cattle.io/owner-gvk").is_some_and(|kind| kind.contains("k3s.cattle.io")) {
-            "the k3s add-on"
-        } else {
-            "Rancher's"
-        };
+    let rancher = if live
+        .annotation("objectset.rio.cattle.io/owner-gvk")
+        .is_some_and(|kind| kind.contains("k3s.cattle.io"))
+    {
+        "the k3s add-on"
+    } else {
+        "Rancher's"
+    };
     let known = [
         ("kustomize.toolkit.fluxcd.io/name", "Flux Kustomization"),
         ("helm.toolkit.fluxcd.io/name", "Flux HelmRelease"),
@@ -46,19 +59,30 @@ pub(super) fn by_marks(live: &Value, ours: &Value) -> Option<Keeper> {
         ("olm.managed", "OLM, marked"),
         ("objectset.rio.cattle.io/owner-name", rancher),
         ("kapp.k14s.io/app", "kapp application"),
-        ("addonmanager.kubernetes.io/mode", "the cluster's add-on manager, in mode"),
+        (
+            "addonmanager.kubernetes.io/mode",
+            "the cluster's add-on manager, in mode",
+        ),
     ];
     let marked = known.into_iter().find_map(|(key, installer)| {
         let value = mark(key).filter(|value| *value != "EnsureExists")?;
         let name = value.split(':').next().unwrap_or(value);
-        Some(Keeper { name: format!("{installer} {name}"), sign: format!("{key}={value}") })
+        Some(Owner {
+            name: format!("{installer} {name}"),
+            sign: format!("{key}={value}"),
+        })
     });
     marked.or_else(|| {
-        let mut managers =
-            live.items("metadata.managedFields").iter().filter(|entry| entry.text("subresource").is_empty());
+        let mut managers = live
+            .items("metadata.managedFields")
+            .iter()
+            .filter(|entry| entry.text("subresource").is_empty());
         managers.find_map(|entry| {
             let manager = entry.text("manager");
-            Some(Keeper { name: installer_behind(manager)?.into(), sign: format!("field manager {manager}") })
+            Some(Owner {
+                name: installer_behind(manager)?.into(),
+                sign: format!("field manager {manager}"),
+            })
         })
     })
 }
@@ -73,14 +97,19 @@ fn installer_behind(manager: &str) -> Option<&'static str> {
 }
 
 /// Who holds the fields that an apply conflicts on, unless it is only tools that act by hand, whose edits are drift.
-pub(super) fn by_conflict(conflict: &ApiError) -> Option<Keeper> {
-    let held = conflict
-        .causes
-        .iter()
-        .filter_map(|cause| Some((cause.text("message").split('"').nth(1)?, cause.text("field"))));
+pub(super) fn by_conflict(conflict: &ApiError) -> Option<Owner> {
+    let held = conflict.causes.iter().filter_map(|cause| {
+        Some((
+            cause.text("message").split('"').nth(1)?,
+            cause.text("field"),
+        ))
+    });
     let by_hand = |manager: &str| {
         manager.starts_with("kubectl")
-            || matches!(manager, FIELD_MANAGER | "clusteradm" | "oc" | "k9s" | "before-first-apply")
+            || matches!(
+                manager,
+                FIELD_MANAGER | "clusteradm" | "oc" | "k9s" | "before-first-apply"
+            )
     };
     let held: Vec<_> = held.filter(|(manager, _)| !by_hand(manager)).collect();
     let (manager, _) = held.first()?;
@@ -88,8 +117,16 @@ pub(super) fn by_conflict(conflict: &ApiError) -> Option<Keeper> {
         Some(install) => format!("the hubwright install {install}"),
         None => installer_behind(manager).unwrap_or(manager).to_owned(),
     };
-    let fields = text::list(held.iter().filter(|(holder, _)| holder == manager).map(|(_, field)| field), 3);
-    Some(Keeper { name, sign: format!("field manager {manager} holds {fields}") })
+    let fields = text::list(
+        held.iter()
+            .filter(|(holder, _)| holder == manager)
+            .map(|(_, field)| field),
+        3,
+    );
+    Some(Owner {
+        name,
+        sign: format!("field manager {manager} holds {fields}"),
+    })
 }
 
 /// The `managedFields` with kubectl's and clusteradm's entries made ours, so that a field which our manifest lacks
@@ -101,12 +138,19 @@ pub(crate) fn folded(live: &Value) -> Option<Value> {
             && entry.text("subresource").is_empty()
             && entry.api_version() == live.api_version()
     };
-    if !entries.iter().any(is_folded) || entries.iter().any(|entry| entry.text("manager") == FIELD_MANAGER) {
+    if !entries.iter().any(is_folded)
+        || entries
+            .iter()
+            .any(|entry| entry.text("manager") == FIELD_MANAGER)
+    {
         return None;
     }
-    let (theirs, mut others): (Vec<Value>, Vec<Value>) = entries.iter().cloned().partition(is_folded);
+    let (theirs, mut others): (Vec<Value>, Vec<Value>) =
+        entries.iter().cloned().partition(is_folded);
     let mut fields = json!({});
-    theirs.iter().for_each(|entry| unite(&mut fields, entry.at("fieldsV1")));
+    theirs
+        .iter()
+        .for_each(|entry| unite(&mut fields, entry.at("fieldsV1")));
     others.push(json!({
         "manager": FIELD_MANAGER, "operation": "Apply", "apiVersion": live.api_version(),
         "fieldsType": "FieldsV1", "fieldsV1": fields,
@@ -116,7 +160,10 @@ pub(crate) fn folded(live: &Value) -> Option<Value> {
 
 fn unite(into: &mut Value, fields: &Value) {
     for (key, nested) in fields.entries("") {
-        unite(into.map_mut("").entry(key).or_insert_with(|| json!({})), nested);
+        unite(
+            into.map_mut("").entry(key).or_insert_with(|| json!({})),
+            nested,
+        );
     }
 }
 
@@ -127,13 +174,21 @@ mod tests {
     #[test]
     fn installers_are_known_by_marks_that_our_manifest_lacks() {
         let marked = |key: &str, value: &str| json!({"metadata": {"annotations": {key: value}}});
-        for (key, value, keeper) in [
+        for (key, value, owner) in [
             ("meta.helm.sh/release-name", "web", "Helm release web"),
-            ("argocd.argoproj.io/tracking-id", "shop:apps/Deployment:a/b", "Argo CD application shop"),
-            ("kustomize.toolkit.fluxcd.io/name", "infra", "Flux Kustomization infra"),
+            (
+                "argocd.argoproj.io/tracking-id",
+                "shop:apps/Deployment:a/b",
+                "Argo CD application shop",
+            ),
+            (
+                "kustomize.toolkit.fluxcd.io/name",
+                "infra",
+                "Flux Kustomization infra",
+            ),
         ] {
             let live = marked(key, value);
-            assert_eq!(by_marks(&live, &json!({})).unwrap().name, keeper);
+            assert_eq!(by_marks(&live, &json!({})).unwrap().name, owner);
             assert_eq!(by_marks(&live, &live), None);
         }
     }
@@ -142,11 +197,15 @@ mod tests {
     fn an_edit_by_hand_is_drift_and_a_controllers_field_is_not() {
         let conflict = |manager: &str| {
             let mut error = ApiError::unanswered("");
-            error.causes =
-                vec![json!({"message": format!("conflict with \"{manager}\" using v1"), "field": ".data.a"})];
+            error.causes = vec![
+                json!({"message": format!("conflict with \"{manager}\" using v1"), "field": ".data.a"}),
+            ];
             by_conflict(&error)
         };
         assert_eq!(conflict("kubectl-edit"), None);
-        assert_eq!(conflict("istiod").unwrap().sign, "field manager istiod holds .data.a");
+        assert_eq!(
+            conflict("istiod").unwrap().sign,
+            "field manager istiod holds .data.a"
+        );
     }
 }

@@ -8,11 +8,11 @@ use super::{Stage, read_live};
 use crate::cluster::{Cluster, Filter, Resource};
 use crate::failure::Result;
 use crate::manifest::{Json, ObjectKey};
-use crate::record::{Entry, marks};
+use crate::release::{Entry, marks};
 use crate::stack::InstallId;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Doomed {
+pub(crate) struct DeleteTarget {
     pub resource: Resource,
     pub key: ObjectKey,
     /// A namesake with another UID is left alone.
@@ -22,15 +22,18 @@ pub(crate) struct Doomed {
 #[derive(Default)]
 pub(crate) struct Removal {
     /// Each phase must be gone before the next begins.
-    pub phases: Vec<Vec<Doomed>>,
+    pub phases: Vec<Vec<DeleteTarget>>,
     /// Deleting these loses data, and takes `--purge`.
     pub kept: Vec<ObjectKey>,
     /// Shared objects that stay for others, and only lose this install's mark.
-    pub released: Vec<Doomed>,
+    pub released: Vec<DeleteTarget>,
 }
 
 pub(crate) fn holds_data(key: &ObjectKey) -> bool {
-    key.is_crd() || key.is_namespace() || key.is("", "PersistentVolumeClaim") || key.is("", "PersistentVolume")
+    key.is_crd()
+        || key.is_namespace()
+        || key.is("", "PersistentVolumeClaim")
+        || key.is("", "PersistentVolume")
 }
 
 /// Custom resources go while their operators and webhooks still run, those of later components first. Deleting a
@@ -47,27 +50,34 @@ fn phase(key: &ObjectKey, component: usize) -> (u8, std::cmp::Reverse<usize>) {
     (rank, std::cmp::Reverse(component))
 }
 
-enum Fate {
+enum PruneAction {
     Delete,
     Keep,
     Release,
     NotOurs,
 }
 
-fn fate(entry: &Entry, live: &Value, id: &InstallId, purge: bool) -> Fate {
+fn fate(entry: &Entry, live: &Value, id: &InstallId, purge: bool) -> PruneAction {
     let us = id.to_string();
     let shares = marks::sharers(live).any(|sharer| sharer == us);
     let made_by_us = live.annotation(marks::MADE_BY_US).is_some();
     let same_uid = entry.uid.as_deref() == Some(live.uid());
-    let ours = shares || live.annotation(marks::OWNER).map_or(same_uid && !entry.adopted, |owner| owner == us);
+    let ours = shares
+        || live
+            .annotation(marks::OWNER)
+            .map_or(same_uid && !entry.adopted, |owner| owner == us);
     if !ours {
-        Fate::NotOurs
-    } else if marks::sharers(live).any(|sharer| sharer != us) || (entry.key.is_namespace() && !made_by_us) {
-        Fate::Release
-    } else if !purge && (holds_data(&entry.key) || live.annotation("helm.sh/resource-policy") == Some("keep")) {
-        Fate::Keep
+        PruneAction::NotOurs
+    } else if marks::sharers(live).any(|sharer| sharer != us)
+        || (entry.key.is_namespace() && !made_by_us)
+    {
+        PruneAction::Release
+    } else if !purge
+        && (holds_data(&entry.key) || live.annotation("helm.sh/resource-policy") == Some("keep"))
+    {
+        PruneAction::Keep
     } else {
-        Fate::Delete
+        PruneAction::Delete
     }
 }
 
@@ -89,7 +99,9 @@ impl Removal {
         let mut defined = Vec::new();
         if entries.iter().any(|entry| served(&entry.key).is_none()) {
             match cluster
-                .visit(&Resource::CRDS, None, &Filter::ALL, |crd| defined.extend(Resource::defined_by(&crd)))
+                .visit(&Resource::CRDS, None, &Filter::ALL, |crd| {
+                    defined.extend(Resource::defined_by(&crd))
+                })
                 .await
             {
                 Err(error) if !error.is_forbidden() => return Err(error.into()),
@@ -102,24 +114,42 @@ impl Removal {
             let next = components.len();
             let order = *components.entry(&entry.component).or_insert(next);
             // A kind that is no longer served has no objects.
-            let by_crd = || defined.iter().find(|resource| entry.key.is(&resource.group, &resource.kind));
+            let by_crd = || {
+                defined
+                    .iter()
+                    .find(|resource| entry.key.is(&resource.group, &resource.kind))
+            };
             if let Some(resource) = served(&entry.key).or_else(by_crd) {
-                wanted.push((resource.clone(), entry.key.clone(), (entry, resource, order)));
+                wanted.push((
+                    resource.clone(),
+                    entry.key.clone(),
+                    (entry, resource, order),
+                ));
             }
         }
         let mut removal = Self::default();
-        let (mut phases, mut sets, mut refusal) = (BTreeMap::<_, Vec<Doomed>>::new(), Vec::new(), None);
+        let (mut phases, mut sets, mut refusal) =
+            (BTreeMap::<_, Vec<DeleteTarget>>::new(), Vec::new(), None);
         read_live(cluster, wanted, |(entry, resource, order), live| {
-            let Some(live) = live.map_err(|error| refusal = Some(error)).ok().flatten() else { return };
-            let doomed = Doomed { resource: resource.clone(), key: entry.key.clone(), uid: live.uid().to_owned() };
+            let Some(live) = live.map_err(|error| refusal = Some(error)).ok().flatten() else {
+                return;
+            };
+            let doomed = DeleteTarget {
+                resource: resource.clone(),
+                key: entry.key.clone(),
+                uid: live.uid().to_owned(),
+            };
             match fate(entry, &live, id, purge) {
-                Fate::Delete => {
-                    phases.entry(phase(&entry.key, order)).or_default().push(doomed);
+                PruneAction::Delete => {
+                    phases
+                        .entry(phase(&entry.key, order))
+                        .or_default()
+                        .push(doomed);
                     sets.extend((*resource == Resource::STATEFUL_SETS).then_some(live));
                 }
-                Fate::Keep => removal.kept.push(entry.key.clone()),
-                Fate::Release => removal.released.push(doomed),
-                Fate::NotOurs => {}
+                PruneAction::Keep => removal.kept.push(entry.key.clone()),
+                PruneAction::Release => removal.released.push(doomed),
+                PruneAction::NotOurs => {}
             }
         })
         .await?;
@@ -132,20 +162,26 @@ impl Removal {
             }
         }
         removal.phases = phases.into_values().collect();
-        removal.phases.iter_mut().for_each(|phase| phase.sort_by(|a, b| a.key.cmp(&b.key)));
+        removal
+            .phases
+            .iter_mut()
+            .for_each(|phase| phase.sort_by(|a, b| a.key.cmp(&b.key)));
         removal.kept.sort();
         Ok(removal)
     }
 
-    pub fn doomed(&self) -> impl Iterator<Item = &Doomed> {
+    pub fn doomed(&self) -> impl Iterator<Item = &DeleteTarget> {
         self.phases.iter().flatten()
     }
 }
 
 /// The claims that StatefulSets made from their templates, which no manifest names.
-async fn claims_of(cluster: &Cluster, sets: &[Value]) -> Vec<Doomed> {
+async fn claims_of(cluster: &Cluster, sets: &[Value]) -> Vec<DeleteTarget> {
     let mut made = Vec::new();
-    for set in sets.iter().filter(|set| !set.items("spec.volumeClaimTemplates").is_empty()) {
+    for set in sets
+        .iter()
+        .filter(|set| !set.items("spec.volumeClaimTemplates").is_empty())
+    {
         let is_made = |claim: &&Value| {
             let prefix = |template: &Value| format!("{}-{}-", template.name(), set.name());
             let mut ordinals = set
@@ -153,10 +189,16 @@ async fn claims_of(cluster: &Cluster, sets: &[Value]) -> Vec<Doomed> {
                 .iter()
                 .filter_map(|template| claim.name().strip_prefix(&prefix(template)));
             ordinals.any(|ordinal| ordinal.parse::<u32>().is_ok())
-                && crate::manifest::pod::has_labels(set.at("spec.selector.matchLabels"), claim.at("metadata.labels"))
+                && crate::k8s::selector::has_labels(
+                    set.at("spec.selector.matchLabels"),
+                    claim.at("metadata.labels"),
+                )
         };
-        let claims = cluster.list(&Resource::CLAIMS, set.namespace(), &Filter::ALL).await.unwrap_or_default();
-        let doomed = |claim: &Value| Doomed {
+        let claims = cluster
+            .list(&Resource::CLAIMS, set.namespace(), &Filter::ALL)
+            .await
+            .unwrap_or_default();
+        let doomed = |claim: &Value| DeleteTarget {
             resource: Resource::CLAIMS,
             key: ObjectKey::of(claim),
             uid: claim.uid().to_owned(),

@@ -18,9 +18,11 @@ impl Stage {
         match (key.group.as_str(), key.kind.as_str()) {
             _ if key.is_namespace() || key.is_crd() => Self::Definitions,
             ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding") => Self::Bindings,
-            ("", "Pod" | "ReplicationController") | ("batch" | "autoscaling", _) | ("apps", _) => Self::Workloads,
+            ("", "Pod" | "ReplicationController") | ("batch" | "autoscaling", _) | ("apps", _) => {
+                Self::Workloads
+            }
             ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Self::Extensions,
-            (group, _) if crate::kinds::is_built_in(group) => Self::Configuration,
+            (group, _) if crate::k8s::kinds::is_built_in(group) => Self::Configuration,
             _ => Self::CustomResources,
         }
     }

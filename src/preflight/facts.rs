@@ -26,7 +26,13 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
     }
 
     async fn get(&self, key: K, read: impl Future<Output = V>) -> V {
-        let cell = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        let cell = self
+            .0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(key)
+            .or_default()
+            .clone();
         cell.get_or_init(|| read).await.clone()
     }
 }
@@ -41,7 +47,11 @@ pub(super) struct Facts<'a> {
 
 impl<'a> Facts<'a> {
     pub fn new(cluster: &'a Cluster) -> Self {
-        Self { cluster, lists: Memo::new(), objects: Memo::new() }
+        Self {
+            cluster,
+            lists: Memo::new(),
+            objects: Memo::new(),
+        }
     }
 
     /// The connection, for one small request.
@@ -50,24 +60,44 @@ impl<'a> Facts<'a> {
     }
 
     pub async fn discovery(&self) -> Fact<Arc<Discovery>> {
-        self.hurried().discovery().await.map_err(|error| unread("list", "APIs", &error))
+        self.hurried()
+            .discovery()
+            .await
+            .map_err(|error| unread("list", "APIs", &error))
     }
 
-    pub async fn get(&self, resource: &Resource, namespace: Option<&str>, name: &str) -> Fact<Option<Arc<Value>>> {
+    pub async fn get(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Fact<Option<Arc<Value>>> {
         let read = async {
             let found = self.hurried().get(resource, namespace, name).await;
-            Ok(found.map_err(|error| unread("get", &resource.plural, &error))?.map(|object| Arc::new(slim(object))))
+            Ok(found
+                .map_err(|error| unread("get", &resource.plural, &error))?
+                .map(|object| Arc::new(slim(object))))
         };
-        self.objects.get(((resource.clone(), namespace.map(Into::into)), name.into()), read).await
+        self.objects
+            .get(
+                ((resource.clone(), namespace.map(Into::into)), name.into()),
+                read,
+            )
+            .await
     }
 
     pub async fn list(&self, resource: &Resource, namespace: Option<&str>) -> Fact<Arc<[Value]>> {
         let read = async {
             let mut objects = Vec::new();
-            self.visit(resource, namespace, &Filter::ALL, &mut |object| objects.push(slim(object))).await?;
+            self.visit(resource, namespace, &Filter::ALL, &mut |object| {
+                objects.push(slim(object))
+            })
+            .await?;
             Ok(objects.into())
         };
-        self.lists.get((resource.clone(), namespace.map(Into::into)), read).await
+        self.lists
+            .get((resource.clone(), namespace.map(Into::into)), read)
+            .await
     }
 
     /// For lists that may be too large to keep.
@@ -78,14 +108,25 @@ impl<'a> Facts<'a> {
         filter: &Filter,
         take: &mut (dyn FnMut(Value) + Send),
     ) -> Fact<()> {
-        let visited = self.cluster.within(A_LIST).visit(resource, namespace, filter, take).await;
-        visited.map(drop).map_err(|error| unread("list", &resource.plural, &error))
+        let visited = self
+            .cluster
+            .within(A_LIST)
+            .visit(resource, namespace, filter, take)
+            .await;
+        visited
+            .map(drop)
+            .map_err(|error| unread("list", &resource.plural, &error))
     }
 
     /// The pods that hold resources, in one namespace or all.
-    pub async fn visit_pods(&self, namespace: Option<&str>, take: &mut (dyn FnMut(Value) + Send)) -> Fact<()> {
+    pub async fn visit_pods(
+        &self,
+        namespace: Option<&str>,
+        take: &mut (dyn FnMut(Value) + Send),
+    ) -> Fact<()> {
         let unfinished = Filter::fields("status.phase!=Succeeded,status.phase!=Failed");
-        self.visit(&Resource::PODS, namespace, &unfinished, take).await
+        self.visit(&Resource::PODS, namespace, &unfinished, take)
+            .await
     }
 
     pub async fn nodes(&self) -> Fact<Arc<[Value]>> {
@@ -108,6 +149,9 @@ pub(super) fn unread(verb: &str, what: &str, error: &ApiError) -> String {
     if error.is_forbidden() {
         format!("you may not {verb} {what}")
     } else {
-        format!("could not {verb} {what} ({})", text::clip(&error.message, 160))
+        format!(
+            "could not {verb} {what} ({})",
+            text::clip(&error.message, 160)
+        )
     }
 }

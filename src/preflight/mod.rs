@@ -10,16 +10,16 @@ mod files;
 mod images;
 mod limit_range;
 mod nodes;
+mod planned;
 mod pod_security;
 mod quota;
 mod references;
 mod refusal;
 mod requires;
+mod results;
 mod rights;
 mod served;
-mod shipped;
 mod storage;
-mod tally;
 mod terminating;
 mod troubleshoot;
 mod webhooks;
@@ -32,13 +32,13 @@ pub(crate) use checks::Options;
 use crate::cluster::Cluster;
 use crate::event::{Events, StepState};
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::{Finding, Outlook};
+use crate::finding::{Finding, Severity};
 use crate::plan::{Item, Plan};
 use crate::stack::Stack;
 use checks::{Check, Skips};
 use facts::Facts;
-use shipped::Shipped;
-use tally::Tally;
+use planned::PlannedObjects;
+use results::CheckResults;
 
 const STEP: &str = "preflight";
 /// Requests that one check keeps open. The connection's own limit is no higher.
@@ -55,10 +55,10 @@ pub(crate) enum Verdict {
 }
 
 /// What the checks against a cluster work from.
-struct Inspection<'a> {
+struct CheckContext<'a> {
     cluster: &'a Cluster,
     plan: &'a Plan,
-    shipped: Shipped<'a>,
+    shipped: PlannedObjects<'a>,
     facts: Facts<'a>,
     skips: Skips,
     growth: OnceCell<Option<&'static str>>,
@@ -66,21 +66,34 @@ struct Inspection<'a> {
 
 /// The `preflight` step of an install. Warnings become notices; refusals come back together, with exit code 3.
 pub(crate) async fn run(cluster: &Cluster, plan: &Plan, options: &Options) -> Result<Verdict> {
-    let Some(inspection) = Inspection::begin(cluster, plan, options)? else { return Ok(Verdict::Go) };
+    let Some(inspection) = CheckContext::begin(cluster, plan, options)? else {
+        return Ok(Verdict::Go);
+    };
     let terminating = terminating::find(&inspection).await;
     if !terminating.objects.is_empty() && !options.report_only {
         terminating.wait(cluster).await?;
         return Ok(Verdict::PlanAgain);
     }
-    inspection.judge(terminating.findings(cluster).await).await.map(|()| Verdict::Go)
+    inspection
+        .judge(terminating.findings(cluster).await)
+        .await
+        .map(|()| Verdict::Go)
 }
 
 /// The checks that need no cluster.
 pub(crate) fn check_files(stack: &Stack, options: &Options, events: &Events) -> Result<()> {
-    let Some(skips) = begin_step(options, events)? else { return Ok(()) };
+    let Some(skips) = begin_step(options, events)? else {
+        return Ok(());
+    };
     let stacks = stack.with_used();
-    let mut tally = Tally::new(&skips);
-    tally.add(Check::FILES, Ok(stacks.iter().flat_map(|stack| stack.findings.clone()).collect()));
+    let mut tally = CheckResults::new(&skips);
+    tally.add(
+        Check::FILES,
+        Ok(stacks
+            .iter()
+            .flat_map(|stack| stack.findings.clone())
+            .collect()),
+    );
     files::check_alone(&stacks, &mut tally);
     if stacks.iter().any(|stack| !stack.vendor_checks.is_empty()) {
         tally.add(Check::VENDOR, Err("it needs a cluster".into()));
@@ -90,16 +103,24 @@ pub(crate) fn check_files(stack: &Stack, options: &Options, events: &Events) -> 
 
 fn begin_step(options: &Options, events: &Events) -> Result<Option<Skips>> {
     let skips = Skips::of(options)?;
-    events.step(STEP, if skips.everything() { StepState::Skipped } else { StepState::Running }, "");
+    events.step(
+        STEP,
+        if skips.everything() {
+            StepState::Skipped
+        } else {
+            StepState::Running
+        },
+        "",
+    );
     Ok(Some(skips).filter(|skips| !skips.everything()))
 }
 
-impl<'a> Inspection<'a> {
+impl<'a> CheckContext<'a> {
     fn begin(cluster: &'a Cluster, plan: &'a Plan, options: &Options) -> Result<Option<Self>> {
         let inspection = |skips| Self {
             cluster,
             plan,
-            shipped: Shipped::of(plan),
+            shipped: PlannedObjects::of(plan),
             facts: Facts::new(cluster),
             skips,
             growth: OnceCell::new(),
@@ -108,8 +129,19 @@ impl<'a> Inspection<'a> {
     }
 
     /// Futures do nothing until awaited, so a skipped check sends no request.
-    async fn unless_skipped(&self, check: Check, work: impl Future<Output = Outcome>) -> (Check, Outcome) {
-        (check, if self.skips.check(check) { Ok(Vec::new()) } else { work.await })
+    async fn unless_skipped(
+        &self,
+        check: Check,
+        work: impl Future<Output = Outcome>,
+    ) -> (Check, Outcome) {
+        (
+            check,
+            if self.skips.check(check) {
+                Ok(Vec::new())
+            } else {
+                work.await
+            },
+        )
     }
 
     async fn judge(&self, terminating: Vec<Finding>) -> Result<()> {
@@ -123,7 +155,10 @@ impl<'a> Inspection<'a> {
                 self.unless_skipped(Check::REFERENCES, references::check(self, &workloads)),
                 self.unless_skipped(Check::IMAGES, images::check(self, &workloads)),
             );
-            (<[_; 6]>::from(outcomes), refusal::of_pods(self, &workloads).await)
+            (
+                <[_; 6]>::from(outcomes),
+                refusal::of_pods(self, &workloads).await,
+            )
         };
         let of_cluster = async {
             <[_; 5]>::from(tokio::join!(
@@ -137,9 +172,20 @@ impl<'a> Inspection<'a> {
         let (answers, of_cluster, (of_pods, pods_refused)) =
             tokio::join!(dry_run::ask(self), Box::pin(of_cluster), Box::pin(of_pods));
 
-        let mut tally = Tally::new(&self.skips);
-        tally.add(Check::FILES, Ok(self.plan.installs.iter().flat_map(|install| install.findings.clone()).collect()));
-        tally.add(Check::VERSION, requires::supported_version(self.cluster.version()));
+        let mut tally = CheckResults::new(&self.skips);
+        tally.add(
+            Check::FILES,
+            Ok(self
+                .plan
+                .installs
+                .iter()
+                .flat_map(|install| install.findings.clone())
+                .collect()),
+        );
+        tally.add(
+            Check::VERSION,
+            requires::supported_version(self.cluster.version()),
+        );
         let explained = files::check_with_answers(self, &answers, &mut tally).await;
         let refused = refusal::of_objects(self, &answers, &explained).await;
         tally.add(Check::DRY_RUN, Ok(refused.findings));
@@ -151,8 +197,13 @@ impl<'a> Inspection<'a> {
         tally.add(Check::DRY_RUN, Ok(pods_refused));
         tally.add_unexplained(refused.unless_explained);
         if self.cluster.deadline().remaining().is_zero() {
-            self.cluster.events().step(STEP, StepState::Failed, "out of time");
-            let failure = Failure::new(Exit::Deadline, "Time ran out during preflight. Nothing was written.");
+            self.cluster
+                .events()
+                .step(STEP, StepState::Failed, "out of time");
+            let failure = Failure::new(
+                Exit::Deadline,
+                "Time ran out during preflight. Nothing was written.",
+            );
             return Err(failure.fix("Run the same command again, with a longer --timeout."));
         }
         tally.conclude(self.cluster.events())
@@ -162,13 +213,20 @@ impl<'a> Inspection<'a> {
 /// A refusal, or with a doubt a warning that gives it.
 fn unless_doubted(finding: Finding, doubt: Option<impl Into<String>>) -> Finding {
     match doubt {
-        Some(doubt) => Finding { outlook: Outlook::MayHeal, ..finding.evidence(doubt) },
+        Some(doubt) => Finding {
+            severity: Severity::MayHeal,
+            ..finding.evidence(doubt)
+        },
         None => finding,
     }
 }
 
 /// Points a finding at a field of a planned object, or with an empty path at the object.
 fn pinned(finding: Finding, item: &Item, path: &str) -> Finding {
-    let origin = if path.is_empty() { item.object.origin.clone() } else { item.object.origin_of(path) };
+    let origin = if path.is_empty() {
+        item.object.origin.clone()
+    } else {
+        item.object.origin_of(path)
+    };
     finding.about(item.key.clone()).at(origin)
 }

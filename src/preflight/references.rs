@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 use serde_json::Value;
 
 use super::workload::Workload;
-use super::{AT_ONCE, Check, Inspection, Outcome, pinned};
+use super::{AT_ONCE, Check, CheckContext, Outcome, pinned};
 use crate::cluster::Resource;
 use crate::finding::Finding;
 use crate::manifest::Json;
@@ -19,19 +19,25 @@ const KINDS: [Resource; 5] = [
     Resource::PRIORITY_CLASSES,
 ];
 
-pub(super) async fn check(inspection: &Inspection<'_>, workloads: &[Workload<'_>]) -> Outcome {
-    let Inspection { shipped, facts, .. } = inspection;
+pub(super) async fn check(inspection: &CheckContext<'_>, workloads: &[Workload<'_>]) -> Outcome {
+    let CheckContext { shipped, facts, .. } = inspection;
     if shipped.has_custom_resources() || workloads.is_empty() {
         return Ok(Vec::new());
     }
-    let unmade: Vec<_> = KINDS.into_iter().filter(|kind| !shipped.may("create", &kind.group, &kind.plural)).collect();
+    let unmade: Vec<_> = KINDS
+        .into_iter()
+        .filter(|kind| !shipped.may("create", &kind.group, &kind.plural))
+        .collect();
     let mut wanted = Vec::new();
     for workload in workloads.iter().filter(|workload| workload.starts_pods) {
         let is_open = |(kind, name): &(Resource, &str)| {
             unmade.contains(kind) && shipped.get(kind, Some(workload.namespace), name).is_none()
         };
         wanted.extend(
-            named_by(workload.written()).into_iter().filter(is_open).map(|(kind, name)| (workload, kind, name)),
+            named_by(workload.written())
+                .into_iter()
+                .filter(is_open)
+                .map(|(kind, name)| (workload, kind, name)),
         );
     }
     let looked_up =
@@ -45,7 +51,13 @@ pub(super) async fn check(inspection: &Inspection<'_>, workloads: &[Workload<'_>
             }
             Err(reason) => Some(Check::REFERENCES.not_run(reason)),
         });
-    Ok(stream::iter(looked_up).buffered(AT_ONCE).collect::<Vec<_>>().await.into_iter().flatten().collect())
+    Ok(stream::iter(looked_up)
+        .buffered(AT_ONCE)
+        .collect::<Vec<_>>()
+        .await
+        .into_iter()
+        .flatten()
+        .collect())
 }
 
 /// What a pod cannot start without.
@@ -56,7 +68,11 @@ fn named_by(spec: &Value) -> BTreeSet<(Resource, &str)> {
     ];
     for volume in spec.items("volumes") {
         references.push((Resource::SECRETS, volume.at("secret"), "secretName"));
-        references.push((Resource::CLAIMS, volume.at("persistentVolumeClaim"), "claimName"));
+        references.push((
+            Resource::CLAIMS,
+            volume.at("persistentVolumeClaim"),
+            "claimName",
+        ));
         for source in volume.items("projected.sources").iter().chain([volume]) {
             references.extend([
                 (Resource::SECRETS, source.at("secret"), "name"),
@@ -64,22 +80,34 @@ fn named_by(spec: &Value) -> BTreeSet<(Resource, &str)> {
             ]);
         }
     }
-    for container in spec.items("initContainers").iter().chain(spec.items("containers")) {
+    for container in spec
+        .items("initContainers")
+        .iter()
+        .chain(spec.items("containers"))
+    {
         for source in container.items("envFrom") {
             references.extend([
                 (Resource::SECRETS, source.at("secretRef"), "name"),
                 (Resource::CONFIG_MAPS, source.at("configMapRef"), "name"),
             ]);
         }
-        for source in container.items("env").iter().map(|variable| variable.at("valueFrom")) {
+        for source in container
+            .items("env")
+            .iter()
+            .map(|variable| variable.at("valueFrom"))
+        {
             references.extend([
                 (Resource::SECRETS, source.at("secretKeyRef"), "name"),
                 (Resource::CONFIG_MAPS, source.at("configMapKeyRef"), "name"),
             ]);
         }
     }
-    let required = references.into_iter().filter(|(_, reference, _)| !reference.is_true("optional"));
+    let required = references
+        .into_iter()
+        .filter(|(_, reference, _)| !reference.is_true("optional"));
     // Kubernetes puts the last two in every namespace.
     let named = required.map(|(kind, reference, field)| (kind, reference.text(field)));
-    named.filter(|(_, name)| !matches!(*name, "" | "default" | "kube-root-ca.crt")).collect()
+    named
+        .filter(|(_, name)| !matches!(*name, "" | "default" | "kube-root-ca.crt"))
+        .collect()
 }

@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
-use super::shipped::outcome;
-use super::{AT_ONCE, Check, Inspection, limit_range, pinned, unless_doubted, webhooks};
+use super::planned::outcome;
+use super::{AT_ONCE, Check, CheckContext, limit_range, pinned, unless_doubted, webhooks};
 use crate::cluster::{ApiError, Resource};
 use crate::finding::Finding;
-use crate::manifest::{Json, pod};
+use crate::k8s::pod;
+use crate::manifest::Json;
 use crate::plan::{Action, Item};
 
 pub(super) struct Workload<'a> {
@@ -28,14 +29,21 @@ pub(super) struct Workload<'a> {
     pub starts_pods: bool,
 }
 
-pub(super) async fn gather<'a>(inspection: &Inspection<'a>) -> Vec<Workload<'a>> {
+pub(super) async fn gather<'a>(inspection: &CheckContext<'a>) -> Vec<Workload<'a>> {
     let workloads = inspection.shipped.changed().filter_map(Workload::of);
-    stream::iter(workloads.map(|workload| workload.admit(inspection))).buffered(AT_ONCE).collect().await
+    stream::iter(workloads.map(|workload| workload.admit(inspection)))
+        .buffered(AT_ONCE)
+        .collect()
+        .await
 }
 
 fn replicas(workload: &Value) -> i128 {
     match workload.kind() {
-        "Job" | "CronJob" if workload.is_true("spec.suspend") || workload.int("spec.parallelism") == Some(0) => 0,
+        "Job" | "CronJob"
+            if workload.is_true("spec.suspend") || workload.int("spec.parallelism") == Some(0) =>
+        {
+            0
+        }
         _ => workload.int("spec.replicas").unwrap_or(1).max(0).into(),
     }
 }
@@ -44,9 +52,14 @@ impl<'a> Workload<'a> {
     fn of(item: &'a Item) -> Option<Self> {
         let (object, namespace) = (outcome(item), item.key.namespace.as_deref()?);
         let template = pod::template(object).filter(|_| item.resource.is_some())?;
-        let is_steady = item.live.as_ref().filter(|_| item.action == Action::Update).is_some_and(|live| {
-            item.key.kind == "Pod" || (pod::template(live) == Some(template) && replicas(live) >= replicas(object))
-        });
+        let is_steady = item
+            .live
+            .as_ref()
+            .filter(|_| item.action == Action::Update)
+            .is_some_and(|live| {
+                item.key.kind == "Pod"
+                    || (pod::template(live) == Some(template) && replicas(live) >= replicas(object))
+            });
         let metadata = json!({
             "name": item.key.name,
             "namespace": namespace,
@@ -67,8 +80,8 @@ impl<'a> Workload<'a> {
         })
     }
 
-    async fn admit(mut self, inspection: &Inspection<'_>) -> Self {
-        let Inspection { shipped, skips, .. } = inspection;
+    async fn admit(mut self, inspection: &CheckContext<'_>) -> Self {
+        let CheckContext { shipped, skips, .. } = inspection;
         let is_settled = !shipped.is_new_namespace(self.namespace)
             && !shipped.changes(&Resource::NAMESPACES, None, self.namespace)
             && !shipped.changes_any(&Resource::LIMIT_RANGES);
@@ -79,10 +92,12 @@ impl<'a> Workload<'a> {
             }
         }
         if !self.is_admitted {
-            let ranges = inspection.after_install(&Resource::LIMIT_RANGES, Some(self.namespace)).await;
+            let ranges = inspection
+                .after_install(&Resource::LIMIT_RANGES, Some(self.namespace))
+                .await;
             limit_range::apply_defaults(&mut self.pod, ranges.as_deref().unwrap_or_default());
-            self.may_be_mutated =
-                ranges.is_err() || webhooks::mutates_pods(inspection, self.namespace).await != Ok(false);
+            self.may_be_mutated = ranges.is_err()
+                || webhooks::mutates_pods(inspection, self.namespace).await != Ok(false);
         } else {
             self.may_be_mutated = shipped.changes_any(&Resource::MUTATING_WEBHOOKS)
                 && webhooks::mutates_pods(inspection, self.namespace).await != Ok(false);
@@ -90,7 +105,7 @@ impl<'a> Workload<'a> {
         self
     }
 
-    async fn try_pod(&self, inspection: &Inspection<'_>) -> Result<Value, ApiError> {
+    async fn try_pod(&self, inspection: &CheckContext<'_>) -> Result<Value, ApiError> {
         let mut pod = self.pod.clone();
         pod.remove("metadata.name");
         pod.set("metadata.generateName", format!("{}-", self.item.key.name));
@@ -125,29 +140,38 @@ impl<'a> Workload<'a> {
 
     /// Whether its pods stay, as opposed to running to an end.
     pub fn is_lasting(&self) -> bool {
-        !matches!(self.kind(), "Job" | "CronJob") && matches!(self.pod.text("spec.restartPolicy"), "" | "Always")
+        !matches!(self.kind(), "Job" | "CronJob")
+            && matches!(self.pod.text("spec.restartPolicy"), "" | "Always")
     }
 
     /// Why the install could succeed though these pods cannot run.
     pub fn doubt(&self) -> Option<&'static str> {
         let object = outcome(self.item);
-        let is_held = object.is_true("spec.paused") || object.text("spec.updateStrategy.type") == "OnDelete";
+        let is_held =
+            object.is_true("spec.paused") || object.text("spec.updateStrategy.type") == "OnDelete";
         match self.kind() {
             "CronJob" => Some("The install does not wait for a CronJob to run."),
-            _ if is_held && self.item.live.is_some() => Some("Its pods are not replaced by this install."),
+            _ if is_held && self.item.live.is_some() => {
+                Some("Its pods are not replaced by this install.")
+            }
             _ => None,
         }
     }
 
     pub fn mutation_doubt(&self) -> Option<&'static str> {
-        self.may_be_mutated.then_some("The cluster may change the pod as it admits it.")
+        self.may_be_mutated
+            .then_some("The cluster may change the pod as it admits it.")
     }
 
     /// Points a finding at a field of the pod's spec. Any doubt makes it a warning.
     pub fn report(&self, finding: Finding, field: &str, doubt: Option<&str>) -> Finding {
         let template = pod::template_path(&self.item.object.value).unwrap_or_default();
         let path = format!("{template}.spec.{field}");
-        pinned(unless_doubted(finding, doubt.or(self.doubt())), self.item, path.trim_matches('.'))
+        pinned(
+            unless_doubted(finding, doubt.or(self.doubt())),
+            self.item,
+            path.trim_matches('.'),
+        )
     }
 }
 
@@ -159,15 +183,28 @@ fn add_controller_fields(pod: &mut Value, workload: &Value) {
     };
     match workload.kind() {
         "DaemonSet" => {
-            let states =
-                ["not-ready", "unreachable", "disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"];
-            let toleration = |state| json!({"key": format!("node.kubernetes.io/{state}"), "operator": "Exists"});
+            let states = [
+                "not-ready",
+                "unreachable",
+                "disk-pressure",
+                "memory-pressure",
+                "pid-pressure",
+                "unschedulable",
+            ];
+            let toleration =
+                |state| json!({"key": format!("node.kubernetes.io/{state}"), "operator": "Exists"});
             extend("spec.tolerations", states.map(toleration).into());
         }
         "StatefulSet" => {
-            let volume =
-                |claim: &Value| json!({"name": claim.name(), "persistentVolumeClaim": {"claimName": claim.name()}});
-            extend("spec.volumes", workload.items("spec.volumeClaimTemplates").iter().map(volume).collect());
+            let volume = |claim: &Value| json!({"name": claim.name(), "persistentVolumeClaim": {"claimName": claim.name()}});
+            extend(
+                "spec.volumes",
+                workload
+                    .items("spec.volumeClaimTemplates")
+                    .iter()
+                    .map(volume)
+                    .collect(),
+            );
         }
         _ => {}
     }
@@ -181,7 +218,13 @@ impl<'a> Survivors<'a> {
         Self(
             workloads
                 .into_iter()
-                .map(|workload| (workload.namespace, workload.kind(), &*workload.item.key.name))
+                .map(|workload| {
+                    (
+                        workload.namespace,
+                        workload.kind(),
+                        &*workload.item.key.name,
+                    )
+                })
                 .collect(),
         )
     }
@@ -191,8 +234,11 @@ impl<'a> Survivors<'a> {
         let is_replaced = |kind: &str, name: &str| self.0.contains(&(namespace, kind, name));
         let by_owner = pod.items("metadata.ownerReferences").iter().any(|owner| {
             let (kind, name) = (owner.kind(), owner.text("name"));
-            let deployment = name.rsplit_once('-').filter(|(_, hash)| Some(*hash) == pod.label("pod-template-hash"));
-            is_replaced(kind, name) || deployment.is_some_and(|(name, _)| is_replaced("Deployment", name))
+            let deployment = name
+                .rsplit_once('-')
+                .filter(|(_, hash)| Some(*hash) == pod.label("pod-template-hash"));
+            is_replaced(kind, name)
+                || deployment.is_some_and(|(name, _)| is_replaced("Deployment", name))
         });
         pod.text("spec.restartPolicy") == "Always"
             && !pod.is_terminating()

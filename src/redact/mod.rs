@@ -49,10 +49,23 @@ pub(crate) fn remember(secret: &str) {
     let secret = secret.trim();
     let escaped = Value::from(secret).to_string();
     let encoded: String = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
-    let forms = [secret, escaped.trim_matches('"'), &encoded, &STANDARD.encode(secret)];
-    let lines = secret.lines().map(str::trim).filter(|line| line.len() >= 24 && !line.contains(' '));
+    let forms = [
+        secret,
+        escaped.trim_matches('"'),
+        &encoded,
+        &STANDARD.encode(secret),
+    ];
+    let lines = secret
+        .lines()
+        .map(str::trim)
+        .filter(|line| line.len() >= 24 && !line.contains(' '));
     if (4..=16_384).contains(&secret.len()) {
-        known().extend(forms.into_iter().chain(lines).map(|form| (Reverse(form.len()), form.to_owned())));
+        known().extend(
+            forms
+                .into_iter()
+                .chain(lines)
+                .map(|form| (Reverse(form.len()), form.to_owned())),
+        );
     }
 }
 
@@ -62,20 +75,32 @@ pub(crate) fn remember_from(object: &Value) {
         return remember_variables(object);
     }
     let decode = |value: &Value| String::from_utf8(STANDARD.decode(value.as_str()?).ok()?).ok();
-    let stored = object.entries("data").map(|(key, value)| (key, decode(value)));
-    let written = object.entries("stringData").map(|(key, value)| (key, value.as_str().map(str::to_owned)));
+    let stored = object
+        .entries("data")
+        .map(|(key, value)| (key, decode(value)));
+    let written = object
+        .entries("stringData")
+        .map(|(key, value)| (key, value.as_str().map(str::to_owned)));
     for (key, value) in stored.chain(written) {
-        let Some(value) = value.filter(|value| !is_plain_setting(key, value)) else { continue };
+        let Some(value) = value.filter(|value| !is_plain_setting(key, value)) else {
+            continue;
+        };
         remember(&value);
         // A whole file, such as a kubeconfig: the passwords inside it can turn up alone.
-        secret_settings(&value, true).iter().filter_map(|place| value.get(place.clone())).for_each(remember);
+        secret_settings(&value, true)
+            .iter()
+            .filter_map(|place| value.get(place.clone()))
+            .for_each(remember);
     }
 }
 
 fn remember_variables(value: &Value) {
     match value {
         Value::Object(_) if is_secret_name(value.text("name")) => {
-            Some(value.text("value")).filter(|value| !is_harmless(value)).into_iter().for_each(remember);
+            Some(value.text("value"))
+                .filter(|value| !is_harmless(value))
+                .into_iter()
+                .for_each(remember);
         }
         Value::Object(map) => map.values().for_each(remember_variables),
         Value::Array(items) => items.iter().for_each(remember_variables),
@@ -146,8 +171,10 @@ fn without_word(text: &str, word: &str) -> String {
     }
     let mut result = text.to_owned();
     for (start, _) in text.rmatch_indices(word) {
-        let (before, after) =
-            (text.get(..start).unwrap_or_default(), text.get(start + word.len()..).unwrap_or_default());
+        let (before, after) = (
+            text.get(..start).unwrap_or_default(),
+            text.get(start + word.len()..).unwrap_or_default(),
+        );
         if !runs_on(before.chars().rev()) && !runs_on(after.chars()) {
             result.replace_range(start..start + word.len(), MASK);
         }

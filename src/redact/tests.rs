@@ -5,17 +5,44 @@ use serde_json::json;
 #[test]
 fn secrets_go_by_shape_and_by_name() {
     let lines = [
-        ("dial postgres://app:p@ss@db:5432/shop failed", "dial postgres://app:[redacted]@db:5432/shop failed"),
-        ("root:sesame@tcp(db:3306)/shop", "root:[redacted]@tcp(db:3306)/shop"),
-        ("Authorization: Basic YWJj", "Authorization: Basic [redacted]"),
-        ("got eyJhbGciOiJSUzI1NiJ9.eyJzdWIiOiJhIn0.c2ln", "got [redacted]"),
-        ("join with abcdef.0123456789abcdef now", "join with [redacted] now"),
+        (
+            "dial postgres://app:p@ss@db:5432/shop failed",
+            "dial postgres://app:[redacted]@db:5432/shop failed",
+        ),
+        (
+            "root:sesame@tcp(db:3306)/shop",
+            "root:[redacted]@tcp(db:3306)/shop",
+        ),
+        (
+            "Authorization: Basic YWJj",
+            "Authorization: Basic [redacted]",
+        ),
+        (
+            "got eyJhbGciOiJSUzI1NiJ9.eyJzdWIiOiJhIn0.c2ln",
+            "got [redacted]",
+        ),
+        (
+            "join with abcdef.0123456789abcdef now",
+            "join with [redacted] now",
+        ),
         ("DB_PASSWORD=sesame next=1", "DB_PASSWORD=[redacted] next=1"),
-        (r#"{"apiKey":"open sesame","user":"ann"}"#, r#"{"apiKey":"[redacted]","user":"ann"}"#),
-        (r#"err="bad \"password\":\"sesame\"""#, r#"err="bad \"password\":\"[redacted]\"""#),
-        ("run --hub-token sesame --wait", "run --hub-token [redacted] --wait"),
+        (
+            r#"{"apiKey":"open sesame","user":"ann"}"#,
+            r#"{"apiKey":"[redacted]","user":"ann"}"#,
+        ),
+        (
+            r#"err="bad \"password\":\"sesame\"""#,
+            r#"err="bad \"password\":\"[redacted]\"""#,
+        ),
+        (
+            "run --hub-token sesame --wait",
+            "run --hub-token [redacted] --wait",
+        ),
         ("bad key password: sesame", "bad key password: [redacted]"),
-        ("a\n-----BEGIN EC PRIVATE KEY-----\nAAAA\n-----END EC PRIVATE KEY-----\nb", "a\n[redacted]\nb"),
+        (
+            "a\n-----BEGIN EC PRIVATE KEY-----\nAAAA\n-----END EC PRIVATE KEY-----\nb",
+            "a\n[redacted]\nb",
+        ),
     ];
     for (line, expected) in lines {
         assert_eq!(scrub_quotation(line), expected);
@@ -39,20 +66,23 @@ fn talk_of_secrets_stays() {
 
 #[test]
 fn a_known_value_goes_without_taking_names_with_it() {
-    let data =
-        json!({"password": "marmalade", "username": "quince", "token": "Zq7\"rare-value", "conf": "db.pass: Plum99"});
+    let data = json!({"password": "marmalade", "username": "quince", "token": "Zq7\"rare-value", "conf": "db.pass: Plum99"});
     remember_from(&json!({"apiVersion": "v1", "kind": "Secret", "stringData": data}));
     assert_eq!(
         scrub_quotation(r#"quince sent marmalade, Plum99 and Zq7\"rare-value to marmalade.org"#),
         "quince sent [redacted], [redacted] and [redacted] to marmalade.org"
     );
-    assert_eq!(scrub("Deployment/marmalade has Zq7\"rare-value"), "Deployment/marmalade has [redacted]");
+    assert_eq!(
+        scrub("Deployment/marmalade has Zq7\"rare-value"),
+        "Deployment/marmalade has [redacted]"
+    );
 }
 
 #[test]
 fn an_object_keeps_its_shape_and_a_diff_shows_what_changed() {
     let pod = |password: &str| {
-        let env = json!([{"name": "PGPASSWORD", "value": password}, {"name": "MODE", "value": "fast"}]);
+        let env =
+            json!([{"name": "PGPASSWORD", "value": password}, {"name": "MODE", "value": "fast"}]);
         let metadata = json!({"annotations": {LAST_APPLIED[0]: "a copy"}});
         json!({"metadata": metadata, "spec": {"env": env, "args": ["--token", "same", "--port", "80"]}})
     };
@@ -63,10 +93,17 @@ fn an_object_keeps_its_shape_and_a_diff_shows_what_changed() {
         &json!([{"name": "PGPASSWORD", "value": MASK}, {"name": "MODE", "value": "fast"}])
     );
     assert_eq!(after.items("spec.env")[0].text("value"), CHANGED);
-    assert_eq!(after.at("spec.args"), &json!(["--token", MASK, "--port", "80"]));
+    assert_eq!(
+        after.at("spec.args"),
+        &json!(["--token", MASK, "--port", "80"])
+    );
     assert_eq!(after.annotation(LAST_APPLIED[0]), Some(MASK));
 
-    let mut secret = json!({"apiVersion": "v1", "kind": "Secret", "data": {"a": "YQ=="}, "stringData": 7});
+    let mut secret =
+        json!({"apiVersion": "v1", "kind": "Secret", "data": {"a": "YQ=="}, "stringData": 7});
     mask(&mut secret);
-    assert_eq!((secret.text("data.a"), secret.text("stringData")), (MASK, MASK));
+    assert_eq!(
+        (secret.text("data.a"), secret.text("stringData")),
+        (MASK, MASK)
+    );
 }

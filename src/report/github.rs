@@ -6,7 +6,7 @@ use std::path::Path;
 use super::history::History;
 use super::{Output, findings, streams};
 use crate::failure::{Exit, Result};
-use crate::finding::{Finding, Outlook};
+use crate::finding::{Finding, Severity};
 use crate::manifest::Origin;
 
 /// GitHub shows ten annotations of each level for a step, and drops a summary over 1 MiB.
@@ -21,61 +21,110 @@ pub(super) fn publish(command: &str, history: &History, result: &Result<Output>)
         Ok(output) => (&output.findings, output.exit),
         Err(failure) => (&failure.findings, failure.exit),
     };
-    let level = |finding: &Finding| match finding.outlook {
-        Outlook::Note => "notice",
+    let level = |finding: &Finding| match finding.severity {
+        Severity::Note => "notice",
         _ if exit != Exit::Done && own.contains(finding) => "error",
         _ => "warning",
     };
-    let all: Vec<Finding> =
-        own.iter().chain(history.notices.iter().filter(|notice| !own.contains(notice))).cloned().collect();
+    let all: Vec<Finding> = own
+        .iter()
+        .chain(
+            history
+                .notices
+                .iter()
+                .filter(|notice| !own.contains(notice)),
+        )
+        .cloned()
+        .collect();
     // The runner reads commands on stderr too, which leaves stdout to the result.
     for wanted in ["error", "warning", "notice"] {
-        for finding in all.iter().filter(|finding| level(finding) == wanted).take(MOST_ANNOTATIONS) {
+        for finding in all
+            .iter()
+            .filter(|finding| level(finding) == wanted)
+            .take(MOST_ANNOTATIONS)
+        {
             streams::to_stderr(&annotation(wanted, finding));
         }
     }
-    let error = result.as_ref().err().filter(|_| own.is_empty()).map(|failure| streams::safe(&failure.message));
+    let error = result
+        .as_ref()
+        .err()
+        .filter(|_| own.is_empty())
+        .map(|failure| streams::safe(&failure.message));
     if let Some(error) = &error {
         streams::to_stderr(&format!("::error title=hubwright::{}", escaped(error)));
     }
-    let path = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|_| !all.is_empty() || error.is_some());
-    if let Some(Ok(mut file)) = path.map(|path| std::fs::OpenOptions::new().create(true).append(true).open(path)) {
+    let path =
+        std::env::var_os("GITHUB_STEP_SUMMARY").filter(|_| !all.is_empty() || error.is_some());
+    if let Some(Ok(mut file)) = path.map(|path| {
+        std::fs::OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(path)
+    }) {
         let described = findings::describe(all.get(..MOST_IN_SUMMARY).unwrap_or(&all));
-        let body = error.into_iter().chain([described]).collect::<Vec<_>>().join("\n\n");
+        let body = error
+            .into_iter()
+            .chain([described])
+            .collect::<Vec<_>>()
+            .join("\n\n");
         // The same words are on stderr, so a summary that cannot be written loses nothing.
         let _ = file.write_all(summary(command, exit, body.trim()).as_bytes());
     }
 }
 
 fn escaped(message: &str) -> String {
-    message.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+    message
+        .replace('%', "%25")
+        .replace('\r', "%0D")
+        .replace('\n', "%0A")
 }
 
 fn property(value: &str) -> String {
-    escaped(&streams::safe(value)).replace(':', "%3A").replace(',', "%2C")
+    escaped(&streams::safe(value))
+        .replace(':', "%3A")
+        .replace(',', "%2C")
 }
 
 /// GitHub wants a path from the root of the checkout. A URL or a built-in bundle has none.
 fn in_workspace(origin: &Origin) -> Option<String> {
     let file = Path::new(&*origin.file).canonicalize().ok()?;
-    let root = Path::new(&std::env::var_os("GITHUB_WORKSPACE").unwrap_or(".".into())).canonicalize().ok()?;
+    let root = Path::new(&std::env::var_os("GITHUB_WORKSPACE").unwrap_or(".".into()))
+        .canonicalize()
+        .ok()?;
     Some(file.strip_prefix(root).ok()?.to_str()?.to_owned())
 }
 
 fn annotation(level: &str, finding: &Finding) -> String {
-    let place = finding
-        .origin
-        .as_ref()
-        .and_then(|origin| Some(format!("file={},line={},", property(&in_workspace(origin)?), origin.line)));
+    let place = finding.origin.as_ref().and_then(|origin| {
+        Some(format!(
+            "file={},line={},",
+            property(&in_workspace(origin)?),
+            origin.line
+        ))
+    });
     let words = findings::describe(std::slice::from_ref(finding));
-    format!("::{level} {}title={}::{}", place.unwrap_or_default(), property(finding.id), escaped(&words))
+    format!(
+        "::{level} {}title={}::{}",
+        place.unwrap_or_default(),
+        property(finding.id),
+        escaped(&words)
+    )
 }
 
 /// Words from a cluster stay in a code block, behind a fence that they cannot close.
 fn summary(command: &str, exit: Exit, body: &str) -> String {
-    let longest_run = body.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
+    let longest_run = body
+        .split(|letter| letter != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or(0);
     let fence = "`".repeat(longest_run.max(2) + 1);
-    let outcome = if exit == Exit::Done { "succeeded".to_owned() } else { format!("failed (exit {})", exit as u8) };
+    let outcome = if exit == Exit::Done {
+        "succeeded".to_owned()
+    } else {
+        format!("failed (exit {})", exit as u8)
+    };
     format!("### hubwright {command} {outcome}\n\n{fence}text\n{body}\n{fence}\n\n")
 }
 
@@ -85,10 +134,22 @@ mod tests {
 
     #[test]
     fn a_log_line_cannot_leave_its_annotation_or_its_code_block() {
-        let finding = Finding::may_heal("container-crashed", "100%0A\n::stop-commands::x\r```\n# Heading");
+        let finding = Finding::may_heal(
+            "container-crashed",
+            "100%0A\n::stop-commands::x\r```\n# Heading",
+        );
         let line = annotation("error", &finding);
-        assert!(line.starts_with("::error title=container-crashed::Cause  100%250A%0A"), "{line}");
-        assert!(!line.contains(['\n', '\r']) && !line.contains("::stop-commands"), "{line}");
-        assert_eq!(summary("why", Exit::Failed, "```"), "### hubwright why failed (exit 1)\n\n````text\n```\n````\n\n");
+        assert!(
+            line.starts_with("::error title=container-crashed::Cause  100%250A%0A"),
+            "{line}"
+        );
+        assert!(
+            !line.contains(['\n', '\r']) && !line.contains("::stop-commands"),
+            "{line}"
+        );
+        assert_eq!(
+            summary("why", Exit::Failed, "```"),
+            "### hubwright why failed (exit 1)\n\n````text\n```\n````\n\n"
+        );
     }
 }

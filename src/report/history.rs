@@ -34,14 +34,27 @@ pub(super) struct History {
 impl History {
     pub fn new() -> Self {
         let began = Instant::now();
-        Self { began, steps: Vec::new(), objects: Vec::new(), notices: Vec::new(), outages: Vec::new(), outage: None }
+        Self {
+            began,
+            steps: Vec::new(),
+            objects: Vec::new(),
+            notices: Vec::new(),
+            outages: Vec::new(),
+            outage: None,
+        }
     }
 
     /// Whether the event is news.
     pub fn add(&mut self, event: &Event) -> bool {
         match event {
-            Event::Step { name, state, detail } => {
-                let Some(step) = self.step_mut(name) else { return false };
+            Event::Step {
+                name,
+                state,
+                detail,
+            } => {
+                let Some(step) = self.step_mut(name) else {
+                    return false;
+                };
                 if (step.state, &step.detail) == (*state, detail) {
                     return false;
                 }
@@ -72,13 +85,21 @@ impl History {
 
     /// Ends whatever is still under way, and returns the lines of the steps that it cut short.
     pub fn close(&mut self) -> Vec<String> {
-        self.outages.extend(self.outage.take().map(|(began, _)| began.elapsed()));
+        self.outages
+            .extend(self.outage.take().map(|(began, _)| began.elapsed()));
         let mut cut_short = Vec::new();
-        for step in self.steps.iter_mut().filter(|step| step.state == StepState::Running) {
+        for step in self
+            .steps
+            .iter_mut()
+            .filter(|step| step.state == StepState::Running)
+        {
             (step.state, step.took) = (StepState::Failed, step.elapsed());
             cut_short.push(step.name.clone());
         }
-        cut_short.iter().filter_map(|name| self.last_line(self.step(name)?)).collect()
+        cut_short
+            .iter()
+            .filter_map(|name| self.last_line(self.step(name)?))
+            .collect()
     }
 
     pub fn step(&self, name: &str) -> Option<&Step> {
@@ -88,7 +109,14 @@ impl History {
     fn step_mut(&mut self, name: &str) -> Option<&mut Step> {
         if self.step(name).is_none() {
             let (name, state) = (name.to_owned(), StepState::NotAttempted);
-            self.steps.push(Step { name, state, detail: String::new(), causes: Vec::new(), began: None, took: None });
+            self.steps.push(Step {
+                name,
+                state,
+                detail: String::new(),
+                causes: Vec::new(),
+                began: None,
+                took: None,
+            });
         }
         self.steps.iter_mut().find(|step| step.name == name)
     }
@@ -103,10 +131,25 @@ impl History {
 
     /// `✓ operator      9 applied, ready (4.1s)`, after a mark of the view's choosing.
     pub fn line(&self, mark: impl std::fmt::Display, step: &Step) -> String {
-        let width = self.steps.iter().map(|step| step.name.chars().count()).max().unwrap_or(0).clamp(12, 32);
-        let time = step.elapsed().map(|span| format!(" ({})", crate::text::duration(span))).unwrap_or_default();
-        let words = super::streams::safe(&format!("{:width$}  {}", step.name, step.detail).replace('\n', " "));
-        format!("{mark} {}{}", words.trim_end(), console::style(time).dim().for_stderr())
+        let width = self
+            .steps
+            .iter()
+            .map(|step| step.name.chars().count())
+            .max()
+            .unwrap_or(0)
+            .clamp(12, 32);
+        let time = step
+            .elapsed()
+            .map(|span| format!(" ({})", crate::text::duration(span)))
+            .unwrap_or_default();
+        let words = super::streams::safe(
+            &format!("{:width$}  {}", step.name, step.detail).replace('\n', " "),
+        );
+        format!(
+            "{mark} {}{}",
+            words.trim_end(),
+            console::style(time).dim().for_stderr()
+        )
     }
 
     /// The line that a step leaves behind, once it has ended.
@@ -123,5 +166,8 @@ impl History {
 
 /// The word that JSON uses for a value of a plain enum.
 pub(super) fn word(value: impl serde::Serialize) -> String {
-    serde_json::to_value(value).ok().and_then(|word| word.as_str().map(str::to_owned)).unwrap_or_default()
+    serde_json::to_value(value)
+        .ok()
+        .and_then(|word| word.as_str().map(str::to_owned))
+        .unwrap_or_default()
 }

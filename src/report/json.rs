@@ -17,9 +17,24 @@ fn seconds(span: Duration) -> f64 {
     span.as_millis() as f64 / 1000.0
 }
 
-pub(super) fn document(command: &str, exit: Exit, history: &History, result: &Result<Output>) -> String {
-    let own = result.as_ref().map_or_else(|failure| &failure.findings, |output| &output.findings);
-    let findings: Vec<_> = own.iter().chain(history.notices.iter().filter(|notice| !own.contains(notice))).collect();
+pub(super) fn document(
+    command: &str,
+    exit: Exit,
+    history: &History,
+    result: &Result<Output>,
+) -> String {
+    let own = result
+        .as_ref()
+        .map_or_else(|failure| &failure.findings, |output| &output.findings);
+    let findings: Vec<_> = own
+        .iter()
+        .chain(
+            history
+                .notices
+                .iter()
+                .filter(|notice| !own.contains(notice)),
+        )
+        .collect();
     let steps = history.steps.iter().map(|step| {
         json!({"name": step.name, "state": step.state, "detail": step.detail, "seconds": step.elapsed().map(seconds)})
     });

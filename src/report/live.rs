@@ -18,7 +18,10 @@ pub(super) struct Live {
 
 impl Live {
     pub fn new() -> Self {
-        Self { region: None, spinner: SPINNER.into_iter().cycle() }
+        Self {
+            region: None,
+            spinner: SPINNER.into_iter().cycle(),
+        }
     }
 }
 
@@ -32,7 +35,9 @@ impl View for Live {
     }
 
     fn tick(&mut self, history: &History) {
-        let mark = style(self.spinner.next().unwrap_or(' ')).cyan().for_stderr();
+        let mark = style(self.spinner.next().unwrap_or(' '))
+            .cyan()
+            .for_stderr();
         let (rows, columns) = Term::stderr().size();
         let columns = usize::from(columns).saturating_sub(1).max(1);
         let mut lines = Vec::new();
@@ -41,24 +46,33 @@ impl View for Live {
                 "The API server has not answered for {} ({reason}). Still trying.",
                 text::duration(began.elapsed())
             );
-            lines.push(format!("{} {}", style("!").yellow().for_stderr(), streams::safe(&words)));
+            lines.push(format!(
+                "{} {}",
+                style("!").yellow().for_stderr(),
+                streams::safe(&words)
+            ));
         }
         for step in history.in_state(StepState::Running) {
             lines.push(history.line(&mark, step));
-            lines.extend(
-                series::folded(&step.causes)
-                    .iter()
-                    .flat_map(|cause| findings::interim(cause).lines().map(str::to_owned).collect::<Vec<_>>()),
-            );
+            lines.extend(series::folded(&step.causes).iter().flat_map(|cause| {
+                findings::interim(cause)
+                    .lines()
+                    .map(str::to_owned)
+                    .collect::<Vec<_>>()
+            }));
         }
         if lines.is_empty() {
             return self.clear();
         }
         // A region taller or wider than the screen cannot be erased again.
         lines.truncate(usize::from(rows).saturating_sub(2).max(1));
-        let fitted: Vec<_> = lines.iter().map(|line| truncate_str(line, columns, "…")).collect();
+        let fitted: Vec<_> = lines
+            .iter()
+            .map(|line| truncate_str(line, columns, "…"))
+            .collect();
         let region = self.region.get_or_insert_with(|| {
-            let style = ProgressStyle::with_template("{msg}").unwrap_or_else(|_| ProgressStyle::default_spinner());
+            let style = ProgressStyle::with_template("{msg}")
+                .unwrap_or_else(|_| ProgressStyle::default_spinner());
             ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr()).with_style(style)
         });
         region.set_message(fitted.join("\n"));

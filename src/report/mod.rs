@@ -39,11 +39,17 @@ pub(crate) struct Output {
 
 impl Output {
     pub fn text(text: impl Into<String>) -> Self {
-        Self { text: text.into(), ..Self::default() }
+        Self {
+            text: text.into(),
+            ..Self::default()
+        }
     }
 
     pub fn with(mut self, key: &str, value: impl serde::Serialize) -> Self {
-        self.json.insert(key.to_owned(), serde_json::to_value(value).unwrap_or_default());
+        self.json.insert(
+            key.to_owned(),
+            serde_json::to_value(value).unwrap_or_default(),
+        );
         self
     }
 }
@@ -80,13 +86,26 @@ pub(crate) struct Reporter {
 impl Reporter {
     pub fn new(command: &str, json: bool, verbosity: u8) -> Self {
         streams::choose_colours();
-        let view: Box<dyn View> =
-            if streams::stderr_can_redraw() { Box::new(live::Live::new()) } else { Box::new(plain::Plain::new()) };
-        let state = Arc::new(Mutex::new(State { history: History::new(), view, silent: false, ended: None }));
+        let view: Box<dyn View> = if streams::stderr_can_redraw() {
+            Box::new(live::Live::new())
+        } else {
+            Box::new(plain::Plain::new())
+        };
+        let state = Arc::new(Mutex::new(State {
+            history: History::new(),
+            view,
+            silent: false,
+            ended: None,
+        }));
         let ticking = Arc::downgrade(&state);
         // Without the thread there is no spinner or heartbeat, and everything else still works.
         let _ = std::thread::Builder::new().spawn(move || tick(&ticking));
-        Self { state, command: command.into(), json, verbosity }
+        Self {
+            state,
+            command: command.into(),
+            json,
+            verbosity,
+        }
     }
 
     pub fn events(&self) -> Events {
@@ -105,7 +124,11 @@ impl Reporter {
         match &event {
             Event::Trace { message, .. } => state.view.print(&streams::safe(message)),
             Event::Object { key, change } if self.verbosity > 0 => {
-                state.view.print(&streams::safe(&format!("  {} {}", history::word(change), key.located())));
+                state.view.print(&streams::safe(&format!(
+                    "  {} {}",
+                    history::word(change),
+                    key.located()
+                )));
             }
             Event::Notice(finding) => state.view.print(&findings::notice(finding)),
             _ => state.view.changed(&state.history, &event),
@@ -131,7 +154,12 @@ impl Reporter {
 
     /// The namespaces of the objects that this run has handled.
     pub fn namespaces(&self) -> Vec<String> {
-        lock(&self.state).history.objects.iter().filter_map(|(key, _)| key.namespace.clone()).collect()
+        lock(&self.state)
+            .history
+            .objects
+            .iter()
+            .filter_map(|(key, _)| key.namespace.clone())
+            .collect()
     }
 
     /// The causes known for the steps that are running.
@@ -155,16 +183,24 @@ impl Reporter {
         if !closing.is_empty() {
             streams::to_stderr(&closing);
         }
-        let mut exit = result.as_ref().map_or_else(|failure| failure.exit, |output| output.exit);
+        let mut exit = result
+            .as_ref()
+            .map_or_else(|failure| failure.exit, |output| output.exit);
         let written = match result {
-            _ if self.json => streams::to_stdout(&json::document(&self.command, exit, &state.history, result)),
+            _ if self.json => {
+                streams::to_stdout(&json::document(&self.command, exit, &state.history, result))
+            }
             Ok(output) => streams::to_stdout(&streams::inert(&output.text)),
             Err(_) => Ok(()),
         };
         if let Err(error) = written {
             let failure = Failure::new(Exit::Failed, format!("Cannot write the result: {error}."));
             streams::to_stderr(&findings::closing(&History::new(), Some(&failure)));
-            exit = if exit == Exit::Done { failure.exit } else { exit };
+            exit = if exit == Exit::Done {
+                failure.exit
+            } else {
+                exit
+            };
         }
         *state.ended.insert(exit)
     }

@@ -19,29 +19,34 @@ pub(crate) enum Prompt<'a> {
         default: Option<&'a str>,
     },
     /// Hidden, and asked twice.
-    Secret {
-        question: &'a str,
-    },
+    Secret { question: &'a str },
     /// Answers `true` or `false`.
-    Confirm {
-        question: &'a str,
-        default: bool,
-    },
+    Confirm { question: &'a str, default: bool },
 }
 
 pub(super) fn ask(prompt: Prompt<'_>) -> Result<String> {
     *asking() = true;
     let answer = match prompt {
-        Prompt::Text { question, default: None } => Input::new().with_prompt(safe(question)).interact_text(),
-        Prompt::Text { question, default: Some(default) } => {
-            Input::new().with_prompt(safe(question)).default(safe(default)).interact_text()
-        }
+        Prompt::Text {
+            question,
+            default: None,
+        } => Input::new().with_prompt(safe(question)).interact_text(),
+        Prompt::Text {
+            question,
+            default: Some(default),
+        } => Input::new()
+            .with_prompt(safe(question))
+            .default(safe(default))
+            .interact_text(),
         Prompt::Secret { question } => Password::new()
             .with_prompt(safe(question))
             .with_confirmation("Once more", "The two do not match.")
             .interact(),
         Prompt::Confirm { question, default } => {
-            let confirm = Confirm::new().with_prompt(safe(question)).default(default).wait_for_newline(true);
+            let confirm = Confirm::new()
+                .with_prompt(safe(question))
+                .default(default)
+                .wait_for_newline(true);
             confirm.interact().map(|yes| yes.to_string())
         }
     };
@@ -49,7 +54,12 @@ pub(super) fn ask(prompt: Prompt<'_>) -> Result<String> {
         restore_terminal();
     }
     *asking() = false;
-    answer.map_err(|_| Failure::new(Exit::Interrupted, "Stopped at a question. Nothing was changed."))
+    answer.map_err(|_| {
+        Failure::new(
+            Exit::Interrupted,
+            "Stopped at a question. Nothing was changed.",
+        )
+    })
 }
 
 /// Undoes what an unanswered question did to the terminal, and says whether there was one.
@@ -57,7 +67,9 @@ pub(crate) fn restore_terminal() -> bool {
     let mut asking = asking();
     if *asking {
         let _ = console::Term::stderr().show_cursor();
-        let _ = std::process::Command::new("stty").args(["echo", "icanon"]).status();
+        let _ = std::process::Command::new("stty")
+            .args(["echo", "icanon"])
+            .status();
         super::streams::to_stderr("");
     }
     std::mem::take(&mut asking)

@@ -5,7 +5,8 @@ use std::io::{self, IsTerminal, Write};
 use crate::{redact, text};
 
 pub(super) fn stderr_can_redraw() -> bool {
-    io::stderr().is_terminal() && std::env::var("TERM").is_ok_and(|term| !term.is_empty() && term != "dumb")
+    io::stderr().is_terminal()
+        && std::env::var("TERM").is_ok_and(|term| !term.is_empty() && term != "dumb")
 }
 
 /// By the convention, an empty `NO_COLOR` counts as unset. `console` takes it as set.
@@ -28,10 +29,17 @@ pub(super) fn inert(words: &str) -> String {
             .strip_prefix("::")
             .is_some_and(|rest| rest.starts_with(char::is_alphabetic) && rest.contains("::"))
     };
-    let lines = words
-        .split_inclusive('\n')
-        .map(|line| if is_command(line) { line.replacen("::", ": :", 1) } else { line.to_owned() });
-    lines.collect::<String>().replace("##[", "## [").replace("##vso[", "## vso[")
+    let lines = words.split_inclusive('\n').map(|line| {
+        if is_command(line) {
+            line.replacen("::", ": :", 1)
+        } else {
+            line.to_owned()
+        }
+    });
+    lines
+        .collect::<String>()
+        .replace("##[", "## [")
+        .replace("##vso[", "## vso[")
 }
 
 /// Inert, and without secrets.
@@ -46,7 +54,11 @@ pub(super) fn to_stderr(lines: &str) {
 
 /// A reader that has stopped reading, as `head` does, is not an error.
 pub(super) fn to_stdout(words: &str) -> io::Result<()> {
-    let ending = if words.is_empty() || words.ends_with('\n') { "" } else { "\n" };
+    let ending = if words.is_empty() || words.ends_with('\n') {
+        ""
+    } else {
+        "\n"
+    };
     let mut stdout = io::stdout().lock();
     match write!(stdout, "{words}{ending}").and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
@@ -60,7 +72,10 @@ mod tests {
 
     #[test]
     fn workflow_commands_are_disarmed_and_addresses_are_not() {
-        assert_eq!(inert("ok\n  ::error::boom\nx ##[group]y"), "ok\n  : :error::boom\nx ## [group]y");
+        assert_eq!(
+            inert("ok\n  ::error::boom\nx ##[group]y"),
+            "ok\n  : :error::boom\nx ## [group]y"
+        );
         assert_eq!(inert("::1 localhost"), "::1 localhost");
     }
 }

@@ -8,15 +8,15 @@ use jiff::Timestamp;
 use tokio::sync::watch::Receiver;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::board::Board;
-use super::{Applying, Standing};
-use crate::cluster::Seen;
+use super::tracker::StatusTracker;
+use super::{Applying, ObjectStatus};
+use crate::cluster::WatchCache;
 use crate::deadline::Deadline;
 use crate::diagnose::Symptom;
 use crate::event::{Event, Events, StepState};
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
-use crate::readiness::Readiness;
+use crate::k8s::readiness::Readiness;
 use crate::text;
 
 /// Changes come in bursts, which are judged together.
@@ -40,10 +40,10 @@ pub(super) struct World<'a> {
 
 pub(super) async fn follow(
     world: &World<'_>,
-    board: &mut Board,
+    board: &mut StatusTracker,
     mut applying: Receiver<Applying>,
     diagnose: impl AsyncFn(Vec<Symptom>, bool) -> Vec<Finding>,
-) -> Result<Vec<Standing>> {
+) -> Result<Vec<ObjectStatus>> {
     let mut changes = board.subscribe();
     let mut diagnosis = Box::pin(Fuse::terminated());
     let mut causes: Vec<Finding> = Vec::new();
@@ -57,7 +57,10 @@ pub(super) async fn follow(
             let symptoms = symptoms(&standings, &applying);
             (standings, symptoms, applying.remaining)
         };
-        let unready: Vec<_> = standings.iter().filter(|standing| !standing.readiness.is_settled()).collect();
+        let unready: Vec<_> = standings
+            .iter()
+            .filter(|standing| !standing.readiness.is_settled())
+            .collect();
         if unready.is_empty() && remaining == 0 {
             world.show(&[]);
             return Ok(standings);
@@ -65,7 +68,9 @@ pub(super) async fn follow(
         let detail = detail(&unready, &symptoms, remaining);
         world.events.step(world.step, StepState::Running, &detail);
 
-        let failed = unready.iter().any(|standing| matches!(standing.readiness, Readiness::Failed(_)));
+        let failed = unready
+            .iter()
+            .any(|standing| matches!(standing.readiness, Readiness::Failed(_)));
         let certain = !world.keep_waiting && (failed || causes.iter().any(Finding::is_certain));
         if certain || world.deadline.remaining().is_zero() {
             drop(diagnosis);
@@ -78,7 +83,8 @@ pub(super) async fn follow(
             diagnosed_at = Instant::now();
             (pause, quiet_pause) = (quiet_pause, (quiet_pause * 2).min(SLOWEST_QUIET_DIAGNOSIS));
             // With nothing in sight there is nothing to learn, and what was known is not thereby healed.
-            if (world.outage)().is_none() && (!symptoms.is_empty() || unready.iter().all(|standing| standing.observed))
+            if (world.outage)().is_none()
+                && (!symptoms.is_empty() || unready.iter().all(|standing| standing.observed))
             {
                 diagnosis.set(diagnose(symptoms, false).fuse());
             }
@@ -106,21 +112,27 @@ pub(super) async fn follow(
     }
 }
 
-async fn any_change(changes: &mut [Receiver<Seen>]) {
-    if changes.is_empty() || select_all(changes.iter_mut().map(|watch| Box::pin(watch.changed()))).await.0.is_err() {
+async fn any_change(changes: &mut [Receiver<WatchCache>]) {
+    if changes.is_empty()
+        || select_all(changes.iter_mut().map(|watch| Box::pin(watch.changed())))
+            .await
+            .0
+            .is_err()
+    {
         std::future::pending::<()>().await;
     }
 }
 
-pub(super) fn symptoms(standings: &[Standing], applying: &Applying) -> Vec<Symptom> {
+pub(super) fn symptoms(standings: &[ObjectStatus], applying: &Applying) -> Vec<Symptom> {
     let refused = applying.refused.iter().map(|(key, refusal)| Symptom {
         key: key.clone(),
         live: None,
         reason: "not accepted yet".into(),
         refusal: Some(refusal.clone()),
     });
-    let unready =
-        standings.iter().filter(|standing| !standing.readiness.is_settled() && standing.observed && standing.written);
+    let unready = standings.iter().filter(|standing| {
+        !standing.readiness.is_settled() && standing.observed && standing.written
+    });
     let unready = unready.map(|standing| Symptom {
         key: standing.key.clone(),
         live: standing.live.clone(),
@@ -130,15 +142,30 @@ pub(super) fn symptoms(standings: &[Standing], applying: &Applying) -> Vec<Sympt
     refused.chain(unready).collect()
 }
 
-fn detail(unready: &[&Standing], symptoms: &[Symptom], remaining: usize) -> String {
-    let refused = symptoms.iter().filter(|symptom| symptom.refusal.is_some()).count();
+fn detail(unready: &[&ObjectStatus], symptoms: &[Symptom], remaining: usize) -> String {
+    let refused = symptoms
+        .iter()
+        .filter(|symptom| symptom.refusal.is_some())
+        .count();
     if remaining > refused {
         return format!("applying, {remaining} to go");
     }
-    let failed = unready.iter().find(|standing| matches!(standing.readiness, Readiness::Failed(_)));
-    let shown = |standing: &&Standing| format!("{}: {}", standing.key, standing.readiness.reason());
-    let symptom = symptoms.first().map(|symptom| format!("{}: {}", symptom.key, symptom.reason));
-    let first = text::clip(&failed.map(shown).or(symptom).or(unready.first().map(shown)).unwrap_or_default(), 160);
+    let failed = unready
+        .iter()
+        .find(|standing| matches!(standing.readiness, Readiness::Failed(_)));
+    let shown =
+        |standing: &&ObjectStatus| format!("{}: {}", standing.key, standing.readiness.reason());
+    let symptom = symptoms
+        .first()
+        .map(|symptom| format!("{}: {}", symptom.key, symptom.reason));
+    let first = text::clip(
+        &failed
+            .map(shown)
+            .or(symptom)
+            .or(unready.first().map(shown))
+            .unwrap_or_default(),
+        160,
+    );
     match (refused + unready.iter().filter(|standing| standing.written).count()).saturating_sub(1) {
         0 => first,
         more => format!("{first}, and {more} more"),
@@ -154,17 +181,32 @@ async fn last_causes(
     diagnose: &impl AsyncFn(Vec<Symptom>, bool) -> Vec<Finding>,
 ) -> Vec<Finding> {
     if let Some(reason) = (world.outage)().filter(|_| !certain) {
-        return Failure::from(crate::cluster::ApiError::unanswered(reason)).findings.into_iter().chain(known).collect();
+        return Failure::from(crate::cluster::ApiError::unanswered(reason))
+            .findings
+            .into_iter()
+            .chain(known)
+            .collect();
     }
-    let last = if symptoms.is_empty() { Vec::new() } else { diagnose(symptoms, true).await };
-    if last.iter().all(|finding| finding.id == "cause-unknown") && !known.is_empty() { known } else { last }
+    let last = if symptoms.is_empty() {
+        Vec::new()
+    } else {
+        diagnose(symptoms, true).await
+    };
+    if last.iter().all(|finding| finding.id == "cause-unknown") && !known.is_empty() {
+        known
+    } else {
+        last
+    }
 }
 
 impl World<'_> {
     fn show(&self, causes: &[Finding]) {
         // A certain cause is about to be printed as the failure.
         if self.keep_waiting || !causes.iter().any(Finding::is_certain) {
-            self.events.emit(Event::Causes { step: self.step.to_owned(), findings: causes.to_vec() });
+            self.events.emit(Event::Causes {
+                step: self.step.to_owned(),
+                findings: causes.to_vec(),
+            });
         }
     }
 
@@ -174,13 +216,19 @@ impl World<'_> {
         still_applying: bool,
         detail: &str,
         mut causes: Vec<Finding>,
-        unready: &[&Standing],
+        unready: &[&ObjectStatus],
     ) -> Failure {
         self.events.step(self.step, StepState::Failed, detail);
-        let unseen: Vec<_> =
-            unready.iter().filter(|standing| !standing.observed).map(|standing| &standing.key).collect();
+        let unseen: Vec<_> = unready
+            .iter()
+            .filter(|standing| !standing.observed)
+            .map(|standing| &standing.key)
+            .collect();
         if causes.is_empty() && !unseen.is_empty() {
-            let cause = format!("The API server would not show {}, so its state is unknown.", text::list(unseen, 3));
+            let cause = format!(
+                "The API server would not show {}, so its state is unknown.",
+                text::list(unseen, 3)
+            );
             causes.push(
                 Finding::may_heal("control-plane-down", cause)
                     .fix("Check the control plane, then run the same command again."),
@@ -196,8 +244,11 @@ impl World<'_> {
         if certain {
             Failure::new(Exit::Failed, "Stopped early: waiting cannot help.").findings(causes)
         } else {
-            Failure::new(Exit::Deadline, format!("Gave up after {}.", text::duration(self.deadline.allowed)))
-                .findings(causes)
+            Failure::new(
+                Exit::Deadline,
+                format!("Gave up after {}.", text::duration(self.deadline.allowed)),
+            )
+            .findings(causes)
         }
     }
 }

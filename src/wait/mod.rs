@@ -1,16 +1,16 @@
 //! Follows any set of objects until they are ready, or gone. Only a certain cause or the deadline ends it otherwise.
 
-mod board;
 mod follow;
 mod target;
+mod tracker;
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use tokio::sync::watch;
 
-pub(crate) use board::Standing;
 pub(crate) use target::{Goal, Target, expect_status};
+pub(crate) use tracker::ObjectStatus;
 
 use crate::cluster::Cluster;
 use crate::deadline::Deadline;
@@ -18,10 +18,10 @@ use crate::diagnose::{Diagnoser, Scope};
 use crate::event::StepState;
 use crate::failure::Result;
 use crate::finding::Finding;
+use crate::k8s::readiness::Readiness;
 use crate::manifest::ObjectKey;
-use crate::readiness::Readiness;
 use crate::text;
-use board::Board;
+use tracker::StatusTracker;
 
 const EVIDENCE_TIME: Duration = Duration::from_secs(8);
 /// The last diagnosis runs after the deadline, so it is brief.
@@ -40,7 +40,10 @@ pub(crate) struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { keep_waiting: false, settle: Duration::from_secs(3) }
+        Self {
+            keep_waiting: false,
+            settle: Duration::from_secs(3),
+        }
     }
 }
 
@@ -60,7 +63,7 @@ pub(crate) struct Wait<'a> {
     step: &'a str,
     scope: &'a Scope,
     options: Options,
-    board: Board,
+    board: StatusTracker,
     diagnoser: Diagnoser,
 }
 
@@ -74,27 +77,58 @@ impl<'a> Wait<'a> {
         options: Options,
     ) -> Self {
         let balancers = target::load_balancers_get_addresses(cluster, &targets).await;
-        let board = Board::new(targets, options.settle, balancers, &|resource, namespace, filter| {
-            cluster.watch(resource, namespace, filter)
-        });
-        cluster.deadline().within(Duration::from_secs(20)).run(board.first_look()).await;
-        Self { cluster, step, scope, options, board, diagnoser: Diagnoser::default() }
+        let board = StatusTracker::new(
+            targets,
+            options.settle,
+            balancers,
+            &|resource, namespace, filter| cluster.watch(resource, namespace, filter),
+        );
+        cluster
+            .deadline()
+            .within(Duration::from_secs(20))
+            .run(board.first_look())
+            .await;
+        Self {
+            cluster,
+            step,
+            scope,
+            options,
+            board,
+            diagnoser: Diagnoser::default(),
+        }
     }
 
     /// Where each target stands at this moment.
-    pub fn standings(&mut self, applying: &Applying) -> Vec<Standing> {
+    pub fn standings(&mut self, applying: &Applying) -> Vec<ObjectStatus> {
         self.board.judge(applying, self.cluster.now())
     }
 
     /// Reports progress and causes under the step's name, but leaves ending the step to the caller.
-    pub async fn follow(&mut self, applying: watch::Receiver<Applying>) -> Result<Vec<Standing>> {
-        let Self { cluster, step, scope, options, board, diagnoser } = self;
+    pub async fn follow(
+        &mut self,
+        applying: watch::Receiver<Applying>,
+    ) -> Result<Vec<ObjectStatus>> {
+        let Self {
+            cluster,
+            step,
+            scope,
+            options,
+            board,
+            diagnoser,
+        } = self;
         let news = diagnoser.news();
         let diagnoser = tokio::sync::Mutex::new(diagnoser);
         let diagnose = async |symptoms: Vec<_>, last: bool| {
-            let hurried =
-                if last { cluster.until(Deadline::grace(LAST_EVIDENCE_TIME)) } else { cluster.within(EVIDENCE_TIME) };
-            diagnoser.lock().await.diagnose(&hurried, &symptoms, scope, last).await
+            let hurried = if last {
+                cluster.until(Deadline::grace(LAST_EVIDENCE_TIME))
+            } else {
+                cluster.within(EVIDENCE_TIME)
+            };
+            diagnoser
+                .lock()
+                .await
+                .diagnose(&hurried, &symptoms, scope, last)
+                .await
         };
         let world = follow::World {
             step,
@@ -116,30 +150,44 @@ pub(crate) async fn until_ready(
     targets: Vec<Target>,
     scope: &Scope,
     options: Options,
-) -> Result<Vec<Standing>> {
+) -> Result<Vec<ObjectStatus>> {
     cluster.events().step(step, StepState::Running, "waiting");
     let (_nothing_to_apply, applying) = watch::channel(Applying::default());
-    let standings = Wait::open(cluster, step, targets, scope, options).await.follow(applying).await?;
-    cluster.events().step(step, StepState::Done, conclude(cluster, &standings));
+    let standings = Wait::open(cluster, step, targets, scope, options)
+        .await
+        .follow(applying)
+        .await?;
+    cluster
+        .events()
+        .step(step, StepState::Done, conclude(cluster, &standings));
     Ok(standings)
 }
 
 /// Where the targets stand now, and why, without waiting.
-pub(crate) async fn look_once(cluster: &Cluster, targets: Vec<Target>, scope: &Scope) -> (Vec<Standing>, Vec<Finding>) {
-    let options = Options { settle: Duration::ZERO, ..Options::default() };
+pub(crate) async fn look_once(
+    cluster: &Cluster,
+    targets: Vec<Target>,
+    scope: &Scope,
+) -> (Vec<ObjectStatus>, Vec<Finding>) {
+    let options = Options {
+        settle: Duration::ZERO,
+        ..Options::default()
+    };
     let mut wait = Wait::open(cluster, "", targets, scope, options).await;
     let standings = wait.standings(&Applying::default());
     let symptoms = follow::symptoms(&standings, &Applying::default());
     let findings = if symptoms.is_empty() {
         Vec::new()
     } else {
-        wait.diagnoser.diagnose(&cluster.within(EVIDENCE_TIME), &symptoms, scope, true).await
+        wait.diagnoser
+            .diagnose(&cluster.within(EVIDENCE_TIME), &symptoms, scope, true)
+            .await
     };
     (standings, findings)
 }
 
 /// Names what could not be verified, and returns the words for the end of the step's line.
-pub(crate) fn conclude(cluster: &Cluster, standings: &[Standing]) -> String {
+pub(crate) fn conclude(cluster: &Cluster, standings: &[ObjectStatus]) -> String {
     let mut by_reason: BTreeMap<&str, Vec<&ObjectKey>> = BTreeMap::new();
     for standing in standings {
         if let Readiness::Unverified(reason) = &standing.readiness {
@@ -147,9 +195,18 @@ pub(crate) fn conclude(cluster: &Cluster, standings: &[Standing]) -> String {
         }
     }
     for (reason, keys) in &by_reason {
-        let Some((first, others)) = keys.split_first() else { continue };
-        let note = Finding::note("not-verified", format!("{first} is not verified: {reason}.")).about((*first).clone());
-        cluster.events().notice(Finding { also: others.iter().copied().cloned().collect(), ..note });
+        let Some((first, others)) = keys.split_first() else {
+            continue;
+        };
+        let note = Finding::note(
+            "not-verified",
+            format!("{first} is not verified: {reason}."),
+        )
+        .about((*first).clone());
+        cluster.events().notice(Finding {
+            also: others.iter().copied().cloned().collect(),
+            ..note
+        });
     }
     match by_reason.values().map(Vec::len).sum() {
         0 => "ready".into(),

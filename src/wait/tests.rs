@@ -96,10 +96,19 @@ impl Stream for Scripted {
             Some(Happening::Becomes(state)) => {
                 self.0.lock().unwrap().told = state;
                 // A deleted object's last state may well be ready.
-                event(if state.is_some() { "MODIFIED" } else { "DELETED" }, thing(state.unwrap_or(true)))
+                event(
+                    if state.is_some() {
+                        "MODIFIED"
+                    } else {
+                        "DELETED"
+                    },
+                    thing(state.unwrap_or(true)),
+                )
             }
             Some(Happening::Bookmark) => event("BOOKMARK", thing(true)),
-            Some(Happening::ErrorEvent(code)) => event("ERROR", json!({"kind": "Status", "code": code})),
+            Some(Happening::ErrorEvent(code)) => {
+                event("ERROR", json!({"kind": "Status", "code": code}))
+            }
             Some(Happening::Garbage) => Ok(Some(json!([1, {"type": 2}]))),
             Some(Happening::Closes) => Ok(None),
             Some(Happening::Breaks(code)) => Err(error(code)),
@@ -110,13 +119,27 @@ impl Stream for Scripted {
 
 /// The wait's exit, how long it took, and the last state that it was told.
 fn play(script: Vec<(u64, Happening)>) -> (Exit, Duration, Option<bool>) {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .unwrap();
     runtime.block_on(async {
-        let server = Scripted(Arc::new(Mutex::new(Server { script: script.into(), ..Server::default() })));
-        let mut board = Board::new(vec![Target::new(&THINGS, None, "a")], Duration::ZERO, false, &|_, _, _| {
-            Watch::over(server.clone())
-        });
-        let (began, deadline, events) = (Instant::now(), Deadline::grace(ALLOWED), Events::new(|_| {}));
+        let server = Scripted(Arc::new(Mutex::new(Server {
+            script: script.into(),
+            ..Server::default()
+        })));
+        let mut board = StatusTracker::new(
+            vec![Target::new(&THINGS, None, "a")],
+            Duration::ZERO,
+            false,
+            &|_, _, _| Watch::over(server.clone()),
+        );
+        let (began, deadline, events) = (
+            Instant::now(),
+            Deadline::grace(ALLOWED),
+            Events::new(|_| {}),
+        );
         let world = World {
             step: "wait",
             deadline: &deadline,
@@ -129,7 +152,11 @@ fn play(script: Vec<(u64, Happening)>) -> (Exit, Duration, Option<bool>) {
         let (_sender, applying) = watch::channel(Applying::default());
         let result = follow(&world, &mut board, applying, async |_, _| Vec::new()).await;
         let told = server.0.lock().unwrap().told;
-        (result.map_or_else(|failure| failure.exit, |_| Exit::Done), began.elapsed(), told)
+        (
+            result.map_or_else(|failure| failure.exit, |_| Exit::Done),
+            began.elapsed(),
+            told,
+        )
     })
 }
 
@@ -137,7 +164,12 @@ fn scripts() -> impl Strategy<Value = Vec<(u64, Happening)>> {
     let codes = || proptest::sample::select(vec![0, 401, 403, 405, 408, 410, 429, 500, 503, 504]);
     let happening = prop_oneof![
         proptest::option::of(proptest::bool::weighted(0.2)).prop_map(Happening::Becomes),
-        proptest::sample::select(vec![Happening::Bookmark, Happening::Garbage, Happening::Closes, Happening::Silence]),
+        proptest::sample::select(vec![
+            Happening::Bookmark,
+            Happening::Garbage,
+            Happening::Closes,
+            Happening::Silence
+        ]),
         codes().prop_map(Happening::ErrorEvent),
         codes().prop_map(Happening::Breaks),
     ];

@@ -19,21 +19,28 @@ fn mirror() -> Option<FileServer> {
     let (root, server) = (upstream("")?, FileServer::http());
     let index = std::fs::read_to_string(root.join("INDEX.tsv")).unwrap();
     server.handle(move |request| {
-        serve(&root, &index, &request.path).map_or(Reply::new(404, ""), |body| Reply::new(200, body))
+        serve(&root, &index, &request.path)
+            .map_or(Reply::new(404, ""), |body| Reply::new(200, body))
     });
     Some(server)
 }
 
 fn serve(root: &Path, index: &str, path: &str) -> Option<Vec<u8>> {
     index.lines().skip(1).find_map(|row| {
-        let [stack, local, repository, tag, _, _, url, ..] = row.split('\t').collect::<Vec<_>>()[..] else {
+        let [stack, local, repository, tag, _, _, url, ..] =
+            row.split('\t').collect::<Vec<_>>()[..]
+        else {
             return None;
         };
         if path == format!("/github.com/{repository}/archive/refs/tags/{tag}.tar.gz") {
             return Some(archive(&root.join(stack)));
         }
         let raw = path.strip_prefix(&format!("/raw.githubusercontent.com/{repository}/{tag}/"));
-        let file = if url == format!("https:/{path}") { root.join(local) } else { root.join(stack).join(raw?) };
+        let file = if url == format!("https:/{path}") {
+            root.join(local)
+        } else {
+            root.join(stack).join(raw?)
+        };
         std::fs::read(file).ok()
     })
 }
@@ -57,44 +64,71 @@ impl Stage {
     fn new(node: Node) -> Option<Self> {
         let mirror = mirror()?;
         // The Secrets that these pods mount are made by programs that do not run here.
-        let cluster = Cluster::builder().nodes([node]).ignore_missing_mounts().start();
+        let cluster = Cluster::builder()
+            .nodes([node])
+            .ignore_missing_mounts()
+            .start();
         let (proxy, holding) = (Proxy::start(&cluster), Arc::new(AtomicBool::new(false)));
-        let shell = Shell::with_kubeconfig(proxy.kubeconfig()).env("HUBWRIGHT_SOURCE_MIRROR", mirror.url(""));
+        let shell = Shell::with_kubeconfig(proxy.kubeconfig())
+            .env("HUBWRIGHT_SOURCE_MIRROR", mirror.url(""));
         let mut operators = vec![inject_ca(&cluster)];
         for kind in ["Certificate", "Issuer"] {
             operators.push(cluster.play_status(kind, "", |_| conditions(&[("Ready", "True")])));
         }
         // With no operator to convert it, a write through HyperConverged's v1 would prune its spec.
-        for kind in ["Prometheus", "Alertmanager", "PowerMonitor", "HyperConverged/v1beta1"] {
+        for kind in [
+            "Prometheus",
+            "Alertmanager",
+            "PowerMonitor",
+            "HyperConverged/v1beta1",
+        ] {
             let holding = holding.clone();
-            operators.push(cluster.play_status(kind, "", move |_| match (kind, holding.load(Ordering::SeqCst)) {
-                ("HyperConverged/v1beta1", holding) => conditions(&[
-                    ("Available", "True"),
-                    ("ReconcileComplete", "True"),
-                    ("Progressing", "False"),
-                    ("Degraded", if holding { "True" } else { "False" }),
-                    ("Upgradeable", "False"),
-                ]),
-                (_, holding) => {
-                    conditions(&[("Available", "True"), ("Reconciled", if holding { "False" } else { "True" })])
+            operators.push(cluster.play_status(kind, "", move |_| {
+                match (kind, holding.load(Ordering::SeqCst)) {
+                    ("HyperConverged/v1beta1", holding) => conditions(&[
+                        ("Available", "True"),
+                        ("ReconcileComplete", "True"),
+                        ("Progressing", "False"),
+                        ("Degraded", if holding { "True" } else { "False" }),
+                        ("Upgradeable", "False"),
+                    ]),
+                    (_, holding) => conditions(&[
+                        ("Available", "True"),
+                        ("Reconciled", if holding { "False" } else { "True" }),
+                    ]),
                 }
             }));
         }
-        Some(Self { shell, proxy, holding, _operators: operators, _mirror: mirror, cluster })
+        Some(Self {
+            shell,
+            proxy,
+            holding,
+            _operators: operators,
+            _mirror: mirror,
+            cluster,
+        })
     }
 
     /// The paths written since the `since`th request, the record aside.
     fn written(&self, since: usize) -> Vec<String> {
-        let writes =
-            self.proxy.requests().into_iter().skip(since).filter(Exchange::is_write).map(|request| request.path);
-        writes.filter(|path| !path.contains("/secrets/hubwright.")).collect()
+        let writes = self
+            .proxy
+            .requests()
+            .into_iter()
+            .skip(since)
+            .filter(Exchange::is_write)
+            .map(|request| request.path);
+        writes
+            .filter(|path| !path.contains("/secrets/hubwright."))
+            .collect()
     }
 
     /// Installs it twice, and returns what the first run wrote, in order.
     fn install(&self, arguments: &str) -> Vec<String> {
         self.finish(
             self.proxy.requests().len(),
-            self.shell.spawn(format!("install {arguments} --timeout 10m")),
+            self.shell
+                .spawn(format!("install {arguments} --timeout 10m")),
             arguments,
         )
     }
@@ -102,8 +136,11 @@ impl Stage {
     /// Like `install`, but the run must first be seen to wait on `condition`.
     fn install_held(&self, arguments: &str, condition: &str) -> Vec<String> {
         self.holding.store(true, Ordering::SeqCst);
-        let (since, mut run) =
-            (self.proxy.requests().len(), self.shell.spawn(format!("install {arguments} --timeout 10m")));
+        let (since, mut run) = (
+            self.proxy.requests().len(),
+            self.shell
+                .spawn(format!("install {arguments} --timeout 10m")),
+        );
         run.wait_for_output(condition);
         assert!(run.is_running(), "{}", run.output());
         self.holding.store(false, Ordering::SeqCst);
@@ -113,18 +150,29 @@ impl Stage {
     fn finish(&self, since: usize, run: Running, arguments: &str) -> Vec<String> {
         run.wait().success();
         let (written, since) = (self.written(since), self.proxy.requests().len());
-        self.shell.run(format!("install {arguments} --timeout 10m")).success();
+        self.shell
+            .run(format!("install {arguments} --timeout 10m"))
+            .success();
         assert_eq!(self.written(since), [""; 0], "a second run of {arguments}");
         written
     }
 
     /// Uninstalls it, and expects every path that holds one of `words` to be gone.
     fn purge(&self, name: &str, written: &[String], words: &[&str]) {
-        self.shell.run(format!("uninstall {name} --purge --yes")).success();
-        let own: Vec<_> = written.iter().filter(|path| words.iter().any(|word| path.contains(word))).collect();
+        self.shell
+            .run(format!("uninstall {name} --purge --yes"))
+            .success();
+        let own: Vec<_> = written
+            .iter()
+            .filter(|path| words.iter().any(|word| path.contains(word)))
+            .collect();
         assert!(!own.is_empty(), "{name} wrote {written:?}");
         for path in own {
-            let found = self.cluster.request("GET", path, None).ok().filter(|found| found.get("items").is_none());
+            let found = self
+                .cluster
+                .request("GET", path, None)
+                .ok()
+                .filter(|found| found.get("items").is_none());
             assert!(found.is_none(), "{name} left {path}");
         }
     }
@@ -134,16 +182,29 @@ impl Stage {
 fn inject_ca(cluster: &Cluster) -> Controller {
     let (api, ca) = (Api::clone(cluster), BASE64_STANDARD.encode(cluster.ca()));
     Controller::start(move || {
-        for kind in ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"] {
+        for kind in [
+            "MutatingWebhookConfiguration",
+            "ValidatingWebhookConfiguration",
+        ] {
             for mut found in api.try_list(kind, "").unwrap_or_default() {
                 let lacking = found["webhooks"]
                     .as_array_mut()
                     .into_iter()
                     .flatten()
                     .filter(|hook| hook["clientConfig"]["caBundle"] != ca);
-                if lacking.map(|hook| hook["clientConfig"]["caBundle"] = json!(ca)).count() > 0 {
-                    let path = api.path(kind, "", found["metadata"]["name"].as_str().unwrap()).unwrap();
-                    let _ = api.request("PUT", &format!("{path}?fieldManager=cainjector"), Some(&found));
+                if lacking
+                    .map(|hook| hook["clientConfig"]["caBundle"] = json!(ca))
+                    .count()
+                    > 0
+                {
+                    let path = api
+                        .path(kind, "", found["metadata"]["name"].as_str().unwrap())
+                        .unwrap();
+                    let _ = api.request(
+                        "PUT",
+                        &format!("{path}?fieldManager=cainjector"),
+                        Some(&found),
+                    );
                 }
             }
         }
@@ -153,9 +214,15 @@ fn inject_ca(cluster: &Cluster) -> Controller {
 #[track_caller]
 fn assert_order(written: &[String], endings: &[&str]) {
     let place = |ending: &&str| {
-        written.iter().position(|path| path.ends_with(ending)).unwrap_or_else(|| panic!("{ending} in {written:#?}"))
+        written
+            .iter()
+            .position(|path| path.ends_with(ending))
+            .unwrap_or_else(|| panic!("{ending} in {written:#?}"))
     };
-    assert!(endings.iter().map(place).is_sorted(), "{endings:?} in {written:#?}");
+    assert!(
+        endings.iter().map(place).is_sorted(),
+        "{endings:?} in {written:#?}"
+    );
 }
 
 fn pod_spec(cluster: &Cluster, kind: &str, namespace: &str, name: &str) -> Value {
@@ -164,10 +231,22 @@ fn pod_spec(cluster: &Cluster, kind: &str, namespace: &str, name: &str) -> Value
 
 #[test]
 fn the_small_entries_install_stay_and_go() {
-    let unwired = Node::new("node").condition("NetworkUnavailable", "True", "NoRouteCreated", "no network yet");
-    let Some(stage) = Stage::new(unwired) else { return };
+    let unwired = Node::new("node").condition(
+        "NetworkUnavailable",
+        "True",
+        "NoRouteCreated",
+        "no network yet",
+    );
+    let Some(stage) = Stage::new(unwired) else {
+        return;
+    };
     let cluster = &stage.cluster;
-    cluster.patch("Node", "", "node", json!({"spec": {"podCIDRs": ["10.99.3.0/24"], "podCIDR": "10.99.3.0/24"}}));
+    cluster.patch(
+        "Node",
+        "",
+        "node",
+        json!({"spec": {"podCIDRs": ["10.99.3.0/24"], "podCIDR": "10.99.3.0/24"}}),
+    );
     let flannel = stage.install("flannel");
     assert!(
         cluster.get("ConfigMap", "kube-flannel", "kube-flannel-cfg")["data"]["net-conf.json"]
@@ -178,12 +257,20 @@ fn the_small_entries_install_stay_and_go() {
     cluster.add_node(&Node::new("node"));
     stage.purge("flannel", &flannel, &[""]);
     assert_eq!(
-        stage.install("flannel").iter().filter(|path| path.contains("flannel")).count(),
+        stage
+            .install("flannel")
+            .iter()
+            .filter(|path| path.contains("flannel"))
+            .count(),
         0,
         "the network works now"
     );
 
-    for arguments in ["metrics-server --set kubeletInsecureTls=true", "local-path --set defaultClass=true", "multus"] {
+    for arguments in [
+        "metrics-server --set kubeletInsecureTls=true",
+        "local-path --set defaultClass=true",
+        "multus",
+    ] {
         let written = stage.install(arguments);
         stage.purge(arguments.split(' ').next().unwrap(), &written, &[""]);
     }
@@ -191,7 +278,9 @@ fn the_small_entries_install_stay_and_go() {
 
 #[test]
 fn the_monitoring_entries_install_stay_and_go() {
-    let Some(stage) = Stage::new(Node::new("node")) else { return };
+    let Some(stage) = Stage::new(Node::new("node")) else {
+        return;
+    };
     let prometheus = stage.install_held("kube-prometheus", "Reconciled");
     assert_order(
         &prometheus,
@@ -206,35 +295,64 @@ fn the_monitoring_entries_install_stay_and_go() {
     let operator = stage.install_held("kepler-operator", "Reconciled");
     assert_order(
         &operator,
-        &[CERT_MANAGER_CRD, "/deployments/kepler-operator-controller", "/powermonitors/power-monitor"],
+        &[
+            CERT_MANAGER_CRD,
+            "/deployments/kepler-operator-controller",
+            "/powermonitors/power-monitor",
+        ],
     );
 
     stage.purge("kepler", &kepler, &[""]);
     stage.purge("kepler-operator", &operator, &["kepler"]);
     assert!(
-        stage.cluster.exists("Deployment", "cert-manager", "cert-manager"),
+        stage
+            .cluster
+            .exists("Deployment", "cert-manager", "cert-manager"),
         "a used bundle is an install of its own"
     );
-    stage.shell.run("uninstall kube-prometheus --purge --yes").success();
+    stage
+        .shell
+        .run("uninstall kube-prometheus --purge --yes")
+        .success();
     stage.purge("prometheus-crds", &prometheus, &[""]);
 }
 
 #[test]
 fn the_operator_entries_install_stay_and_go() {
     // KubeVirt's operator runs only on a control-plane node.
-    let Some(stage) = Stage::new(Node::new("node").label("node-role.kubernetes.io/control-plane", "")) else { return };
+    let Some(stage) =
+        Stage::new(Node::new("node").label("node-role.kubernetes.io/control-plane", ""))
+    else {
+        return;
+    };
     let (cluster, api) = (&stage.cluster, Api::clone(&stage.cluster));
     let certificates = stage.install("cert-manager");
     // What is left without its operator does not count as cert-manager.
     stage.shell.run("uninstall cert-manager --yes").success();
     assert!(cluster.exists("CustomResourceDefinition", "", CERT_MANAGER_CRD));
     let l2sm = stage.install("l2sm");
-    assert_order(&l2sm, &["/deployments/cert-manager-webhook", "/deployments/l2sm-controller"]);
-    assert_order(&l2sm, &["/daemonsets/kube-multus-ds", "/deployments/l2sm-controller"]);
+    assert_order(
+        &l2sm,
+        &[
+            "/deployments/cert-manager-webhook",
+            "/deployments/l2sm-controller",
+        ],
+    );
+    assert_order(
+        &l2sm,
+        &["/daemonsets/kube-multus-ds", "/deployments/l2sm-controller"],
+    );
     stage.purge("l2sm", &l2sm, &["l2sm"]);
 
     let _operator = Controller::start(move || {
-        if api.try_get("Deployment", "kubevirt-hyperconverged", "hyperconverged-cluster-operator").is_ok() {
+        if api
+            .try_get(
+                "Deployment",
+                "kubevirt-hyperconverged",
+                "hyperconverged-cluster-operator",
+            )
+            .is_ok()
+        {
             let class = json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "kubevirt-cluster-critical"}, "value": 1});
             let _ = api.try_create(&class);
         }
@@ -248,8 +366,16 @@ fn the_operator_entries_install_stay_and_go() {
             "/hyperconvergeds/kubevirt-hyperconverged",
         ],
     );
-    assert!(cluster.exists("Namespace", "", "openshift") && !hco.iter().any(|path| path.contains("ssp-operator")));
-    let operator = pod_spec(cluster, "Deployment", "kubevirt-hyperconverged", "hyperconverged-cluster-operator");
+    assert!(
+        cluster.exists("Namespace", "", "openshift")
+            && !hco.iter().any(|path| path.contains("ssp-operator"))
+    );
+    let operator = pod_spec(
+        cluster,
+        "Deployment",
+        "kubevirt-hyperconverged",
+        "hyperconverged-cluster-operator",
+    );
     assert!(
         operator["containers"][0]["env"]
             .as_array()
@@ -262,8 +388,17 @@ fn the_operator_entries_install_stay_and_go() {
 
 #[test]
 fn codeco_is_refused_on_a_raspberry_pi_and_outlasts_outages_on_amd64() {
-    let k3s = |name| Node::new(name).version("v1.34.3+k3s1").label("node-role.kubernetes.io/control-plane", "true");
-    let Some(stage) = Stage::new(k3s("node").arch("arm64").capacity("cpu", "4").capacity("memory", "8Gi")) else {
+    let k3s = |name| {
+        Node::new(name)
+            .version("v1.34.3+k3s1")
+            .label("node-role.kubernetes.io/control-plane", "true")
+    };
+    let Some(stage) = Stage::new(
+        k3s("node")
+            .arch("arm64")
+            .capacity("cpu", "4")
+            .capacity("memory", "8Gi"),
+    ) else {
         return;
     };
     let cluster = &stage.cluster;
@@ -272,11 +407,20 @@ fn codeco_is_refused_on_a_raspberry_pi_and_outlasts_outages_on_amd64() {
         "spec": {"group": "metrics.k8s.io", "version": "v1beta1", "groupPriorityMinimum": 100, "versionPriority": 100},
     });
     cluster.apply_as("deploy@node", &metrics);
-    stage.shell.run("install codeco --timeout 10m").exits(3).says("l2sm-controller").says("amd64").says("arm64");
+    stage
+        .shell
+        .run("install codeco --timeout 10m")
+        .exits(3)
+        .says("l2sm-controller")
+        .says("amd64")
+        .says("arm64");
     assert_eq!(stage.written(0), [""; 0]);
 
     cluster.add_node(&k3s("node").capacity("cpu", "4").capacity("memory", "8Gi"));
-    let (mut run, mut next_outage) = (stage.shell.spawn("install codeco -o json --timeout 15m"), 10);
+    let (mut run, mut next_outage) = (
+        stage.shell.spawn("install codeco -o json --timeout 15m"),
+        10,
+    );
     while run.is_running() {
         let written = stage.written(0).len();
         if written >= next_outage {
@@ -288,16 +432,37 @@ fn codeco_is_refused_on_a_raspberry_pi_and_outlasts_outages_on_amd64() {
         sleep(Duration::from_millis(50));
     }
     let report = run.wait().success().json();
-    assert!(report["outages"]["count"].as_u64().unwrap() >= 2, "{}", report["outages"]);
+    assert!(
+        report["outages"]["count"].as_u64().unwrap() >= 2,
+        "{}",
+        report["outages"]
+    );
     let written = stage.written(0);
     assert_order(
         &written,
-        &[CERT_MANAGER_CRD, "/kube-multus-ds", "/prometheuses/k8s", "/daemonsets/kepler", "/l2sm-switch"],
+        &[
+            CERT_MANAGER_CRD,
+            "/kube-multus-ds",
+            "/prometheuses/k8s",
+            "/daemonsets/kepler",
+            "/l2sm-switch",
+        ],
     );
-    assert!(!written.iter().any(|path| path.contains("flannel") || path.contains("metrics.k8s.io")), "k3s has both");
+    assert!(
+        !written
+            .iter()
+            .any(|path| path.contains("flannel") || path.contains("metrics.k8s.io")),
+        "k3s has both"
+    );
     let multus = pod_spec(cluster, "DaemonSet", "kube-system", "kube-multus-ds");
-    assert_eq!(multus["volumes"][0]["hostPath"]["path"], "/var/lib/rancher/k3s/agent/etc/cni/net.d");
-    assert_eq!(cluster.get("Prometheus", "monitoring", "k8s")["spec"]["replicas"], 1);
+    assert_eq!(
+        multus["volumes"][0]["hostPath"]["path"],
+        "/var/lib/rancher/k3s/agent/etc/cni/net.d"
+    );
+    assert_eq!(
+        cluster.get("Prometheus", "monitoring", "k8s")["spec"]["replicas"],
+        1
+    );
     assert_eq!(stage.install("codeco"), [""; 0]);
     stage.shell.run("uninstall codeco --purge --yes").success();
     stage.purge("l2sm", &written, &["l2sm", "he-codeco-netma", "mysql"]);
@@ -305,22 +470,44 @@ fn codeco_is_refused_on_a_raspberry_pi_and_outlasts_outages_on_amd64() {
 
 #[test]
 fn kots_takes_a_namespace_and_a_password_and_keeps_both() {
-    let Some(_) = tools::find_or_skip("helm") else { return };
-    let (ns, shell) = (namespace(), Shell::on(shared()).env("HUBWRIGHT_SOURCE_MIRROR", "mirror"));
+    let Some(_) = tools::find_or_skip("helm") else {
+        return;
+    };
+    let (ns, shell) = (
+        namespace(),
+        Shell::on(shared()).env("HUBWRIGHT_SOURCE_MIRROR", "mirror"),
+    );
     // The real chart may not be copied. Like it, this one salts the password anew each time.
-    shell.write("chart/Chart.yaml", "apiVersion: v2\nname: admin-console\nversion: 1.131.4\n");
+    shell.write(
+        "chart/Chart.yaml",
+        "apiVersion: v2\nname: admin-console\nversion: 1.131.4\n",
+    );
     let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: kotsadm-password}\ndata: {hash: {{ bcrypt .Values.password | b64enc }} }\n";
-    shell.write("chart/templates/all.yaml", secret.to_owned() + &deployment("kotsadm", "kotsadm/kotsadm:1", &[]));
+    shell.write(
+        "chart/templates/all.yaml",
+        secret.to_owned() + &deployment("kotsadm", "kotsadm/kotsadm:1", &[]),
+    );
     shell.write(
         "mirror/registry.replicated.com/library/admin-console-1.131.4.tgz",
         archive(&shell.home().join("chart")),
     );
 
-    shell.run(format!("install kots -n {ns}")).exits(2).says("--set-file password=FILE");
-    let first = shell.run(format!("install kots -n {ns} --set password=hunter22")).success().never_says("hunter22");
-    first.stdout_has(&format!("kubectl -n {ns} port-forward service/kotsadm 8800:3000"));
+    shell
+        .run(format!("install kots -n {ns}"))
+        .exits(2)
+        .says("--set-file password=FILE");
+    let first = shell
+        .run(format!("install kots -n {ns} --set password=hunter22"))
+        .success()
+        .never_says("hunter22");
+    first.stdout_has(&format!(
+        "kubectl -n {ns} port-forward service/kotsadm 8800:3000"
+    ));
     let stored = ns.get("Secret", "kotsadm-password");
-    shell.run("install kots").success().stdout_has(&format!("ready in {ns}"));
+    shell
+        .run("install kots")
+        .success()
+        .stdout_has(&format!("ready in {ns}"));
     assert_eq!(ns.get("Secret", "kotsadm-password"), stored);
     shell.run("uninstall kots --purge --yes").success();
     assert!(!ns.exists("Deployment", "kotsadm"));

@@ -19,7 +19,11 @@ fn shell_with(change: impl FnOnce(&mut Value)) -> Shell {
 
 #[test]
 fn each_way_of_failing_has_its_own_message() {
-    Shell::offline().without_env("KUBECONFIG").run("list").exits(4).says("kubeconfig-missing");
+    Shell::offline()
+        .without_env("KUBECONFIG")
+        .run("list")
+        .exits(4)
+        .says("kubeconfig-missing");
     let context = shared().name();
     Shell::on(shared())
         .run(format!("list --context {context}x"))
@@ -30,21 +34,41 @@ fn each_way_of_failing_has_its_own_message() {
         .exits(4)
         .says("refuses connections");
     let other_ca = FileServer::https();
-    let wrong_ca = json!({"server": shared().server(), "certificate-authority": other_ca.ca_file()});
-    shell_with(|config| config["clusters"][0]["cluster"] = wrong_ca).run("list").exits(4).says("certificate-untrusted");
-    let stale = shell_with(|config| config["users"][0]["user"] = json!({"token": "stale-token-4711"}));
-    stale.run("list").exits(4).says("login-refused").never_says("stale-token-4711");
+    let wrong_ca =
+        json!({"server": shared().server(), "certificate-authority": other_ca.ca_file()});
+    shell_with(|config| config["clusters"][0]["cluster"] = wrong_ca)
+        .run("list")
+        .exits(4)
+        .says("certificate-untrusted");
+    let stale =
+        shell_with(|config| config["users"][0]["user"] = json!({"token": "stale-token-4711"}));
+    stale
+        .run("list")
+        .exits(4)
+        .says("login-refused")
+        .never_says("stale-token-4711");
     let broken = Shell::offline();
     broken.write("config", "users: [token: hidden-4711\n");
-    broken.run("list --kubeconfig config").exits(2).says("kubeconfig-invalid").never_says("hidden-4711");
+    broken
+        .run("list --kubeconfig config")
+        .exits(2)
+        .says("kubeconfig-invalid")
+        .never_says("hidden-4711");
 }
 
 #[test]
 fn a_list_of_kubeconfigs_is_merged_and_may_name_absent_files() {
     let (sh, mut config) = (Shell::offline(), shared_config());
-    let users = sh.write("users", json!({"users": config["users"].take()}).to_string());
+    let users = sh.write(
+        "users",
+        json!({"users": config["users"].take()}).to_string(),
+    );
     config["users"] = json!([]);
-    let list = format!("absent::{}:{}", sh.write("rest", config.to_string()).display(), users.display());
+    let list = format!(
+        "absent::{}:{}",
+        sh.write("rest", config.to_string()).display(),
+        users.display()
+    );
     sh.env("KUBECONFIG", list).run("list -n default").success();
 }
 
@@ -66,12 +90,18 @@ fn a_credential_plugin_is_run_and_its_failure_named() {
     let credential = json!({"apiVersion": api, "kind": "ExecCredential", "status": {"token": shared().token(&ns.name, account).unwrap()}});
     let plugin = sh.write("login", format!("#!/bin/sh\necho '{credential}'\n"));
     std::fs::set_permissions(plugin, std::fs::Permissions::from_mode(0o755)).unwrap();
-    until("the grant holds", || sh.run(format!("list -n {ns}")).stdout.contains("Nothing is installed"));
+    until("the grant holds", || {
+        sh.run(format!("list -n {ns}"))
+            .stdout
+            .contains("Nothing is installed")
+    });
 }
 
 #[test]
 fn loopback_bypasses_the_proxy_whatever_no_proxy_holds() {
-    let sh = Shell::on(shared()).env("HTTPS_PROXY", "http://127.0.0.1:1").env("NO_PROXY", "example.org,");
+    let sh = Shell::on(shared())
+        .env("HTTPS_PROXY", "http://127.0.0.1:1")
+        .env("NO_PROXY", "example.org,");
     sh.run("list -n default").success();
 }
 
@@ -79,12 +109,21 @@ fn loopback_bypasses_the_proxy_whatever_no_proxy_holds() {
 fn the_kubeconfigs_proxy_is_used_despite_no_proxy_and_its_password_is_not_shown() {
     let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://me:pw-4711@{}", proxy.local_addr().unwrap());
-    let running =
-        shell_with(|config| config["clusters"][0]["cluster"]["proxy-url"] = json!(url)).env("NO_PROXY", "127.0.0.1");
+    let running = shell_with(|config| config["clusters"][0]["cluster"]["proxy-url"] = json!(url))
+        .env("NO_PROXY", "127.0.0.1");
     let outcome = running.spawn("list");
     let mut first_word = [0; 7];
-    proxy.accept().unwrap().0.read_exact(&mut first_word).unwrap();
+    proxy
+        .accept()
+        .unwrap()
+        .0
+        .read_exact(&mut first_word)
+        .unwrap();
     assert_eq!(&first_word, b"CONNECT");
     drop(proxy);
-    outcome.wait().exits(4).says("through the proxy").never_says("pw-4711");
+    outcome
+        .wait()
+        .exits(4)
+        .says("through the proxy")
+        .never_says("pw-4711");
 }

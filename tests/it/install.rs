@@ -4,8 +4,7 @@ use crate::support::*;
 
 /// A namespaced kind in a group of its own, and one object of it.
 pub fn crd_and_thing(group: &str, prints_ready: bool, metadata: Value) -> (String, String) {
-    let column =
-        json!({"name": "Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Ready\")].status"});
+    let column = json!({"name": "Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Ready\")].status"});
     let version = json!({
         "name": "v1", "served": true, "storage": true, "subresources": {"status": {}},
         "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
@@ -18,7 +17,9 @@ pub fn crd_and_thing(group: &str, prints_ready: bool, metadata: Value) -> (Strin
     });
     (
         document(&crd),
-        document(&json!({"apiVersion": format!("{group}/v1"), "kind": kind_in(group), "metadata": metadata})),
+        document(
+            &json!({"apiVersion": format!("{group}/v1"), "kind": kind_in(group), "metadata": metadata}),
+        ),
     )
 }
 
@@ -35,14 +36,40 @@ pub fn own_group() -> String {
 fn objects_in_any_order_are_installed_into_a_new_namespace() {
     let (sh, home, group) = (Shell::on(shared()), unique("new"), own_group());
     let (crd, thing) = crd_and_thing(&group, false, json!({"name": "main"}));
-    sh.write("app.yaml", thing + &deployment("web", "web:1", &[]) + &job("seed", "seed:1") + &crd);
-    let document = sh.run(format!("install app.yaml -n {home} -o json")).success().json();
-    assert_eq!((&document["schema"], &document["ok"]), (&json!(1), &json!(true)));
-    assert_eq!(document["install"], json!({"name": "app", "namespace": home}));
-    assert!(document["findings"].as_array().unwrap().iter().any(|finding| finding["id"] == "not-verified"));
-    assert_eq!(shared().get("Deployment", &home, "web")["status"]["availableReplicas"], 1);
-    assert_eq!(condition(&shared().get("Job", &home, "seed"), "Complete"), Some("True"));
-    sh.run("status app -n".to_owned() + " " + &home).success().stdout_has("is ready");
+    sh.write(
+        "app.yaml",
+        thing + &deployment("web", "web:1", &[]) + &job("seed", "seed:1") + &crd,
+    );
+    let document = sh
+        .run(format!("install app.yaml -n {home} -o json"))
+        .success()
+        .json();
+    assert_eq!(
+        (&document["schema"], &document["ok"]),
+        (&json!(1), &json!(true))
+    );
+    assert_eq!(
+        document["install"],
+        json!({"name": "app", "namespace": home})
+    );
+    assert!(
+        document["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|finding| finding["id"] == "not-verified")
+    );
+    assert_eq!(
+        shared().get("Deployment", &home, "web")["status"]["availableReplicas"],
+        1
+    );
+    assert_eq!(
+        condition(&shared().get("Job", &home, "seed"), "Complete"),
+        Some("True")
+    );
+    sh.run("status app -n".to_owned() + " " + &home)
+        .success()
+        .stdout_has("is ready");
 }
 
 #[test]
@@ -53,7 +80,11 @@ fn a_resource_that_promises_a_status_is_waited_for() {
     let mut running = sh.spawn(format!("install app.yaml -n {ns}"));
     running.wait_for_output("no status yet");
     assert!(running.is_running());
-    ns.patch_status(&kind_in(&group), "main", json!({"conditions": [{"type": "Ready", "status": "True"}]}));
+    ns.patch_status(
+        &kind_in(&group),
+        "main",
+        json!({"conditions": [{"type": "Ready", "status": "True"}]}),
+    );
     running.wait().success().never_says("not verified");
 }
 
@@ -61,13 +92,21 @@ fn a_resource_that_promises_a_status_is_waited_for() {
 fn a_failed_job_ends_the_run_and_is_made_anew_by_the_next() {
     let (sh, ns, image) = (Shell::on(shared()), namespace(), unique("crash"));
     sh.write("app.yaml", job("migrate", &format!("{image}:1")));
-    let failed = sh.run(format!("install app.yaml -n {ns} -o json")).exits(1).json();
+    let failed = sh
+        .run(format!("install app.yaml -n {ns} -o json"))
+        .exits(1)
+        .json();
     assert_eq!(failed["ok"], false);
-    sh.run(format!("list -n {ns}")).success().stdout_has("failed");
+    sh.run(format!("list -n {ns}"))
+        .success()
+        .stdout_has("failed");
     let first = ns.get("Job", "migrate");
     shared().script_image(&image, Behaviour::Healthy);
     sh.run(format!("install app.yaml -n {ns}")).success();
-    assert_ne!(ns.get("Job", "migrate")["metadata"]["uid"], first["metadata"]["uid"]);
+    assert_ne!(
+        ns.get("Job", "migrate")["metadata"]["uid"],
+        first["metadata"]["uid"]
+    );
 }
 
 #[test]
@@ -76,9 +115,13 @@ fn a_job_that_deletes_itself_runs_once() {
     let mut job = parse_yaml(&job("seed", "seed:1")).remove(0);
     job["spec"]["ttlSecondsAfterFinished"] = json!(0);
     sh.write("app.yaml", document(&job));
-    sh.run(format!("install app.yaml -n {ns}")).success().says("1 applied");
+    sh.run(format!("install app.yaml -n {ns}"))
+        .success()
+        .says("1 applied");
     ns.wait_gone("Job", "seed");
-    sh.run(format!("install app.yaml -n {ns}")).success().says("1 unchanged");
+    sh.run(format!("install app.yaml -n {ns}"))
+        .success()
+        .says("1 unchanged");
     sh.run(format!("status app -n {ns}")).success();
 }
 
@@ -86,9 +129,15 @@ fn a_job_that_deletes_itself_runs_once() {
 fn the_deadline_has_its_own_exit_code_and_status_agrees() {
     let (sh, ns) = (Shell::on(shared()), namespace());
     sh.write("app.yaml", deployment("web", "never-ready:1", &[]));
-    sh.run(format!("install app.yaml -n {ns} --no-wait")).success().says("not waited for");
-    sh.run(format!("wait deployment/web -n {ns} --timeout 4s")).exits(5);
-    let status = sh.run(format!("status app -n {ns} -o json")).exits(1).json();
+    sh.run(format!("install app.yaml -n {ns} --no-wait"))
+        .success()
+        .says("not waited for");
+    sh.run(format!("wait deployment/web -n {ns} --timeout 4s"))
+        .exits(5);
+    let status = sh
+        .run(format!("status app -n {ns} -o json"))
+        .exits(1)
+        .json();
     assert_eq!(status["objects"][0]["state"], "not-ready");
 }
 
@@ -99,10 +148,19 @@ fn a_signal_releases_the_lock_and_still_gives_one_document() {
         sh.write("app.yaml", deployment("web", "never-ready:1", &[]));
         let mut running = sh.spawn(format!("install app.yaml -n {ns} -o json"));
         running.wait_for_output("0/1");
-        assert!(ns.get("Secret", "hubwright.app")["metadata"]["annotations"]["hubwright/lock-holder"].is_string());
+        assert!(
+            ns.get("Secret", "hubwright.app")["metadata"]["annotations"]["hubwright/lock-holder"]
+                .is_string()
+        );
         running.signal(signal);
-        assert_eq!(running.wait().exits(code).says("still in place").json()["exitCode"], code);
-        assert!(ns.get("Secret", "hubwright.app")["metadata"]["annotations"]["hubwright/lock-holder"].is_null());
+        assert_eq!(
+            running.wait().exits(code).says("still in place").json()["exitCode"],
+            code
+        );
+        assert!(
+            ns.get("Secret", "hubwright.app")["metadata"]["annotations"]["hubwright/lock-holder"]
+                .is_null()
+        );
     }
 }
 
@@ -111,8 +169,13 @@ fn a_dry_run_writes_nothing() {
     let (proxy, home) = (Proxy::start(shared()), unique("new"));
     let sh = Shell::with_kubeconfig(proxy.kubeconfig());
     sh.write("app.yaml", config_map("settings", "a"));
-    sh.run(format!("install app.yaml -n {home} --dry-run")).success().stdout_has("ConfigMap/settings");
-    let writes = proxy.requests().into_iter().filter(|request| request.method != "GET");
+    sh.run(format!("install app.yaml -n {home} --dry-run"))
+        .success()
+        .stdout_has("ConfigMap/settings");
+    let writes = proxy
+        .requests()
+        .into_iter()
+        .filter(|request| request.method != "GET");
     for write in writes.filter(|request| !request.path.ends_with("reviews")) {
         assert!(write.query.contains("dryRun=All"), "{}", write.path);
     }
@@ -138,7 +201,9 @@ fn wait_follows_what_kubectl_applies_later() {
     let (sh, ns, group) = (Shell::on(shared()), namespace(), own_group());
     let (crd, thing) = crd_and_thing(&group, false, json!({"name": "main"}));
     sh.write("app.yaml", config_map("settings", "a"));
-    let running = sh.spawn(format!("wait -f app.yaml deploy/web things.{group}/main -n {ns}"));
+    let running = sh.spawn(format!(
+        "wait -f app.yaml deploy/web things.{group}/main -n {ns}"
+    ));
     running.wait_for_output("does not exist yet");
     shared().apply(&crd);
     ns.apply(&(config_map("settings", "a") + &deployment("web", "web:1", &[])));

@@ -8,8 +8,15 @@ fn source(path: &Path) -> String {
         return String::new();
     }
     match std::fs::read_dir(path) {
-        Ok(entries) => entries.map(|entry| source(&entry.unwrap().path())).collect(),
-        Err(_) => std::fs::read_to_string(path).unwrap().split("#[cfg(test)]\nmod tests {").next().unwrap().to_owned(),
+        Ok(entries) => entries
+            .map(|entry| source(&entry.unwrap().path()))
+            .collect(),
+        Err(_) => std::fs::read_to_string(path)
+            .unwrap()
+            .split("#[cfg(test)]\nmod tests {")
+            .next()
+            .unwrap()
+            .to_owned(),
     }
 }
 
@@ -17,23 +24,40 @@ fn source(path: &Path) -> String {
 fn each_module_imports_only_those_below_it() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let table = std::fs::read_to_string(root.join("docs/architecture.md")).unwrap();
-    let cells = table.lines().filter(|line| line.starts_with("| `")).map(|row| row.split('|').nth(1).unwrap());
-    let order: Vec<&str> =
-        cells.flat_map(|cell| cell.split(',')).map(|name| name.trim_matches([' ', '`', '/'])).collect();
+    let cells = table
+        .lines()
+        .filter(|line| line.starts_with("| `"))
+        .map(|row| row.split('|').nth(1).unwrap());
+    let order: Vec<&str> = cells
+        .flat_map(|cell| cell.split(','))
+        .map(|name| name.trim_matches([' ', '`', '/']))
+        .collect();
     for entry in std::fs::read_dir(root.join("src")).unwrap() {
         let path = entry.unwrap().path();
         let name = path.file_stem().unwrap().to_str().unwrap();
         if ["lib", "main", "build"].contains(&name) {
             continue;
         }
-        let rank =
-            order.iter().position(|listed| *listed == name).unwrap_or_else(|| panic!("{name} is not in the table"));
+        let rank = order
+            .iter()
+            .position(|listed| *listed == name)
+            .unwrap_or_else(|| panic!("{name} is not in the table"));
         for rest in source(&path).split("crate::").skip(1) {
-            let mut words = rest.split(['}', ';']).next().unwrap().split(|letter: char| !letter.is_alphanumeric());
-            let imported: Vec<_> =
-                if rest.starts_with('{') { words.collect() } else { words.next().into_iter().collect() };
+            let mut words = rest
+                .split(['}', ';'])
+                .next()
+                .unwrap()
+                .split(|letter: char| !letter.is_alphanumeric());
+            let imported: Vec<_> = if rest.starts_with('{') {
+                words.collect()
+            } else {
+                words.next().into_iter().collect()
+            };
             for above in &order[..rank] {
-                assert!(!imported.contains(above), "{name} imports {above}, which is above it");
+                assert!(
+                    !imported.contains(above),
+                    "{name} imports {above}, which is above it"
+                );
             }
         }
     }

@@ -26,7 +26,12 @@ impl Shell {
     pub fn offline() -> Self {
         let home = Arc::new(tempfile::tempdir().unwrap());
         // Preflight would otherwise ask public registries about images.
-        Self { home, variables: Vec::new(), stdin: None }.env("HUBWRIGHT_SKIP_CHECKS", "images")
+        Self {
+            home,
+            variables: Vec::new(),
+            stdin: None,
+        }
+        .env("HUBWRIGHT_SKIP_CHECKS", "images")
     }
 
     /// As the cluster's administrator.
@@ -40,7 +45,9 @@ impl Shell {
 
     pub fn env(&self, name: &str, value: impl AsRef<OsStr>) -> Self {
         let mut shell = self.clone();
-        shell.variables.push((name.into(), Some(value.as_ref().into())));
+        shell
+            .variables
+            .push((name.into(), Some(value.as_ref().into())));
         shell
     }
 
@@ -51,7 +58,10 @@ impl Shell {
     }
 
     pub fn stdin(&self, input: impl Into<Vec<u8>>) -> Self {
-        Self { stdin: Some(input.into()), ..self.clone() }
+        Self {
+            stdin: Some(input.into()),
+            ..self.clone()
+        }
     }
 
     pub fn home(&self) -> &Path {
@@ -76,7 +86,10 @@ impl Shell {
     }
 
     pub fn spawn(&self, arguments: impl AsRef<str>) -> Running {
-        self.start(self.command().args(shlex::split(arguments.as_ref()).expect("balanced quotes")))
+        self.start(
+            self.command()
+                .args(shlex::split(arguments.as_ref()).expect("balanced quotes")),
+        )
     }
 
     /// Starts it on a terminal of this width, which shows up as stdout. `None`, with a skip message, if there is none.
@@ -86,8 +99,17 @@ impl Shell {
             return None;
         }
         let binary = shlex::try_quote(env!("CARGO_BIN_EXE_hubwright")).unwrap();
-        let line = format!("stty rows 24 cols {columns}; exec {binary} {}", arguments.as_ref());
-        Some(self.start(self.program(tools::find_or_skip("script")?).args(["-qefc", &line, "/dev/null"])))
+        let line = format!(
+            "stty rows 24 cols {columns}; exec {binary} {}",
+            arguments.as_ref()
+        );
+        Some(
+            self.start(self.program(tools::find_or_skip("script")?).args([
+                "-qefc",
+                &line,
+                "/dev/null",
+            ])),
+        )
     }
 
     /// The binary with this shell's environment, for a test that wires its own pipes.
@@ -98,7 +120,11 @@ impl Shell {
     /// Any program with this shell's environment. kubectl, helm and kustomize are on its PATH where installed.
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().env("HOME", self.home()).env("PATH", tools::search_path()).current_dir(self.home());
+        command
+            .env_clear()
+            .env("HOME", self.home())
+            .env("PATH", tools::search_path())
+            .current_dir(self.home());
         for (name, value) in &self.variables {
             match value {
                 Some(value) => command.env(name, value),
@@ -111,13 +137,26 @@ impl Shell {
 
     /// Starts a command with its output captured.
     pub fn start(&self, command: &mut Command) -> Running {
-        let stdin = if self.stdin.is_some() { Stdio::piped() } else { Stdio::null() };
-        let mut child = command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let stdin = if self.stdin.is_some() {
+            Stdio::piped()
+        } else {
+            Stdio::null()
+        };
+        let mut child = command
+            .stdin(stdin)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         if let Some((mut pipe, input)) = child.stdin.take().zip(self.stdin.clone()) {
             thread::spawn(move || pipe.write_all(&input));
         }
         Running {
-            arguments: command.get_args().map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" "),
+            arguments: command
+                .get_args()
+                .map(OsStr::to_string_lossy)
+                .collect::<Vec<_>>()
+                .join(" "),
             stdout: Capture::of(child.stdout.take().unwrap()),
             stderr: Capture::of(child.stderr.take().unwrap()),
             child,
@@ -170,8 +209,15 @@ impl Running {
         let closed = || self.stdout.reader.is_finished() && self.stderr.reader.is_finished();
         // Ends a little before `until` would, so that the failure shows the output.
         let began = std::time::Instant::now();
-        until("the output", || closed() || self.output().contains(text) || began.elapsed().as_secs() > 170);
-        assert!(self.output().contains(text), "`{}` did not print {text:?}:\n{}", self.arguments, self.output());
+        until("the output", || {
+            closed() || self.output().contains(text) || began.elapsed().as_secs() > 170
+        });
+        assert!(
+            self.output().contains(text),
+            "`{}` did not print {text:?}:\n{}",
+            self.arguments,
+            self.output()
+        );
     }
 
     pub fn is_running(&mut self) -> bool {
@@ -191,10 +237,15 @@ impl Running {
 
     pub fn wait(mut self) -> Outcome {
         let status = self.child.wait().unwrap();
-        until("its output to close", || self.stdout.reader.is_finished() && self.stderr.reader.is_finished());
+        until("its output to close", || {
+            self.stdout.reader.is_finished() && self.stderr.reader.is_finished()
+        });
         Outcome {
             arguments: self.arguments.clone(),
-            code: status.code().or(status.signal().map(|signal| -signal)).unwrap(),
+            code: status
+                .code()
+                .or(status.signal().map(|signal| -signal))
+                .unwrap(),
             stdout: self.stdout.text(),
             stderr: self.stderr.text(),
         }
@@ -232,13 +283,19 @@ impl Outcome {
 
     #[track_caller]
     pub fn stdout_has(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text), "expected {text:?} on stdout\n{self}");
+        assert!(
+            self.stdout.contains(text),
+            "expected {text:?} on stdout\n{self}"
+        );
         self
     }
 
     #[track_caller]
     pub fn stderr_has(self, text: &str) -> Self {
-        assert!(self.stderr.contains(text), "expected {text:?} on stderr\n{self}");
+        assert!(
+            self.stderr.contains(text),
+            "expected {text:?} on stderr\n{self}"
+        );
         self
     }
 
@@ -272,14 +329,26 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let Self { arguments, code, stdout, stderr } = self;
-        write!(formatter, "$ hubwright {arguments}\n--- stdout\n{stdout}--- stderr\n{stderr}--- exit {code}")
+        let Self {
+            arguments,
+            code,
+            stdout,
+            stderr,
+        } = self;
+        write!(
+            formatter,
+            "$ hubwright {arguments}\n--- stdout\n{stdout}--- stderr\n{stderr}--- exit {code}"
+        )
     }
 }
 
 /// A path in the collection of other projects' manifests beside the checkout, or `None` with a skip message.
 pub fn upstream(path: &str) -> Option<PathBuf> {
-    let found = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/upstream").join(path).canonicalize().ok();
+    let found = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../shared/upstream")
+        .join(path)
+        .canonicalize()
+        .ok();
     if found.is_none() {
         skip(&format!("../shared/upstream/{path} is absent"));
     }
@@ -288,9 +357,12 @@ pub fn upstream(path: &str) -> Option<PathBuf> {
 
 /// A Deployment with a readiness probe, as one YAML document. `annotations` go on its pods.
 pub fn deployment(name: &str, image: &str, annotations: &[(&str, &str)]) -> String {
-    let annotations: serde_json::Map<_, _> =
-        annotations.iter().map(|(key, value)| ((*key).into(), json!(value))).collect();
-    let container = json!({"name": "main", "image": image, "readinessProbe": {"httpGet": {"port": 8080}}});
+    let annotations: serde_json::Map<_, _> = annotations
+        .iter()
+        .map(|(key, value)| ((*key).into(), json!(value)))
+        .collect();
+    let container =
+        json!({"name": "main", "image": image, "readinessProbe": {"httpGet": {"port": 8080}}});
     document(&json!({
         "apiVersion": "apps/v1",
         "kind": "Deployment",
@@ -309,12 +381,16 @@ pub fn deployment(name: &str, image: &str, annotations: &[(&str, &str)]) -> Stri
 pub fn job(name: &str, image: &str) -> String {
     let pod = json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": image}]});
     let spec = json!({"backoffLimit": 0, "template": {"spec": pod}});
-    document(&json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": spec}))
+    document(
+        &json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": spec}),
+    )
 }
 
 /// A ConfigMap with the one key `value`, as one YAML document.
 pub fn config_map(name: &str, value: &str) -> String {
-    document(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"value": value}}))
+    document(
+        &json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"value": value}}),
+    )
 }
 
 /// An object as a YAML document that can be joined to others.

@@ -10,29 +10,63 @@ fn is_available(deployment: &Value) -> bool {
 
 fn pod_waiting(namespace: &Namespace, reason: &str) -> String {
     eventually(reason, || {
-        let waits = |pod: &Value| pod["status"]["containerStatuses"][0]["state"]["waiting"]["reason"] == reason;
-        Some(namespace.list("Pod").into_iter().find(waits)?["metadata"]["name"].as_str()?.to_owned())
+        let waits = |pod: &Value| {
+            pod["status"]["containerStatuses"][0]["state"]["waiting"]["reason"] == reason
+        };
+        Some(
+            namespace.list("Pod").into_iter().find(waits)?["metadata"]["name"]
+                .as_str()?
+                .to_owned(),
+        )
     })
 }
 
 #[test]
 fn pods_run_finish_and_go() {
     let namespace = namespace();
-    namespace.apply(&[deployment("web", "web:1", &[]), job("good", "job:1"), job("bad", "crash:1")].concat());
+    namespace.apply(
+        &[
+            deployment("web", "web:1", &[]),
+            job("good", "job:1"),
+            job("bad", "crash:1"),
+        ]
+        .concat(),
+    );
     namespace.wait_for("Deployment", "web", is_available);
-    namespace.wait_for("Job", "good", |job| condition(job, "Complete") == Some("True"));
+    namespace.wait_for("Job", "good", |job| {
+        condition(job, "Complete") == Some("True")
+    });
     namespace.wait_for("Job", "bad", |job| condition(job, "Failed") == Some("True"));
     namespace.delete("Deployment", "web");
-    until("only the pods of the Jobs to be left", || namespace.list("Pod").len() == 2);
+    until("only the pods of the Jobs to be left", || {
+        namespace.list("Pod").len() == 2
+    });
 }
 
 #[test]
 fn a_crash_loop_has_a_log_and_can_heal() {
     let (namespace, image) = (namespace(), unique("crash"));
-    namespace.apply(&deployment("web", &image, &[("testbed/log", "no database"), ("testbed/log-bytes", "1000000000")]));
+    namespace.apply(&deployment(
+        "web",
+        &image,
+        &[
+            ("testbed/log", "no database"),
+            ("testbed/log-bytes", "1000000000"),
+        ],
+    ));
     let pod = pod_waiting(&namespace, "CrashLoopBackOff");
-    let log = shared().kubectl(&["logs", "-n", &namespace.name, &pod, "--previous", "--tail=3"]);
-    assert_eq!((log.lines().count(), log.lines().last()), (3, Some("no database")));
+    let log = shared().kubectl(&[
+        "logs",
+        "-n",
+        &namespace.name,
+        &pod,
+        "--previous",
+        "--tail=3",
+    ]);
+    assert_eq!(
+        (log.lines().count(), log.lines().last()),
+        (3, Some("no database"))
+    );
     shared().script_image(&image, Behaviour::Healthy);
     namespace.wait_for("Deployment", "web", is_available);
 }
@@ -41,7 +75,8 @@ fn a_crash_loop_has_a_log_and_can_heal() {
 fn a_pod_waits_for_its_config_map() {
     let namespace = namespace();
     let mut web = parse_yaml(&deployment("web", "web:1", &[])).remove(0);
-    web["spec"]["template"]["spec"]["containers"][0]["envFrom"] = json!([{"configMapRef": {"name": "settings"}}]);
+    web["spec"]["template"]["spec"]["containers"][0]["envFrom"] =
+        json!([{"configMapRef": {"name": "settings"}}]);
     namespace.apply_value(&web);
     pod_waiting(&namespace, "CreateContainerConfigError");
     namespace.apply(&config_map("settings", "1"));
@@ -71,9 +106,14 @@ webhooks:
     rules: [{{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [secrets]}}]"
     ));
     let metadata = json!({"generateName": "probe-", "namespace": namespace.name});
-    let create = || shared().try_create(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata}));
+    let create = || {
+        shared().try_create(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata}))
+    };
     let refusal = eventually("a refusal", || create().err());
-    assert!(refusal.message.contains("no endpoints available"), "{refusal}");
+    assert!(
+        refusal.message.contains("no endpoints available"),
+        "{refusal}"
+    );
     namespace.apply(&deployment("hook", "hook:1", &[]));
     until("the webhook to admit", || create().is_ok());
     shared().delete("ValidatingWebhookConfiguration", "", &namespace.name);
@@ -85,7 +125,10 @@ fn a_restricted_user_has_only_the_given_rights() {
     let rules = json!([{"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]}]);
     let user = shared().user_with_rules(&namespace.name, rules);
     assert!(user.list("Pod", &namespace.name).is_empty());
-    assert_eq!(user.try_list("Secret", &namespace.name).unwrap_err().code, 403);
+    assert_eq!(
+        user.try_list("Secret", &namespace.name).unwrap_err().code,
+        403
+    );
     assert_eq!(user.try_list("Pod", "default").unwrap_err().code, 403);
 }
 
@@ -94,16 +137,40 @@ fn the_proxy_logs_requests_and_can_lose_the_reply_to_a_write() {
     let (namespace, proxy) = (namespace(), Proxy::start(shared()));
     proxy.inject(|request| request.is_write().then_some(Fault::LostReply));
     let shell = Shell::with_kubeconfig(proxy.kubeconfig());
-    shell.start(shell.program("kubectl").args(["create", "configmap", "lost", "-n", &namespace.name])).wait().exits(1);
+    shell
+        .start(shell.program("kubectl").args([
+            "create",
+            "configmap",
+            "lost",
+            "-n",
+            &namespace.name,
+        ]))
+        .wait()
+        .exits(1);
     assert!(namespace.exists("ConfigMap", "lost"));
-    assert_eq!(proxy.requests().iter().filter(|request| request.fault.is_some()).count(), 1);
-    shell.start(shell.program("kubectl").args(["get", "configmap", "-n", &namespace.name])).wait().says("lost");
+    assert_eq!(
+        proxy
+            .requests()
+            .iter()
+            .filter(|request| request.fault.is_some())
+            .count(),
+        1
+    );
+    shell
+        .start(
+            shell
+                .program("kubectl")
+                .args(["get", "configmap", "-n", &namespace.name]),
+        )
+        .wait()
+        .says("lost");
 }
 
 /// The least that an installer must lay down, with operators that may do anything or nothing.
 fn ocm_operator(name: &str, command: &str, kind: &str, role: &str) -> String {
     let mut operator = parse_yaml(&deployment(name, "operator:1", &[])).remove(0);
-    operator["spec"]["template"]["spec"]["containers"][0]["args"] = json!(["/registration-operator", command]);
+    operator["spec"]["template"]["spec"]["containers"][0]["args"] =
+        json!(["/registration-operator", command]);
     let plural = format!("{}s", kind.to_lowercase());
     document(&operator)
         + &format!(
@@ -137,13 +204,29 @@ subjects: [{{kind: ServiceAccount, namespace: default, name: default}}]
 fn the_ocm_stand_in_needs_its_rights_and_an_approved_request() {
     let cluster = Cluster::start();
     let _ocm = Ocm::simulate(&cluster);
-    cluster.apply(&ocm_operator("cluster-manager", "hub", "ClusterManager", "view"));
+    cluster.apply(&ocm_operator(
+        "cluster-manager",
+        "hub",
+        "ClusterManager",
+        "view",
+    ));
     cluster.wait_for("Deployment", "default", "cluster-manager", is_available);
-    until("a refusal in the log", || cluster.kubectl(&["logs", "deployment/cluster-manager"]).contains("is forbidden"));
+    until("a refusal in the log", || {
+        cluster
+            .kubectl(&["logs", "deployment/cluster-manager"])
+            .contains("is forbidden")
+    });
     assert!(cluster.get("ClusterManager", "", "cluster-manager")["status"].is_null());
 
-    cluster.apply(&ocm_operator("klusterlet", "klusterlet", "Klusterlet", "cluster-admin"));
-    cluster.wait_for("ClusterManager", "", "cluster-manager", |hub| condition(hub, "Progressing") == Some("False"));
+    cluster.apply(&ocm_operator(
+        "klusterlet",
+        "klusterlet",
+        "Klusterlet",
+        "cluster-admin",
+    ));
+    cluster.wait_for("ClusterManager", "", "cluster-manager", |hub| {
+        condition(hub, "Progressing") == Some("False")
+    });
     let bootstrap = cluster.user_with_token(&cluster.token("default", "default").unwrap());
     let from_file = format!("--from-file={}", bootstrap.file().display());
     cluster.wait_for("Namespace", "", "open-cluster-management-agent", |_| true);
@@ -155,22 +238,43 @@ fn the_ocm_stand_in_needs_its_rights_and_an_approved_request() {
         "-nopen-cluster-management-agent",
         &from_file,
     ]);
-    let request = eventually("a request", || cluster.list("CertificateSigningRequest", "").pop());
-    cluster.patch("ManagedCluster", "", "edge", json!({"spec": {"hubAcceptsClient": true}}));
-    let accepted =
-        cluster.wait_for("ManagedCluster", "", "edge", |edge| condition(edge, "HubAcceptedManagedCluster").is_some());
+    let request = eventually("a request", || {
+        cluster.list("CertificateSigningRequest", "").pop()
+    });
+    cluster.patch(
+        "ManagedCluster",
+        "",
+        "edge",
+        json!({"spec": {"hubAcceptsClient": true}}),
+    );
+    let accepted = cluster.wait_for("ManagedCluster", "", "edge", |edge| {
+        condition(edge, "HubAcceptedManagedCluster").is_some()
+    });
     assert_eq!(condition(&accepted, "ManagedClusterJoined"), None);
-    cluster.kubectl(&["certificate", "approve", request["metadata"]["name"].as_str().unwrap()]);
+    cluster.kubectl(&[
+        "certificate",
+        "approve",
+        request["metadata"]["name"].as_str().unwrap(),
+    ]);
     cluster.wait_for("ManagedCluster", "", "edge", |edge| {
         condition(edge, "ManagedClusterConditionAvailable") == Some("True")
     });
-    cluster.wait_for("Klusterlet", "", "klusterlet", |klusterlet| condition(klusterlet, "Available") == Some("True"));
+    cluster.wait_for("Klusterlet", "", "klusterlet", |klusterlet| {
+        condition(klusterlet, "Available") == Some("True")
+    });
 
-    for (kind, name) in [("Klusterlet", "klusterlet"), ("ClusterManager", "cluster-manager")] {
+    for (kind, name) in [
+        ("Klusterlet", "klusterlet"),
+        ("ClusterManager", "cluster-manager"),
+    ] {
         cluster.delete(kind, "", name);
         cluster.wait_gone(kind, "", name);
     }
-    assert!(cluster.list("ValidatingWebhookConfiguration", "").is_empty());
+    assert!(
+        cluster
+            .list("ValidatingWebhookConfiguration", "")
+            .is_empty()
+    );
 }
 
 #[cfg(target_os = "linux")]
@@ -185,15 +289,27 @@ fn no_server_outlives_a_killed_test() {
     }
     let shell = Shell::offline().env(VICTIM, "1");
     let mut victim = shell.program(std::env::current_exe().unwrap());
-    victim.args(["--exact", "testbed::no_server_outlives_a_killed_test", "--nocapture"]).env("TMPDIR", shell.home());
+    victim
+        .args([
+            "--exact",
+            "testbed::no_server_outlives_a_killed_test",
+            "--nocapture",
+        ])
+        .env("TMPDIR", shell.home());
     let mut victim = shell.start(&mut victim);
     victim.wait_for_output("started https://");
     let servers = || {
-        let folders =
-            std::fs::read_dir("/proc").unwrap().flatten().flat_map(|entry| entry.path().join("cwd").read_link());
-        folders.filter(|folder| folder.starts_with(shell.home()) && folder != shell.home()).count()
+        let folders = std::fs::read_dir("/proc")
+            .unwrap()
+            .flatten()
+            .flat_map(|entry| entry.path().join("cwd").read_link());
+        folders
+            .filter(|folder| folder.starts_with(shell.home()) && folder != shell.home())
+            .count()
     };
     assert_eq!(servers(), 4);
     victim.signal(Signal::KILL);
-    until("the servers and their files to go", || servers() == 0 && shell.home().read_dir().unwrap().count() == 0);
+    until("the servers and their files to go", || {
+        servers() == 0 && shell.home().read_dir().unwrap().count() == 0
+    });
 }

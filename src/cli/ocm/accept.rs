@@ -29,18 +29,31 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     let names = args.clusters.required()?;
     let hub = &connect_to_hub(session).await?;
-    let policy = &Policy { any_requester: args.skip_approve_check, agents: args.requesters, credential_id: None };
+    let policy = &Policy {
+        any_requester: args.skip_approve_check,
+        agents: args.requesters,
+        credential_id: None,
+    };
     let accept = async |(index, name): (usize, &String)| {
-        let acceptance =
-            Acceptance { hub, step: name, name, policy, wait: args.wait, dry_run: session.globals.dry_run };
+        let acceptance = Acceptance {
+            hub,
+            step: name,
+            name,
+            policy,
+            wait: args.wait,
+            dry_run: session.globals.dry_run,
+        };
         let result = acceptance.run().await;
         if let Err(failure) = &result {
             hub.events().step(name, StepState::Failed, &failure.message);
         }
         (index, result)
     };
-    let mut results: Vec<_> =
-        stream::iter(names.iter().enumerate()).map(accept).buffer_unordered(AT_ONCE).collect().await;
+    let mut results: Vec<_> = stream::iter(names.iter().enumerate())
+        .map(accept)
+        .buffer_unordered(AT_ONCE)
+        .collect()
+        .await;
     results.sort_by_key(|(index, _)| *index);
     let (mut lines, mut entries, mut failures) = (Vec::new(), Vec::new(), Vec::new());
     for (name, (_, result)) in names.iter().zip(results) {

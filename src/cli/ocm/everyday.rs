@@ -56,7 +56,13 @@ struct NewWork {
     /// The work
     name: String,
     /// Files, folders or URLs with the manifests, or - for standard input
-    #[arg(short, long, value_name = "FILE", value_delimiter = ',', required = true)]
+    #[arg(
+        short,
+        long,
+        value_name = "FILE",
+        value_delimiter = ',',
+        required = true
+    )]
     filename: Vec<String>,
     /// Read the folders below a folder too [default: true]
     #[arg(short = 'R', long, action = clap::ArgAction::SetTrue, default_value = "true")]
@@ -82,9 +88,18 @@ fn placement_name(text: &str) -> Result<(String, String), String> {
 pub(super) async fn create(args: Create, session: &Session) -> Result<Output> {
     let dry_run = session.globals.dry_run;
     let lines = match args.what {
-        Creatable::Clusterset { name } => clusterset::create(&connect_to_hub(session).await?, &name, dry_run).await?,
+        Creatable::Clusterset { name } => {
+            clusterset::create(&connect_to_hub(session).await?, &name, dry_run).await?
+        }
         Creatable::Placement { name, options } => {
-            placement::create(&connect_to_hub(session).await?, namespace(session), &name, &options, dry_run).await?
+            placement::create(
+                &connect_to_hub(session).await?,
+                namespace(session),
+                &name,
+                &options,
+                dry_run,
+            )
+            .await?
         }
         Creatable::Work(args) => create_work(args, session).await?,
     };
@@ -95,20 +110,32 @@ async fn create_work(args: NewWork, session: &Session) -> Result<Vec<String>> {
     if args.replicaset && args.placement.is_none() {
         return Err(Failure::bad_input("--replicaset needs --placement."));
     }
-    let stack = SourceArgs::of(args.filename, args.recursive).load(session, None).await?;
+    let stack = SourceArgs::of(args.filename, args.recursive)
+        .load(session, None)
+        .await?;
     let manifests = stack.objects().map(|object| object.value.clone()).collect();
     let hub = &connect_to_hub(session).await?;
-    let work = Work { hub, name: &args.name, manifests, overwrite: args.overwrite, dry_run: session.globals.dry_run };
+    let work = Work {
+        hub,
+        name: &args.name,
+        manifests,
+        overwrite: args.overwrite,
+        dry_run: session.globals.dry_run,
+    };
     match args.placement {
         None => work.send_to(&args.clusters.required()?).await,
-        Some((namespace, name)) if args.replicaset => work.send_as_replica_set(&namespace, &name).await,
+        Some((namespace, name)) if args.replicaset => {
+            work.send_as_replica_set(&namespace, &name).await
+        }
         Some((namespace, name)) => work.send_by_placement(&namespace, &name).await,
     }
 }
 
 /// Delete a cluster set, a work or the join token from the hub
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  hubwright delete token\n  hubwright delete work web --cluster edge")]
+#[command(
+    after_help = "Examples:\n  hubwright delete token\n  hubwright delete work web --cluster edge"
+)]
 pub(crate) struct Delete {
     #[command(subcommand)]
     what: Deletable,
@@ -145,10 +172,23 @@ pub(super) async fn delete(args: Delete, session: &Session) -> Result<Output> {
             true => vec!["The token is deleted. Run init again for a new one.".into()],
             false => vec!["The token is already deleted.".into()],
         },
-        Deletable::Clusterset { name } => clusterset::delete(&connect_to_hub(session).await?, &name, dry_run).await?,
-        Deletable::Work { name, clusters, force } => {
+        Deletable::Clusterset { name } => {
+            clusterset::delete(&connect_to_hub(session).await?, &name, dry_run).await?
+        }
+        Deletable::Work {
+            name,
+            clusters,
+            force,
+        } => {
             let clusters = clusters.required()?;
-            work::delete(&connect_to_hub(session).await?, &name, &clusters, force, dry_run).await?
+            work::delete(
+                &connect_to_hub(session).await?,
+                &name,
+                &clusters,
+                force,
+                dry_run,
+            )
+            .await?
         }
     };
     Ok(said(session, lines))
@@ -194,18 +234,26 @@ enum SetAction {
 pub(super) async fn clusterset(args: Clusterset, session: &Session) -> Result<Output> {
     let (hub, dry_run) = (&connect_to_hub(session).await?, session.globals.dry_run);
     let lines = match args.action {
-        SetAction::Set { name, clusters, namespaces } => {
-            clusterset::set(hub, &name, &clusters.names(), &namespaces, dry_run).await?
+        SetAction::Set {
+            name,
+            clusters,
+            namespaces,
+        } => clusterset::set(hub, &name, &clusters.names(), &namespaces, dry_run).await?,
+        SetAction::Bind { name } => {
+            clusterset::bind(hub, &name, namespace(session), dry_run).await?
         }
-        SetAction::Bind { name } => clusterset::bind(hub, &name, namespace(session), dry_run).await?,
-        SetAction::Unbind { name } => clusterset::unbind(hub, &name, namespace(session), dry_run).await?,
+        SetAction::Unbind { name } => {
+            clusterset::unbind(hub, &name, namespace(session), dry_run).await?
+        }
     };
     Ok(said(session, lines))
 }
 
 /// Turn the hub's add-ons on or off for clusters
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  hubwright addon enable --names config-policy-controller --clusters edge")]
+#[command(
+    after_help = "Examples:\n  hubwright addon enable --names config-policy-controller --clusters edge"
+)]
 pub(crate) struct Addon {
     #[command(subcommand)]
     action: AddonAction,
@@ -236,23 +284,42 @@ enum AddonAction {
         output_file: Option<PathBuf>,
     },
     /// Remove add-ons from clusters; from every cluster if none is named
-    #[command(after_help = "Examples:\n  hubwright addon disable --names config-policy-controller --clusters edge-1")]
+    #[command(
+        after_help = "Examples:\n  hubwright addon disable --names config-policy-controller --clusters edge-1"
+    )]
     Disable(Addons),
 }
 
 pub(super) async fn addon(args: Addon, session: &Session) -> Result<Output> {
     let dry_run = session.globals.dry_run;
     let lines = match args.action {
-        AddonAction::Enable { which, options, output_file } => {
+        AddonAction::Enable {
+            which,
+            options,
+            output_file,
+        } => {
             let clusters = which.clusters.required()?;
             let hub = connect_to_hub(session).await?;
-            let (lines, objects) =
-                addon::enable(&hub, &which.names, &clusters, session.namespace(), &options, dry_run).await?;
+            let (lines, objects) = addon::enable(
+                &hub,
+                &which.names,
+                &clusters,
+                session.namespace(),
+                &options,
+                dry_run,
+            )
+            .await?;
             save(output_file.as_deref(), || manifests(&objects, false), 0o600)?;
             lines
         }
         AddonAction::Disable(which) => {
-            addon::disable(&connect_to_hub(session).await?, &which.names, &which.clusters.names(), dry_run).await?
+            addon::disable(
+                &connect_to_hub(session).await?,
+                &which.names,
+                &which.clusters.names(),
+                dry_run,
+            )
+            .await?
         }
     };
     Ok(said(session, lines))

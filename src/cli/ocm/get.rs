@@ -5,7 +5,8 @@ use super::view::{Listing, Node};
 use super::{Clusters, Format, Session, connect_to_hub, go_switch, info};
 use crate::cluster::{Cluster, Filter};
 use crate::failure::Result;
-use crate::manifest::{Json, pod};
+use crate::k8s::selector;
+use crate::manifest::Json;
 use crate::ocm::token::{self, TokenOptions};
 use crate::ocm::{self, placement};
 use crate::report::Output;
@@ -83,11 +84,17 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     let listing = match args.what {
         What::Token { options, .. } => return get_token(&options, session).await,
         What::HubInfo => return info::show(&session.connect().await?, &ocm::HUB).await,
-        What::KlusterletInfo => return info::show(&session.connect().await?, &ocm::KLUSTERLET).await,
+        What::KlusterletInfo => {
+            return info::show(&session.connect().await?, &ocm::KLUSTERLET).await;
+        }
         What::Clusters { clusterset } => clusters(&hub().await?, clusterset.as_deref()).await?,
         What::Clustersets => clustersets(&hub().await?).await?,
-        What::Placements { name } => placements(&hub().await?, session.namespace(), name.as_deref()).await?,
-        What::Works { name, clusters } => works(&clusters.required()?, name.as_deref(), &hub().await?).await?,
+        What::Placements { name } => {
+            placements(&hub().await?, session.namespace(), name.as_deref()).await?
+        }
+        What::Works { name, clusters } => {
+            works(&clusters.required()?, name.as_deref(), &hub().await?).await?
+        }
         What::Addon { names, clusters } => addons(&hub().await?, &names, &clusters.names()).await?,
     };
     Ok(listing.show(session))
@@ -95,18 +102,35 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
 
 async fn get_token(options: &TokenOptions, session: &Session) -> Result<Output> {
     let hub = session.connect().await?;
-    let token = if session.globals.dry_run { String::new() } else { token::issue(&hub, options).await? };
-    let join = JoinCommand { session, hub: hub.endpoint(), token: &token, wait: false };
-    Ok(join.output(format!("token={token}\nplease log on spoke and run:\n{}", join.for_cluster("<cluster_name>"))))
+    let token = if session.globals.dry_run {
+        String::new()
+    } else {
+        token::issue(&hub, options).await?
+    };
+    let join = JoinCommand {
+        session,
+        hub: hub.endpoint(),
+        token: &token,
+        wait: false,
+    };
+    Ok(join.output(format!(
+        "token={token}\nplease log on spoke and run:\n{}",
+        join.for_cluster("<cluster_name>")
+    )))
 }
 
 fn status<'a>(object: &'a Value, condition: &str) -> &'a str {
-    object.condition(condition).map_or("", |condition| condition.text("status"))
+    object
+        .condition(condition)
+        .map_or("", |condition| condition.text("status"))
 }
 
 fn is_in(set: &Value, cluster: &Value) -> bool {
     match set.text("spec.clusterSelector.selectorType") {
-        "LabelSelector" => pod::selects(set.at("spec.clusterSelector.labelSelector"), cluster.at("metadata.labels")),
+        "LabelSelector" => selector::selects(
+            set.at("spec.clusterSelector.labelSelector"),
+            cluster.at("metadata.labels"),
+        ),
         _ => cluster.label(ocm::SET_LABEL) == Some(set.name()),
     }
 }
@@ -119,22 +143,44 @@ async fn clusters(hub: &Cluster, set: Option<&str>) -> Result<Listing> {
     }
     let mut listing = Listing::new(
         "ManagedCluster",
-        &["NAME", "ACCEPTED", "AVAILABLE", "CLUSTERSET", "CPU", "MEMORY", "KUBERNETES VERSION"],
+        &[
+            "NAME",
+            "ACCEPTED",
+            "AVAILABLE",
+            "CLUSTERSET",
+            "CPU",
+            "MEMORY",
+            "KUBERNETES VERSION",
+        ],
     );
     for cluster in &clusters {
-        let (accepted, available) =
-            (cluster.is_true("spec.hubAcceptsClient").to_string(), status(cluster, ocm::AVAILABLE));
-        let (cpu, memory) = (cluster.text("status.capacity.cpu"), cluster.text("status.capacity.memory"));
-        let (set, version) =
-            (cluster.label(ocm::SET_LABEL).unwrap_or_default(), cluster.text("status.version.kubernetes"));
+        let (accepted, available) = (
+            cluster.is_true("spec.hubAcceptsClient").to_string(),
+            status(cluster, ocm::AVAILABLE),
+        );
+        let (cpu, memory) = (
+            cluster.text("status.capacity.cpu"),
+            cluster.text("status.capacity.memory"),
+        );
+        let (set, version) = (
+            cluster.label(ocm::SET_LABEL).unwrap_or_default(),
+            cluster.text("status.version.kubernetes"),
+        );
         let fields = [
             Node::leaf("Accepted", &accepted),
             Node::leaf("Available", available),
             Node::leaf("ClusterSet", set),
             Node::leaf("KubernetesVersion", version),
-            Node::branch("Capacity", [Node::leaf("Cpu", cpu), Node::leaf("Memory", memory)]),
+            Node::branch(
+                "Capacity",
+                [Node::leaf("Cpu", cpu), Node::leaf("Memory", memory)],
+            ),
         ];
-        listing.add(cluster.clone(), &[&accepted, available, set, cpu, memory, version], fields);
+        listing.add(
+            cluster.clone(),
+            &[&accepted, available, set, cpu, memory, version],
+            fields,
+        );
     }
     Ok(listing)
 }
@@ -145,17 +191,42 @@ fn joined<'a>(names: impl Iterator<Item = &'a str>) -> String {
 
 async fn clustersets(hub: &Cluster) -> Result<Listing> {
     let list = async |resource| hub.list(&resource, None, &Filter::ALL).await;
-    let (sets, bindings, clusters) =
-        tokio::try_join!(list(ocm::SETS), list(ocm::BINDINGS), list(ocm::MANAGED_CLUSTERS))?;
-    let mut listing = Listing::new("ManagedClusterSet", &["NAME", "BOUND NAMESPACES", "STATUS", "MANAGED NAMESPACES"]);
+    let (sets, bindings, clusters) = tokio::try_join!(
+        list(ocm::SETS),
+        list(ocm::BINDINGS),
+        list(ocm::MANAGED_CLUSTERS)
+    )?;
+    let mut listing = Listing::new(
+        "ManagedClusterSet",
+        &["NAME", "BOUND NAMESPACES", "STATUS", "MANAGED NAMESPACES"],
+    );
     for set in &sets {
-        let bound = joined(bindings.iter().filter(|binding| binding.name() == set.name()).filter_map(Json::namespace));
-        let managed = joined(set.items("spec.managedNamespaces").iter().map(|namespace| namespace.text("name")));
-        let status = set.condition("ClusterSetEmpty").map_or("", |condition| condition.text("message"));
+        let bound = joined(
+            bindings
+                .iter()
+                .filter(|binding| binding.name() == set.name())
+                .filter_map(Json::namespace),
+        );
+        let managed = joined(
+            set.items("spec.managedNamespaces")
+                .iter()
+                .map(|namespace| namespace.text("name")),
+        );
+        let status = set
+            .condition("ClusterSetEmpty")
+            .map_or("", |condition| condition.text("message"));
         let fields = [
             Node::leaf("BoundNamespace", &bound),
             Node::leaf("Status", status),
-            Node::leaf("Clusters", joined(clusters.iter().filter(|cluster| is_in(set, cluster)).map(Json::name))),
+            Node::leaf(
+                "Clusters",
+                joined(
+                    clusters
+                        .iter()
+                        .filter(|cluster| is_in(set, cluster))
+                        .map(Json::name),
+                ),
+            ),
             Node::leaf("ManagedNamespaces", &managed),
         ];
         listing.add(set.clone(), &[&bound, status, &managed], fields);
@@ -164,42 +235,89 @@ async fn clustersets(hub: &Cluster) -> Result<Listing> {
 }
 
 async fn placements(hub: &Cluster, namespace: Option<&str>, name: Option<&str>) -> Result<Listing> {
-    let mut listing = Listing::new("Placement", &["NAME", "STATUS", "REASON", "SELECTED CLUSTERS", "NAMESPACE"]);
+    let mut listing = Listing::new(
+        "Placement",
+        &["NAME", "STATUS", "REASON", "SELECTED CLUSTERS", "NAMESPACE"],
+    );
     let placements = hub.list(&ocm::PLACEMENTS, namespace, &Filter::ALL).await?;
-    for found in placements.iter().filter(|found| name.is_none_or(|name| found.name() == name)) {
-        let chosen = placement::chosen(hub, found).await?.unwrap_or_default().join(",");
+    for found in placements
+        .iter()
+        .filter(|found| name.is_none_or(|name| found.name() == name))
+    {
+        let chosen = placement::chosen(hub, found)
+            .await?
+            .unwrap_or_default()
+            .join(",");
         let namespace = found.namespace().unwrap_or_default();
-        let reason = found.condition("PlacementSatisfied").map_or("", |condition| condition.text("reason"));
+        let reason = found
+            .condition("PlacementSatisfied")
+            .map_or("", |condition| condition.text("reason"));
         let fields = [
             Node::leaf("Namespace", namespace),
             Node::leaf("ClusterSet", joined(found.texts("spec.clusterSets"))),
             Node::leaf("PlacementDecision", &chosen),
             Node::conditions(found),
         ];
-        listing.add(found.clone(), &[status(found, "PlacementSatisfied"), reason, &chosen, namespace], fields);
+        listing.add(
+            found.clone(),
+            &[
+                status(found, "PlacementSatisfied"),
+                reason,
+                &chosen,
+                namespace,
+            ],
+            fields,
+        );
     }
     Ok(listing)
 }
 
 async fn works(clusters: &[String], name: Option<&str>, hub: &Cluster) -> Result<Listing> {
     ocm::require_clusters(hub, clusters).await?;
-    let mut listing = Listing::new("ManifestWork", &["NAME", "CLUSTER", "NUMBER OF MANIFESTS", "APPLIED", "AVAILABLE"]);
+    let mut listing = Listing::new(
+        "ManifestWork",
+        &[
+            "NAME",
+            "CLUSTER",
+            "NUMBER OF MANIFESTS",
+            "APPLIED",
+            "AVAILABLE",
+        ],
+    );
     for cluster in clusters {
         let works = hub.list(&ocm::WORKS, Some(cluster), &Filter::ALL).await?;
-        for work in works.iter().filter(|work| name.is_none_or(|name| work.name() == name)) {
+        for work in works
+            .iter()
+            .filter(|work| name.is_none_or(|name| work.name() == name))
+        {
             let count = work.items("spec.workload.manifests").len().to_string();
             let (applied, available) = (status(work, "Applied"), status(work, "Available"));
             let resource = |manifest: &Value| {
-                let applied = manifest.items("conditions").iter().find(|condition| condition.text("type") == "Applied");
-                let name = format!("{}/{}", manifest.text("resourceMeta.kind"), manifest.text("resourceMeta.name"));
-                Node::leaf(&name, crate::redact::scrub(applied.map_or("", |condition| condition.text("message"))))
+                let applied = manifest
+                    .items("conditions")
+                    .iter()
+                    .find(|condition| condition.text("type") == "Applied");
+                let name = format!(
+                    "{}/{}",
+                    manifest.text("resourceMeta.kind"),
+                    manifest.text("resourceMeta.name")
+                );
+                Node::leaf(
+                    &name,
+                    crate::redact::scrub(applied.map_or("", |condition| condition.text("message"))),
+                )
             };
             let fields = [
                 Node::leaf("Cluster", cluster),
                 Node::leaf("Number of Manifests", &count),
                 Node::leaf("Applied", applied),
                 Node::leaf("Available", available),
-                Node::branch("Resources", work.items("status.resourceStatus.manifests").iter().map(resource)),
+                Node::branch(
+                    "Resources",
+                    work.items("status.resourceStatus.manifests")
+                        .iter()
+                        .map(resource),
+                ),
             ];
             listing.add(work.clone(), &[cluster, &count, applied, available], fields);
         }
@@ -209,16 +327,26 @@ async fn works(clusters: &[String], name: Option<&str>, hub: &Cluster) -> Result
 
 async fn addons(hub: &Cluster, names: &[String], clusters: &[String]) -> Result<Listing> {
     ocm::require_clusters(hub, clusters).await?;
-    let is_among = |wanted: &[String], name: &str| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name);
+    let is_among = |wanted: &[String], name: &str| {
+        wanted.is_empty() || wanted.iter().any(|wanted| wanted == name)
+    };
     let mut enabled = hub.list(&ocm::CLUSTER_ADDONS, None, &Filter::ALL).await?;
     enabled.retain(|addon| is_among(clusters, addon.namespace().unwrap_or_default()));
     let mut listing = Listing::new("ClusterManagementAddOn", &["NAME", "INSTALLEDCLUSTERS"]);
-    for addon in
-        hub.list(&ocm::ADDONS, None, &Filter::ALL).await?.into_iter().filter(|addon| is_among(names, addon.name()))
+    for addon in hub
+        .list(&ocm::ADDONS, None, &Filter::ALL)
+        .await?
+        .into_iter()
+        .filter(|addon| is_among(names, addon.name()))
     {
         let on_clusters = enabled.iter().filter(|found| found.name() == addon.name());
         let fields: Vec<Node> = on_clusters
-            .map(|found| Node::branch(found.namespace().unwrap_or_default(), [Node::conditions(found)]))
+            .map(|found| {
+                Node::branch(
+                    found.namespace().unwrap_or_default(),
+                    [Node::conditions(found)],
+                )
+            })
             .collect();
         listing.add(addon, &[&fields.len().to_string()], fields);
     }

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::view::Node;
 use crate::cluster::{Cluster, Filter, Resource};
 use crate::failure::Result;
-use crate::manifest::{Json, pod};
+use crate::k8s::pod;
+use crate::manifest::Json;
 use crate::ocm::{self, Side};
 use crate::report::Output;
 
@@ -19,22 +20,38 @@ pub(super) async fn show(cluster: &Cluster, side: &Side) -> Result<Output> {
     let mut items = Vec::new();
     for resource in &resources {
         let related = |kind| {
-            resource.items("status.relatedResources").iter().filter(move |related| related.text("resource") == kind)
+            resource
+                .items("status.relatedResources")
+                .iter()
+                .filter(move |related| related.text("resource") == kind)
         };
         let mut components = Vec::new();
         for related in related("deployments") {
-            let deployment =
-                cluster.get(&Resource::DEPLOYMENTS, Some(related.text("namespace")), related.text("name")).await?;
+            let deployment = cluster
+                .get(
+                    &Resource::DEPLOYMENTS,
+                    Some(related.text("namespace")),
+                    related.text("name"),
+                )
+                .await?;
             components.push(summary(related.text("name"), deployment.as_ref()));
         }
-        let crds: Vec<&str> = related("customresourcedefinitions").map(|related| related.text("name")).collect();
+        let crds: Vec<&str> = related("customresourcedefinitions")
+            .map(|related| related.text("name"))
+            .collect();
         let name = resource.at("spec.clusterName").as_str();
-        let fields = name.map(|name| Node::leaf("ClusterName", name)).into_iter().chain([
-            Node::leaf("Mode", resource.text("spec.deployOption.mode")),
-            Node::conditions(resource),
-            Node::branch("Components", components.iter().map(describe)),
-            Node::branch("CustomResourceDefinitions", crds.iter().map(|crd| Node::leaf(crd, ""))),
-        ]);
+        let fields = name
+            .map(|name| Node::leaf("ClusterName", name))
+            .into_iter()
+            .chain([
+                Node::leaf("Mode", resource.text("spec.deployOption.mode")),
+                Node::conditions(resource),
+                Node::branch("Components", components.iter().map(describe)),
+                Node::branch(
+                    "CustomResourceDefinitions",
+                    crds.iter().map(|crd| Node::leaf(crd, "")),
+                ),
+            ]);
         text += &Node::branch(&format!("{}/{}", resource.kind(), resource.name()), fields).draw();
         let conditions = resource.items("status.conditions");
         items.push(json!({"name": resource.name(), "clusterName": name, "conditions": conditions, "components": components, "crds": crds}));
@@ -42,16 +59,35 @@ pub(super) async fn show(cluster: &Cluster, side: &Side) -> Result<Output> {
     if resources.is_empty() {
         text += "This cluster has no klusterlet.";
     }
-    Ok(Output::text(text).with("operator", operator).with("items", items))
+    Ok(Output::text(text)
+        .with("operator", operator)
+        .with("items", items))
 }
 
 fn summary(name: &str, deployment: Option<&Value>) -> Value {
-    let container = deployment.and_then(|deployment| pod::containers(deployment.at("spec.template")).next());
-    let count = |path| deployment.and_then(|deployment| deployment.int(path)).unwrap_or(0);
+    let container =
+        deployment.and_then(|deployment| pod::containers(deployment.at("spec.template")).next());
+    let count = |path| {
+        deployment
+            .and_then(|deployment| deployment.int(path))
+            .unwrap_or(0)
+    };
     json!({"name": name, "image": container.map(|container| container.text("image")), "ready": count("status.readyReplicas"), "replicas": count("spec.replicas")})
 }
 
 fn describe(summary: &Value) -> Node {
-    let running = |image| format!("({}/{}) {image}", summary.at("ready"), summary.at("replicas"));
-    Node::leaf(summary.text("name"), summary.at("image").as_str().map_or_else(|| "not installed".into(), running))
+    let running = |image| {
+        format!(
+            "({}/{}) {image}",
+            summary.at("ready"),
+            summary.at("replicas")
+        )
+    };
+    Node::leaf(
+        summary.text("name"),
+        summary
+            .at("image")
+            .as_str()
+            .map_or_else(|| "not installed".into(), running),
+    )
 }

@@ -52,11 +52,23 @@ impl JoinCommand<'_> {
 
     pub fn for_cluster(&self, name: &str) -> String {
         // Upstream's binary has no such flag, and may be the one that runs this.
-        let ca = self.ca_data().filter(|_| !clusteradm::is_the_name(&self.session.program));
-        let mut words = vec!["join", "--hub-token", self.token, "--hub-apiserver", &self.hub.server];
+        let ca = self
+            .ca_data()
+            .filter(|_| !clusteradm::is_the_name(&self.session.program));
+        let mut words = vec![
+            "join",
+            "--hub-token",
+            self.token,
+            "--hub-apiserver",
+            &self.hub.server,
+        ];
         words.extend(ca.iter().flat_map(|ca| ["--ca-data", ca]));
         words.extend(self.wait.then_some("--wait"));
-        format!("{} {} --cluster-name {name}", clusteradm::as_invoked(&self.session.program), text::shell_words(words))
+        format!(
+            "{} {} --cluster-name {name}",
+            clusteradm::as_invoked(&self.session.program),
+            text::shell_words(words)
+        )
     }
 
     pub fn output(&self, text: String) -> Output {
@@ -72,13 +84,35 @@ impl JoinCommand<'_> {
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     let cluster = session.connect().await?;
     let mut run = args.engine.run(session, args.wait, args.force);
-    run.install.preflight.skip.extend(args.force.then(|| "all".to_owned()));
+    run.install
+        .preflight
+        .skip
+        .extend(args.force.then(|| "all".to_owned()));
     let objects = hub::init(&cluster, &args.hub, &run).await?;
-    let token = if run.dry_run { String::new() } else { token::issue(&cluster, &args.hub.token).await? };
-    let join = JoinCommand { session, hub: cluster.endpoint(), token: &token, wait: args.wait };
-    save(args.output_file.as_deref(), || manifests(&objects, false), 0o600)?;
+    let token = if run.dry_run {
+        String::new()
+    } else {
+        token::issue(&cluster, &args.hub.token).await?
+    };
+    let join = JoinCommand {
+        session,
+        hub: cluster.endpoint(),
+        token: &token,
+        wait: args.wait,
+    };
+    save(
+        args.output_file.as_deref(),
+        || manifests(&objects, false),
+        0o600,
+    )?;
     // A dry run has no token, and must not replace a file that has one.
-    save(args.output_join_command_file.as_deref().filter(|_| !run.dry_run), || join.for_cluster("$1"), 0o700)?;
+    save(
+        args.output_join_command_file
+            .as_deref()
+            .filter(|_| !run.dry_run),
+        || join.for_cluster("$1"),
+        0o700,
+    )?;
     // Scripts pick out the one line that has the program's name, so the others must not have it.
     let opening = match run.dry_run {
         true => "This was a dry run, and nothing was changed.",

@@ -3,7 +3,9 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{EngineArgs, Session, clusteradm, go_switch, manifests, preview, save, with_failures, writable};
+use super::{
+    EngineArgs, Session, clusteradm, go_switch, manifests, preview, save, with_failures, writable,
+};
 use crate::cluster::Cluster;
 use crate::deadline::Deadline;
 use crate::failure::{Failure, Result};
@@ -11,7 +13,7 @@ use crate::ocm::fleet::{self, FleetOptions, Member};
 use crate::ocm::input::{self, InputFile};
 use crate::ocm::join;
 use crate::ocm::join_options::JoinOptions;
-use crate::ocm::recruit::Recruiter;
+use crate::ocm::recruit::FleetJoiner;
 use crate::ocm::token::{self, TokenOptions};
 use crate::report::{self, Output};
 
@@ -58,32 +60,68 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     let run = args.engine.run(session, args.wait, args.force);
     if let Some(hub) = &args.fleet.hub_context {
         let targets = Targets::choose(&args.fleet, args.cluster_name, session)?;
-        let hub = session.connect_to(session.kubeconfigs()?.endpoint(Some(hub))?).await?;
-        let token = TokenOptions { token_lifetime: args.token_lifetime, ..Default::default() };
-        let recruiter = Recruiter::new(hub, &args.join, token, run).await?;
-        return targets.each(&args.fleet, session, async |cluster, name| recruiter.join(cluster, name).await).await;
+        let hub = session
+            .connect_to(session.kubeconfigs()?.endpoint(Some(hub))?)
+            .await?;
+        let token = TokenOptions {
+            token_lifetime: args.token_lifetime,
+            ..Default::default()
+        };
+        let recruiter = FleetJoiner::new(hub, &args.join, token, run).await?;
+        return targets
+            .each(&args.fleet, session, async |cluster, name| {
+                recruiter.join(cluster, name).await
+            })
+            .await;
     }
-    let token =
-        args.hub_token.or(args.hub_token_file.map(|file| file.text)).or_else(|| std::env::var(TOKEN_VARIABLE).ok());
-    let token = token.as_deref().map(str::trim).filter(|token| !token.is_empty()).ok_or_else(|| {
-        Failure::bad_input("The hub's token is missing.")
-            .fix(format!("Pass --hub-token, --hub-token-file or --hub-context, or set {TOKEN_VARIABLE}."))
-    })?;
+    let token = args
+        .hub_token
+        .or(args.hub_token_file.map(|file| file.text))
+        .or_else(|| std::env::var(TOKEN_VARIABLE).ok());
+    let token = token
+        .as_deref()
+        .map(str::trim)
+        .filter(|token| !token.is_empty())
+        .ok_or_else(|| {
+            Failure::bad_input("The hub's token is missing.").fix(format!(
+                "Pass --hub-token, --hub-token-file or --hub-context, or set {TOKEN_VARIABLE}."
+            ))
+        })?;
     if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err(Failure::bad_input("The hub's token must be one word, with nothing else around it."));
+        return Err(Failure::bad_input(
+            "The hub's token must be one word, with nothing else around it.",
+        ));
     }
     if args.join.hub_apiserver.is_none() {
-        return Err(Failure::bad_input("The hub's address is missing.").fix("Pass --hub-apiserver https://HOST:PORT."));
+        return Err(Failure::bad_input("The hub's address is missing.")
+            .fix("Pass --hub-apiserver https://HOST:PORT."));
     }
     let cluster = session.connect().await?;
-    let (name, objects) = join::join(&cluster, &args.cluster_name.unwrap_or_default(), token, &args.join, &run).await?;
-    save(args.output_file.as_deref(), || manifests(&objects, false), 0o600)?;
-    let accept = format!("{} accept --clusters {name}", clusteradm::as_invoked(&session.program));
+    let (name, objects) = join::join(
+        &cluster,
+        &args.cluster_name.unwrap_or_default(),
+        token,
+        &args.join,
+        &run,
+    )
+    .await?;
+    save(
+        args.output_file.as_deref(),
+        || manifests(&objects, false),
+        0o600,
+    )?;
+    let accept = format!(
+        "{} accept --clusters {name}",
+        clusteradm::as_invoked(&session.program)
+    );
     let text = format!(
         "{}Now run this against the hub:\n\n    {accept}\n\nA hub with the gate ManagedClusterAutoApproval needs no such step.",
         preview(session, &objects)
     );
-    Ok(Output::text(text).with("clusterName", name).with("acceptCommand", accept).with("dryRun", run.dry_run))
+    Ok(Output::text(text)
+        .with("clusterName", name)
+        .with("acceptCommand", accept)
+        .with("dryRun", run.dry_run))
 }
 
 /// The clusters of a command that was given the hub's context.
@@ -98,12 +136,21 @@ impl Targets {
         let kubeconfigs = session.kubeconfigs()?;
         if options.is_many() {
             if session.globals.context.is_some() {
-                return Err(Failure::bad_input("--context names one cluster and --contexts several. Use one of them."));
+                return Err(Failure::bad_input(
+                    "--context names one cluster and --contexts several. Use one of them.",
+                ));
             }
-            return Ok(Self::Many(options.members(&kubeconfigs.contexts().collect::<Vec<_>>())?));
+            return Ok(Self::Many(
+                options.members(&kubeconfigs.contexts().collect::<Vec<_>>())?,
+            ));
         }
-        let context = kubeconfigs.endpoint(session.globals.context.as_deref())?.context;
-        Ok(Self::One(Member { name: name.map_or_else(|| fleet::name_for(&context), Ok)?, context }))
+        let context = kubeconfigs
+            .endpoint(session.globals.context.as_deref())?
+            .context;
+        Ok(Self::One(Member {
+            name: name.map_or_else(|| fleet::name_for(&context), Ok)?,
+            context,
+        }))
     }
 
     pub async fn each(
@@ -119,21 +166,40 @@ impl Targets {
             }
             Self::Many(members) => {
                 let deadline = || Deadline::after(session.deadline().allowed, &session.interrupt);
-                let results = options.each(&members, &session.kubeconfigs()?, &session.events(), deadline, work).await;
+                let results = options
+                    .each(
+                        &members,
+                        &session.kubeconfigs()?,
+                        &session.events(),
+                        deadline,
+                        work,
+                    )
+                    .await;
                 (members, results)
             }
         };
         let (mut rows, mut entries, mut failures) = (Vec::new(), Vec::new(), Vec::new());
         for (Member { context, name }, result) in members.into_iter().zip(results) {
             let outcome = result.as_ref().map_or("failed", |outcome| outcome);
-            let error = result.as_ref().err().map(|failure| crate::redact::scrub(&failure.message));
+            let error = result
+                .as_ref()
+                .err()
+                .map(|failure| crate::redact::scrub(&failure.message));
             entries.push(
                 json!({"context": context, "name": name, "ok": result.is_ok(), "result": outcome, "error": error}),
             );
             rows.push(vec![context.clone(), name, outcome.to_owned()]);
-            failures.extend(result.err().map(|failure| (format!("context {context}"), failure)));
+            failures.extend(
+                result
+                    .err()
+                    .map(|failure| (format!("context {context}"), failure)),
+            );
         }
-        Ok(with_failures(session, report::table(&["CONTEXT", "CLUSTER", "RESULT"], rows), failures)?
-            .with("clusters", entries))
+        Ok(with_failures(
+            session,
+            report::table(&["CONTEXT", "CLUSTER", "RESULT"], rows),
+            failures,
+        )?
+        .with("clusters", entries))
     }
 }

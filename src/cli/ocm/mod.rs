@@ -24,7 +24,7 @@ use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
 use crate::manifest::{self, Json};
 use crate::report::{self, Output};
-use crate::{engine, install, ocm, plan, preflight, redact, wait};
+use crate::{apply, install, ocm, plan, preflight, redact, wait};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -57,8 +57,14 @@ impl Command {
             Self::Addon(args) => everyday::addon(args, session).await,
         };
         result.map_err(|mut failure| {
-            let fixes = failure.findings.iter_mut().map(|finding| &mut finding.fix).chain([&mut failure.fix]);
-            fixes.flatten().for_each(|fix| *fix = fix.replace("\n  hubwright ", &format!("\n  {} ", session.program)));
+            let fixes = failure
+                .findings
+                .iter_mut()
+                .map(|finding| &mut finding.fix)
+                .chain([&mut failure.fix]);
+            fixes.flatten().for_each(|fix| {
+                *fix = fix.replace("\n  hubwright ", &format!("\n  {} ", session.program))
+            });
             failure
         })
     }
@@ -76,10 +82,23 @@ fn go_switch(argument: Arg) -> Arg {
     if !matches!(argument.get_action(), ArgAction::SetTrue) {
         return argument;
     }
-    let default = argument.get_default_values().first().cloned().unwrap_or_else(|| "false".into());
-    let valued = argument.action(ArgAction::Set).num_args(0..=1).require_equals(true).default_missing_value("true");
-    let parsed = valued.default_value(default).value_parser(clap::builder::BoolishValueParser::new());
-    parsed.value_name("BOOL").hide_default_value(true).hide_possible_values(true)
+    let default = argument
+        .get_default_values()
+        .first()
+        .cloned()
+        .unwrap_or_else(|| "false".into());
+    let valued = argument
+        .action(ArgAction::Set)
+        .num_args(0..=1)
+        .require_equals(true)
+        .default_missing_value("true");
+    let parsed = valued
+        .default_value(default)
+        .value_parser(clap::builder::BoolishValueParser::new());
+    parsed
+        .value_name("BOOL")
+        .hide_default_value(true)
+        .hide_possible_values(true)
 }
 
 /// The engine's flags, for the commands that install.
@@ -96,9 +115,21 @@ struct EngineArgs {
 
 impl EngineArgs {
     fn run(self, session: &Session, wait: bool, force: bool) -> ocm::Run {
-        let engine = engine::Options { waiting: self.waiting, ..Default::default() };
-        let install = install::Options { engine, plan: self.plan, preflight: self.preflight };
-        ocm::Run { dry_run: session.globals.dry_run, wait, force, install }
+        let apply = apply::Options {
+            waiting: self.waiting,
+            ..Default::default()
+        };
+        let install = install::Options {
+            apply,
+            plan: self.plan,
+            preflight: self.preflight,
+        };
+        ocm::Run {
+            dry_run: session.globals.dry_run,
+            wait,
+            force,
+            install,
+        }
     }
 }
 
@@ -113,7 +144,11 @@ impl Clusters {
     /// Each once, in the order given.
     fn names(&self) -> Vec<String> {
         let mut seen = std::collections::HashSet::new();
-        self.clusters.iter().filter(|name| seen.insert(*name)).cloned().collect()
+        self.clusters
+            .iter()
+            .filter(|name| seen.insert(*name))
+            .cloned()
+            .collect()
     }
 
     fn required(&self) -> Result<Vec<String>> {
@@ -138,30 +173,57 @@ fn said(session: &Session, lines: Vec<String>) -> Output {
 }
 
 /// The result of a command for several clusters, of which some may have failed: `text`, and then why they did.
-fn with_failures(session: &Session, text: String, failures: Vec<(String, Failure)>) -> Result<Output> {
-    let exit = if failures.is_empty() { Exit::Done } else { Exit::Failed };
+fn with_failures(
+    session: &Session,
+    text: String,
+    failures: Vec<(String, Failure)>,
+) -> Result<Output> {
+    let exit = if failures.is_empty() {
+        Exit::Done
+    } else {
+        Exit::Failed
+    };
     let mut findings = Vec::new();
     for (place, mut failure) in failures {
         if failure.findings.is_empty() {
-            failure.findings.push(Finding { fix: failure.fix, ..Finding::certain("cluster-failed", failure.message) });
+            failure.findings.push(Finding {
+                fix: failure.fix,
+                ..Finding::certain("cluster-failed", failure.message)
+            });
         }
-        let placed =
-            |finding: Finding| if finding.evidence.contains(&place) { finding } else { finding.evidence(&place) };
+        let placed = |finding: Finding| {
+            if finding.evidence.contains(&place) {
+                finding
+            } else {
+                finding.evidence(&place)
+            }
+        };
         findings.extend(failure.findings.into_iter().map(placed));
     }
     if session.deadline().is_interrupted() && exit != Exit::Done {
         findings.retain(|finding| finding.id != "cluster-failed");
         return Err(Failure::new(exit, "").findings(findings));
     }
-    let text = if findings.is_empty() { text } else { format!("{text}\n{}", report::describe(&findings)) };
-    Ok(Output { findings, exit, ..Output::text(text) }.with("dryRun", session.globals.dry_run))
+    let text = if findings.is_empty() {
+        text
+    } else {
+        format!("{text}\n{}", report::describe(&findings))
+    };
+    Ok(Output {
+        findings,
+        exit,
+        ..Output::text(text)
+    }
+    .with("dryRun", session.globals.dry_run))
 }
 
 /// Objects as YAML for kubectl, without the marks that only guide the engine.
 fn manifests(objects: &[Value], masked: bool) -> String {
     let plain = |object: &Value| {
         let mut object = object.clone();
-        object.map_mut("metadata.annotations").retain(|key, _| !key.starts_with("hubwright/"));
+        object
+            .map_mut("metadata.annotations")
+            .retain(|key, _| !key.starts_with("hubwright/"));
         if object.entries("metadata.annotations").next().is_none() {
             object.remove("metadata.annotations");
         }
@@ -175,13 +237,20 @@ fn manifests(objects: &[Value], masked: bool) -> String {
 
 /// What a dry run prints before its result.
 fn preview(session: &Session, objects: &[Value]) -> String {
-    if session.globals.dry_run { format!("{}...\n", manifests(objects, true)) } else { String::new() }
+    if session.globals.dry_run {
+        format!("{}...\n", manifests(objects, true))
+    } else {
+        String::new()
+    }
 }
 
 /// Refuses a path that cannot be written, before the cluster is.
 fn writable(name: &str) -> Result<std::path::PathBuf, String> {
     let path = Path::new(name);
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = path
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."));
     if path.is_dir() || !folder.is_dir() {
         Err("name a file in a folder that exists".into())
     } else {
@@ -193,11 +262,21 @@ fn writable(name: &str) -> Result<std::path::PathBuf, String> {
 fn save(path: Option<&Path>, text: impl FnOnce() -> String, mode: u32) -> Result<()> {
     let Some(path) = path else { return Ok(()) };
     let write = || {
-        let mut file = std::fs::OpenOptions::new().write(true).create(true).truncate(true).mode(mode).open(path)?;
+        let mut file = std::fs::OpenOptions::new()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(mode)
+            .open(path)?;
         if file.metadata()?.is_file() {
             file.set_permissions(std::fs::Permissions::from_mode(mode))?;
         }
         file.write_all(text().as_bytes())
     };
-    write().map_err(|error| Failure::new(Exit::Failed, format!("Cannot write {}: {error}.", path.display())))
+    write().map_err(|error| {
+        Failure::new(
+            Exit::Failed,
+            format!("Cannot write {}: {error}.", path.display()),
+        )
+    })
 }

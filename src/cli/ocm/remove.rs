@@ -41,14 +41,28 @@ pub(super) async fn unjoin(args: Unjoin, session: &Session) -> Result<Output> {
     };
     let Some(hub) = &args.fleet.hub_context else {
         let name = args.cluster_name.unwrap_or_default();
-        let found = ocm::unjoin::unjoin(&session.connect().await?, None, &name, purge, dry_run).await?;
-        return Ok(said(session, vec![format!("Cluster {name}: {}", outcome(found))]).with("result", outcome(found)));
+        let found =
+            ocm::unjoin::unjoin(&session.connect().await?, None, &name, purge, dry_run).await?;
+        return Ok(
+            said(session, vec![format!("Cluster {name}: {}", outcome(found))])
+                .with("result", outcome(found)),
+        );
     };
     let targets = Targets::choose(&args.fleet, args.cluster_name, session)?;
-    let hub = session.connect_to(session.kubeconfigs()?.endpoint(Some(hub))?).await?;
+    let hub = session
+        .connect_to(session.kubeconfigs()?.endpoint(Some(hub))?)
+        .await?;
     ocm::require_hub(&hub).await?;
     let work = async |cluster: &crate::cluster::Cluster, name: &str| {
-        ocm::unjoin::unjoin(cluster, Some(&hub.on_behalf_of(cluster)), name, purge, dry_run).await.map(outcome)
+        ocm::unjoin::unjoin(
+            cluster,
+            Some(&hub.on_behalf_of(cluster)),
+            name,
+            purge,
+            dry_run,
+        )
+        .await
+        .map(outcome)
     };
     targets.each(&args.fleet, session, work).await
 }
@@ -66,7 +80,13 @@ pub(crate) struct Clean {
 
 pub(super) async fn clean(args: Clean, session: &Session) -> Result<Output> {
     let dry_run = session.globals.dry_run;
-    ocm::clean::clean(&session.connect().await?, &args.name, args.purge.purge_operator, dry_run).await?;
+    ocm::clean::clean(
+        &session.connect().await?,
+        &args.name,
+        args.purge.purge_operator,
+        dry_run,
+    )
+    .await?;
     let line = if dry_run {
         "The hub would be removed"
     } else {

@@ -58,19 +58,49 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     let objects = match args.part {
         Part::Clustermanager {
             cluster_manager_values_file: values,
-            common: Common { wait, force, images, engine },
-        } => upgrade::hub(cluster, &images, values.as_ref(), &engine.run(session, wait, force)).await?,
+            common:
+                Common {
+                    wait,
+                    force,
+                    images,
+                    engine,
+                },
+        } => {
+            upgrade::hub(
+                cluster,
+                &images,
+                values.as_ref(),
+                &engine.run(session, wait, force),
+            )
+            .await?
+        }
         Part::Klusterlet {
             klusterlet_values_file: values,
             cluster_name,
-            common: Common { wait, force, images, engine },
+            common:
+                Common {
+                    wait,
+                    force,
+                    images,
+                    engine,
+                },
         } => {
             let run = engine.run(session, wait, force);
-            upgrade::klusterlet(cluster, cluster_name.as_deref(), &images, values.as_ref(), &run).await?
+            upgrade::klusterlet(
+                cluster,
+                cluster_name.as_deref(),
+                &images,
+                values.as_ref(),
+                &run,
+            )
+            .await?
         }
     };
     let dry_run = session.globals.dry_run;
-    let closing =
-        if dry_run { "This was a dry run, and nothing was changed." } else { "upgraded completed successfully" };
+    let closing = if dry_run {
+        "This was a dry run, and nothing was changed."
+    } else {
+        "upgraded completed successfully"
+    };
     Ok(Output::text(preview(session, &objects) + closing).with("dryRun", dry_run))
 }

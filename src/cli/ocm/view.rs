@@ -16,29 +16,56 @@ pub(super) struct Node {
 
 impl Node {
     pub fn leaf(key: &str, value: impl ToString) -> Self {
-        Self { key: key.to_owned(), value: value.to_string(), children: Vec::new() }
+        Self {
+            key: key.to_owned(),
+            value: value.to_string(),
+            children: Vec::new(),
+        }
     }
 
     pub fn branch(key: &str, children: impl IntoIterator<Item = Node>) -> Self {
-        Self { children: children.into_iter().collect(), ..Self::leaf(key, "") }
+        Self {
+            children: children.into_iter().collect(),
+            ..Self::leaf(key, "")
+        }
     }
 
     /// Each condition's type and status, with the message of one that has any.
     pub fn conditions(object: &Value) -> Self {
         let leaf = |condition: &Value| {
-            let words = [condition.text("status"), condition.text("reason"), condition.text("message")];
-            Self::leaf(condition.text("type"), redact::scrub(words.join("  ").trim_end()))
+            let words = [
+                condition.text("status"),
+                condition.text("reason"),
+                condition.text("message"),
+            ];
+            Self::leaf(
+                condition.text("type"),
+                redact::scrub(words.join("  ").trim_end()),
+            )
         };
-        Self::branch("Conditions", object.items("status.conditions").iter().map(leaf))
+        Self::branch(
+            "Conditions",
+            object.items("status.conditions").iter().map(leaf),
+        )
     }
 
     pub fn draw(&self) -> String {
-        let mut drawn = format!("<{}> {}", self.key, self.value).trim_end().replace('\n', " ") + "\n";
+        let mut drawn = format!("<{}> {}", self.key, self.value)
+            .trim_end()
+            .replace('\n', " ")
+            + "\n";
         for (index, child) in self.children.iter().enumerate() {
-            let (first, rest) =
-                if index + 1 == self.children.len() { ("└── ", "    ") } else { ("├── ", "│   ") };
+            let (first, rest) = if index + 1 == self.children.len() {
+                ("└── ", "    ")
+            } else {
+                ("├── ", "│   ")
+            };
             let margins = std::iter::once(first).chain(std::iter::repeat(rest));
-            drawn.extend(margins.zip(child.draw().lines()).map(|(margin, line)| format!("{margin}{line}\n")));
+            drawn.extend(
+                margins
+                    .zip(child.draw().lines())
+                    .map(|(margin, line)| format!("{margin}{line}\n")),
+            );
         }
         drawn
     }
@@ -54,16 +81,35 @@ pub(super) struct Listing {
 
 impl Listing {
     pub fn new(kind: &'static str, headings: &'static [&'static str]) -> Self {
-        Self { kind, headings, objects: Vec::new(), rows: Vec::new(), nodes: Vec::new() }
+        Self {
+            kind,
+            headings,
+            objects: Vec::new(),
+            rows: Vec::new(),
+            nodes: Vec::new(),
+        }
     }
 
     /// `cells` follow the object's name in the table, and `fields` hang under it in the tree.
-    pub fn add(&mut self, mut object: Value, cells: &[&str], fields: impl IntoIterator<Item = Node>) {
-        self.rows.push([object.name()].iter().chain(cells).map(|cell| (*cell).to_owned()).collect());
+    pub fn add(
+        &mut self,
+        mut object: Value,
+        cells: &[&str],
+        fields: impl IntoIterator<Item = Node>,
+    ) {
+        self.rows.push(
+            [object.name()]
+                .iter()
+                .chain(cells)
+                .map(|cell| (*cell).to_owned())
+                .collect(),
+        );
         self.nodes.push(Node::branch(object.name(), fields));
         object.remove("metadata.managedFields");
         redact::mask(&mut object);
-        let wrapped = object.pointer_mut("/spec/workload/manifests").and_then(Value::as_array_mut);
+        let wrapped = object
+            .pointer_mut("/spec/workload/manifests")
+            .and_then(Value::as_array_mut);
         wrapped.into_iter().flatten().for_each(redact::mask);
         self.objects.push(object);
     }
@@ -84,7 +130,16 @@ mod tests {
 
     #[test]
     fn a_value_stays_on_its_own_line_of_the_tree() {
-        let tree = Node::branch("Root", [Node::branch("a", [Node::leaf("Key", "two\nlines")]), Node::leaf("b", true)]);
-        assert_eq!(tree.draw(), "<Root>\n├── <a>\n│   └── <Key> two lines\n└── <b> true\n");
+        let tree = Node::branch(
+            "Root",
+            [
+                Node::branch("a", [Node::leaf("Key", "two\nlines")]),
+                Node::leaf("b", true),
+            ],
+        );
+        assert_eq!(
+            tree.draw(),
+            "<Root>\n├── <a>\n│   └── <Key> two lines\n└── <b> true\n"
+        );
     }
 }

@@ -42,10 +42,16 @@ pub(super) fn entries(log: &str) -> Vec<Entry> {
     for line in log.lines() {
         let line = text::clip(&console::strip_ansi_codes(line), LONGEST_LINE);
         let (bare, is_indented) = (line.trim(), line.starts_with([' ', '\t']));
-        let continues = expecting == Expecting::Rest && is_indented || bare.starts_with("{APIGroups:");
-        let is_detail =
-            is_indented && entries.last().is_some_and(|last| last.level >= Level::Error && last.text.ends_with(':'));
-        if let Some(last) = entries.last_mut().filter(|_| continues || (is_detail && !is_frame(bare))) {
+        let continues =
+            expecting == Expecting::Rest && is_indented || bare.starts_with("{APIGroups:");
+        let is_detail = is_indented
+            && entries
+                .last()
+                .is_some_and(|last| last.level >= Level::Error && last.text.ends_with(':'));
+        if let Some(last) = entries
+            .last_mut()
+            .filter(|_| continues || (is_detail && !is_frame(bare)))
+        {
             if bare.starts_with('>') {
                 expecting = Expecting::Anything;
             } else if last.text.len() < LONGEST_LINE {
@@ -76,8 +82,16 @@ pub(super) fn entries(log: &str) -> Vec<Entry> {
                 .or_else(|| from_logfmt(bare))
                 .unwrap_or_else(|| from_plain(bare)),
         };
-        expecting = if bare.ends_with("=<") { Expecting::Rest } else { Expecting::Anything };
-        entries.push(Entry { level, text, raw: bare.to_owned() });
+        expecting = if bare.ends_with("=<") {
+            Expecting::Rest
+        } else {
+            Expecting::Anything
+        };
+        entries.push(Entry {
+            level,
+            text,
+            raw: bare.to_owned(),
+        });
     }
     entries
 }
@@ -107,50 +121,91 @@ fn is_frame(line: &str) -> bool {
 
 fn level_named(word: &str) -> Option<Level> {
     Some(match &*word.to_lowercase() {
-        "fatal" | "panic" | "dpanic" | "crit" | "critical" | "emerg" | "emergency" | "alert" | "ftl" | "fata" => {
-            Level::Fatal
-        }
+        "fatal" | "panic" | "dpanic" | "crit" | "critical" | "emerg" | "emergency" | "alert"
+        | "ftl" | "fata" => Level::Fatal,
         "error" | "err" | "erro" | "severe" | "eror" => Level::Error,
         "warn" | "warning" | "wrn" => Level::Warning,
-        "info" | "inf" | "information" | "notice" | "note" | "debug" | "dbg" | "trace" | "log" | "hint" => Level::Info,
+        "info" | "inf" | "information" | "notice" | "note" | "debug" | "dbg" | "trace" | "log"
+        | "hint" => Level::Info,
         _ => return None,
     })
 }
 
 fn level_lettered(letter: &str) -> Option<Level> {
-    [("F", Level::Fatal), ("E", Level::Error), ("W", Level::Warning), ("I", Level::Info)]
-        .into_iter()
-        .find_map(|(known, level)| (known == letter).then_some(level))
+    [
+        ("F", Level::Fatal),
+        ("E", Level::Error),
+        ("W", Level::Warning),
+        ("I", Level::Info),
+    ]
+    .into_iter()
+    .find_map(|(known, level)| (known == letter).then_some(level))
 }
 
 fn joined(message: &str, error: &str) -> String {
     match (message, error) {
-        ("" | "Unhandled Error" | "Reconciler error", error) if !error.is_empty() => error.to_owned(),
+        ("" | "Unhandled Error" | "Reconciler error", error) if !error.is_empty() => {
+            error.to_owned()
+        }
         (message, error) if message.contains(error) => message.to_owned(),
         _ => format!("{}: {error}", message.trim_end_matches([':', '.'])),
     }
 }
 
-const LEVEL_KEYS: [&str; 9] = ["level", "lvl", "severity", "levelname", "log.level", "@level", "@l", "LogLevel", "s"];
-const MESSAGE_KEYS: [&str; 7] = ["msg", "message", "@message", "Message", "@m", "event", "log"];
-const ERROR_KEYS: [&str; 9] =
-    ["error", "err", "error.message", "exception", "Exception", "exc_info", "cause", "reason", "detail"];
+const LEVEL_KEYS: [&str; 9] = [
+    "level",
+    "lvl",
+    "severity",
+    "levelname",
+    "log.level",
+    "@level",
+    "@l",
+    "LogLevel",
+    "s",
+];
+const MESSAGE_KEYS: [&str; 7] = [
+    "msg", "message", "@message", "Message", "@m", "event", "log",
+];
+const ERROR_KEYS: [&str; 9] = [
+    "error",
+    "err",
+    "error.message",
+    "exception",
+    "Exception",
+    "exc_info",
+    "cause",
+    "reason",
+    "detail",
+];
 const CLUTTER: &str = "ts time timestamp @timestamp t caller logger source file func stacktrace stack stack_trace pid \
     hostname thread thread_name logger_name v reconcileID component module";
 
 fn from_json(line: &str) -> Option<(Level, String)> {
     let record: Value = serde_json::from_str(line.starts_with('{').then_some(line)?).ok()?;
-    let fields: Vec<(String, String)> = record.entries("").map(|(key, value)| (key.clone(), words_in(value))).collect();
+    let fields: Vec<(String, String)> = record
+        .entries("")
+        .map(|(key, value)| (key.clone(), words_in(value)))
+        .collect();
     let (level, text) = from_fields(&fields);
-    Some((level, if text.is_empty() { line.to_owned() } else { text }))
+    Some((
+        level,
+        if text.is_empty() {
+            line.to_owned()
+        } else {
+            text
+        },
+    ))
 }
 
 fn words_in(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
-        Value::Object(_) => {
-            MESSAGE_KEYS.iter().chain(&ERROR_KEYS).find_map(|key| value.get(key)).map(words_in).unwrap_or_default()
-        }
+        Value::Object(_) => MESSAGE_KEYS
+            .iter()
+            .chain(&ERROR_KEYS)
+            .find_map(|key| value.get(key))
+            .map(words_in)
+            .unwrap_or_default(),
         Value::Null => String::new(),
         other => other.to_string(),
     }
@@ -158,10 +213,15 @@ fn words_in(value: &Value) -> String {
 
 fn from_fields(fields: &[(String, String)]) -> (Level, String) {
     let field = |keys: &[&str]| {
-        let found = keys.iter().find_map(|key| fields.iter().find(|(name, value)| name == key && !value.is_empty()));
+        let found = keys.iter().find_map(|key| {
+            fields
+                .iter()
+                .find(|(name, value)| name == key && !value.is_empty())
+        });
         found.map_or("", |(_, value)| value.as_str())
     };
-    let (level, message, mut error) = (field(&LEVEL_KEYS), field(&MESSAGE_KEYS), field(&ERROR_KEYS));
+    let (level, message, mut error) =
+        (field(&LEVEL_KEYS), field(&MESSAGE_KEYS), field(&ERROR_KEYS));
     if error.starts_with("Traceback") {
         error = error.trim_end().lines().next_back().unwrap_or(error);
     }
@@ -171,15 +231,26 @@ fn from_fields(fields: &[(String, String)]) -> (Level, String) {
         40.. => Level::Warning,
         _ => Level::Info,
     };
-    let level = level_named(level).or_else(|| level_lettered(level)).or_else(|| level.parse().ok().map(numbered));
-    let level = level.unwrap_or(if error.is_empty() { Level::Plain } else { Level::Error });
+    let level = level_named(level)
+        .or_else(|| level_lettered(level))
+        .or_else(|| level.parse().ok().map(numbered));
+    let level = level.unwrap_or(if error.is_empty() {
+        Level::Plain
+    } else {
+        Level::Error
+    });
     let mut text = joined(message, error);
     // With no error beside it, a message such as "variable is not set" needs its other fields.
     if error.is_empty() && !text.is_empty() {
         let is_known = |key: &str| {
-            LEVEL_KEYS.contains(&key) || MESSAGE_KEYS.contains(&key) || CLUTTER.split(' ').any(|word| word == key)
+            LEVEL_KEYS.contains(&key)
+                || MESSAGE_KEYS.contains(&key)
+                || CLUTTER.split(' ').any(|word| word == key)
         };
-        let others = fields.iter().filter(|(key, value)| !is_known(key) && !value.is_empty()).take(4);
+        let others = fields
+            .iter()
+            .filter(|(key, value)| !is_known(key) && !value.is_empty())
+            .take(4);
         text.extend(others.map(|(key, value)| format!(" {key}={value}")));
     }
     (level, text)
@@ -192,7 +263,11 @@ fn unquoted(text: &str) -> Option<(String, &str)> {
     loop {
         match letters.next() {
             Some('"') | None => return Some((value, letters.as_str())),
-            Some('\\') => value.extend(letters.next().map(|next| if matches!(next, 'n' | 't') { ' ' } else { next })),
+            Some('\\') => value.extend(
+                letters
+                    .next()
+                    .map(|next| if matches!(next, 'n' | 't') { ' ' } else { next }),
+            ),
             Some(letter) => value.push(letter),
         }
     }
@@ -220,7 +295,11 @@ fn from_klog(line: &str) -> Option<(Level, String)> {
     let (_, message) = rest.split_once("] ")?;
     Some(match unquoted(message) {
         Some((message, rest))
-            if rest.is_empty() || rest.split_whitespace().next().is_some_and(|word| word.contains('=')) =>
+            if rest.is_empty()
+                || rest
+                    .split_whitespace()
+                    .next()
+                    .is_some_and(|word| word.contains('=')) =>
         {
             let mut fields = pairs(rest);
             fields.insert(0, ("msg".into(), message));
@@ -238,36 +317,63 @@ fn from_logfmt(line: &str) -> Option<(Level, String)> {
 fn is_time(word: &str) -> bool {
     let word = word.trim_matches(['[', ']']);
     let is_stamp = word.starts_with(|first: char| first.is_ascii_digit())
-        && word.chars().all(|letter| letter.is_ascii_digit() || "-:./,+TZe#".contains(letter));
+        && word
+            .chars()
+            .all(|letter| letter.is_ascii_digit() || "-:./,+TZe#".contains(letter));
     is_stamp || matches!(word, "UTC" | "-" | "|" | "")
 }
 
 fn from_plain(line: &str) -> (Level, String) {
     let mut rest = line;
-    while let Some((_, after)) = rest.split_once([' ', '\t']).filter(|(first, _)| is_time(first)) {
+    while let Some((_, after)) = rest
+        .split_once([' ', '\t'])
+        .filter(|(first, _)| is_time(first))
+    {
         rest = after.trim_start();
     }
     if rest.starts_with("Caused by: ")
         || rest.starts_with("Exception in thread ")
         || rest.starts_with("Unhandled exception")
     {
-        return (Level::Fatal, rest.trim_start_matches("Caused by: ").to_owned());
+        return (
+            Level::Fatal,
+            rest.trim_start_matches("Caused by: ").to_owned(),
+        );
     }
-    let labelled = rest.split_whitespace().take(4).enumerate().find_map(|(place, word)| {
-        let name = word.trim_start_matches(['[', '<', '(']).split(|letter: char| !letter.is_alphabetic()).next()?;
-        let is_marked = name.chars().all(char::is_uppercase)
-            || word.starts_with('[')
-            || (place <= 1 && word.strip_prefix(name) == Some(":"));
-        level_named(name).filter(|_| is_marked && !word.contains(['_', '=']) || (place == 0 && word == "fatal"))
-    });
+    let labelled = rest
+        .split_whitespace()
+        .take(4)
+        .enumerate()
+        .find_map(|(place, word)| {
+            let name = word
+                .trim_start_matches(['[', '<', '('])
+                .split(|letter: char| !letter.is_alphabetic())
+                .next()?;
+            let is_marked = name.chars().all(char::is_uppercase)
+                || word.starts_with('[')
+                || (place <= 1 && word.strip_prefix(name) == Some(":"));
+            level_named(name).filter(|_| {
+                is_marked && !word.contains(['_', '=']) || (place == 0 && word == "fatal")
+            })
+        });
     let first = rest.split([' ', ':']).next().unwrap_or_default();
     let is_thrown = first.ends_with("Exception") || first.ends_with("Error");
-    let level = labelled.unwrap_or(if is_thrown { Level::Error } else { Level::Plain });
+    let level = labelled.unwrap_or(if is_thrown {
+        Level::Error
+    } else {
+        Level::Plain
+    });
     // zap's console form: level, logger and message between tabs, then the fields as JSON.
     if let Some((head, fields)) = rest.split_once("\t{")
         && let Ok(record) = serde_json::from_str::<Value>(&format!("{{{fields}"))
     {
-        return (level, joined(head.rsplit('\t').next().unwrap_or_default(), record.text("error")));
+        return (
+            level,
+            joined(
+                head.rsplit('\t').next().unwrap_or_default(),
+                record.text("error"),
+            ),
+        );
     }
     (level, rest.to_owned())
 }

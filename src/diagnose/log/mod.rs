@@ -5,7 +5,7 @@ mod format;
 
 use std::collections::HashMap;
 
-pub(super) use clue::{Clue, Denial, is_about_connecting, listening_on};
+pub(super) use clue::{Denial, LogSignature, is_about_connecting, listening_on};
 pub(super) use format::Level;
 
 #[derive(Clone, Debug)]
@@ -16,7 +16,7 @@ pub(super) struct Line {
     /// As written, in lower case, for the names in its other fields.
     pub raw: String,
     pub times: usize,
-    pub clue: Option<Clue>,
+    pub clue: Option<LogSignature>,
     /// How likely this is the reason that the program stopped.
     weight: i32,
 }
@@ -59,8 +59,13 @@ impl Log {
         let mut lines: Vec<Line> = Vec::new();
         for entry in entries.into_iter().rev() {
             // Counters and addresses differ from one repeat to the next.
-            let likeness = entry.text.replace(|letter: char| letter.is_ascii_digit(), "");
-            match places.get(&likeness).and_then(|place| lines.get_mut(*place)) {
+            let likeness = entry
+                .text
+                .replace(|letter: char| letter.is_ascii_digit(), "");
+            match places
+                .get(&likeness)
+                .and_then(|place| lines.get_mut(*place))
+            {
                 Some(line) => line.times += 1,
                 None => {
                     places.insert(likeness, lines.len());
@@ -70,7 +75,10 @@ impl Log {
         }
         lines.reverse();
         weigh(&mut lines);
-        Self { lines, length: text.lines().count() }
+        Self {
+            lines,
+            length: text.lines().count(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -79,24 +87,51 @@ impl Log {
 
     /// The line that most likely says why the program stopped, then any that is nearly as likely.
     pub fn decisive(&self) -> Vec<&Line> {
-        let mut ranked: Vec<&Line> = self.lines.iter().rev().filter(|line| line.weight > 0).collect();
+        let mut ranked: Vec<&Line> = self
+            .lines
+            .iter()
+            .rev()
+            .filter(|line| line.weight > 0)
+            .collect();
         ranked.sort_by_key(|line| -line.weight);
         let best = ranked.first().map_or(0, |line| line.weight);
-        ranked.into_iter().take_while(|line| best - line.weight <= 7).take(3).collect()
+        ranked
+            .into_iter()
+            .take_while(|line| best - line.weight <= 7)
+            .take(3)
+            .collect()
     }
 
     /// What a running program complains of, the latest first.
     pub fn complaints(&self) -> impl Iterator<Item = &Line> {
-        self.lines.iter().rev().filter(|line| line.level >= Level::Suspect || line.clue.is_some())
+        self.lines
+            .iter()
+            .rev()
+            .filter(|line| line.level >= Level::Suspect || line.clue.is_some())
     }
 }
 
 impl Line {
     fn new(entry: format::Entry) -> Self {
         let is_failure = sounds_like_failure(&entry.text);
-        let level = if entry.level == Level::Plain && is_failure { Level::Suspect } else { entry.level };
-        let clue = if is_failure || level >= Level::Error { Clue::find(&entry.text) } else { None };
-        Self { level, text: entry.text, raw: entry.raw.to_lowercase(), times: 1, clue, weight: 0 }
+        let level = if entry.level == Level::Plain && is_failure {
+            Level::Suspect
+        } else {
+            entry.level
+        };
+        let clue = if is_failure || level >= Level::Error {
+            LogSignature::find(&entry.text)
+        } else {
+            None
+        };
+        Self {
+            level,
+            text: entry.text,
+            raw: entry.raw.to_lowercase(),
+            times: 1,
+            clue,
+            weight: 0,
+        }
     }
 
     /// The program itself says that it goes on regardless.
@@ -105,22 +140,28 @@ impl Line {
     }
 
     pub fn with_times(&self) -> String {
-        if self.times > 1 { format!("log ({} times)", self.times) } else { "log".into() }
+        if self.times > 1 {
+            format!("log ({} times)", self.times)
+        } else {
+            "log".into()
+        }
     }
 }
 
 /// An error that ordinary work follows was survived, and one that comes while stopping is a consequence.
 fn weigh(lines: &mut [Line]) {
     let is_stopping = |line: &Line| has_any(&line.text.to_lowercase(), STOPPING);
-    let is_work = |line: &Line| matches!(line.level, Level::Info | Level::Plain) && !is_stopping(line);
+    let is_work =
+        |line: &Line| matches!(line.level, Level::Info | Level::Plain) && !is_stopping(line);
     let first_error = lines.iter().position(|line| line.level >= Level::Suspect);
-    let last_work = lines.iter().rposition(|line| line.level == Level::Info && is_work(line));
+    let last_work = lines
+        .iter()
+        .rposition(|line| line.level == Level::Info && is_work(line));
     let stop_began = first_error.and_then(|first| {
         let after = first.max(last_work.unwrap_or(0));
-        lines
-            .iter()
-            .enumerate()
-            .position(|(place, line)| place > after && line.level < Level::Suspect && is_stopping(line))
+        lines.iter().enumerate().position(|(place, line)| {
+            place > after && line.level < Level::Suspect && is_stopping(line)
+        })
     });
     let mut work_after = 0;
     for (from_end, (place, line)) in lines.iter_mut().enumerate().rev().enumerate() {
@@ -134,17 +175,35 @@ fn weigh(lines: &mut [Line]) {
             Level::Info if has_any(&lower, FAILURE_WORDS) => 12,
             Level::Info | Level::Plain => 0,
         };
-        let is_bare = line.clue.is_none() && lower.rsplit(": ").next().is_some_and(|end| has_any(end, SAYS_NOTHING));
-        let is_about_stopping =
-            is_stopping(line) && (line.level < Level::Fatal || !lower.contains(": ")) && line.clue.is_none();
+        let is_bare = line.clue.is_none()
+            && lower
+                .rsplit(": ")
+                .next()
+                .is_some_and(|end| has_any(end, SAYS_NOTHING));
+        let is_about_stopping = is_stopping(line)
+            && (line.level < Level::Fatal || !lower.contains(": "))
+            && line.clue.is_none();
         let adjustments = [
             (line.clue.is_some(), 6),
             (line.is_tolerated(), -22),
-            (is_bare || (is_about_stopping && (!lower.contains(": ") || place > first_error.unwrap_or(place))), -30),
+            (
+                is_bare
+                    || (is_about_stopping
+                        && (!lower.contains(": ") || place > first_error.unwrap_or(place))),
+                -30,
+            ),
             (work_after >= 2 && line.level < Level::Fatal, -18),
-            (stop_began.is_some_and(|began| place > began) && line.level < Level::Fatal, -10),
+            (
+                stop_began.is_some_and(|began| place > began) && line.level < Level::Fatal,
+                -10,
+            ),
         ];
-        let weight: i32 = base + adjustments.iter().filter(|(holds, _)| *holds).map(|(_, by)| by).sum::<i32>();
+        let weight: i32 = base
+            + adjustments
+                .iter()
+                .filter(|(holds, _)| *holds)
+                .map(|(_, by)| by)
+                .sum::<i32>();
         line.weight = weight.max(i32::from(line.level >= Level::Suspect));
         if is_work(line) {
             work_after += if line.level == Level::Info { 2 } else { 1 };

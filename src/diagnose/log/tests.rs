@@ -3,7 +3,15 @@ use super::*;
 #[track_caller]
 fn assert_decisive(log: &str, expected: &[&str]) {
     let parsed = Log::parse(log);
-    assert_eq!(parsed.decisive().iter().map(|line| line.text.as_str()).collect::<Vec<_>>(), expected, "{parsed:#?}");
+    assert_eq!(
+        parsed
+            .decisive()
+            .iter()
+            .map(|line| line.text.as_str())
+            .collect::<Vec<_>>(),
+        expected,
+        "{parsed:#?}"
+    );
 }
 
 #[test]
@@ -13,20 +21,38 @@ fn each_format_gives_its_message_and_error() {
             "E1225 10:00:00.000000       1 main.go:9] \"cannot start\" err=\"port \\\"x\\\" is bad\" a=1",
             "cannot start: port \"x\" is bad",
         ),
-        ("F1225 10:00:00.000000       1 main.go:9] no kubeconfig", "no kubeconfig"),
+        (
+            "F1225 10:00:00.000000       1 main.go:9] no kubeconfig",
+            "no kubeconfig",
+        ),
         (
             "ts=2026-01-01T00:00:00Z level=error msg=\"load config\" err=\"line 3: bad indent\"",
             "load config: line 3: bad indent",
         ),
-        (r#"{"level":50,"time":1,"msg":"boot","err":{"message":"no licence","stack":"at x"}}"#, "boot: no licence"),
-        (r#"{"severity":"CRITICAL","message":"bucket is gone","bucket":"logs"}"#, "bucket is gone bucket=logs"),
-        ("2026-01-01T00:00:00Z\tERROR\tsetup\tunable to start\t{\"error\": \"no port\"}", "unable to start: no port"),
-        ("2026/01/01 00:00:00 [emerg] 1#1: unknown directive \"lisen\"", "[emerg] 1#1: unknown directive \"lisen\""),
+        (
+            r#"{"level":50,"time":1,"msg":"boot","err":{"message":"no licence","stack":"at x"}}"#,
+            "boot: no licence",
+        ),
+        (
+            r#"{"severity":"CRITICAL","message":"bucket is gone","bucket":"logs"}"#,
+            "bucket is gone bucket=logs",
+        ),
+        (
+            "2026-01-01T00:00:00Z\tERROR\tsetup\tunable to start\t{\"error\": \"no port\"}",
+            "unable to start: no port",
+        ),
+        (
+            "2026/01/01 00:00:00 [emerg] 1#1: unknown directive \"lisen\"",
+            "[emerg] 1#1: unknown directive \"lisen\"",
+        ),
         (
             "2026-01-01 00:00:00.1 UTC [1] FATAL:  data directory has wrong ownership",
             "FATAL:  data directory has wrong ownership",
         ),
-        ("\u{1b}[31mError:\u{1b}[0m Cannot find module 'express'", "Error: Cannot find module 'express'"),
+        (
+            "\u{1b}[31mError:\u{1b}[0m Cannot find module 'express'",
+            "Error: Cannot find module 'express'",
+        ),
     ];
     for (line, expected) in lines {
         assert_decisive(&format!("starting\n{line}\n"), &[expected]);
@@ -42,8 +68,7 @@ fn a_stack_trace_gives_its_reason() {
     let java = "ERROR 1 --- [main] Application run failed\norg.x.BeanCreationException: Error creating bean\n\tat org.x.Fail.error(Fail.java:1)\n\
         Caused by: java.net.BindException: Address in use\n\tat sun.Net.bind(Net.java:5)\n\t... 12 more\n";
     assert_decisive(java, &["java.net.BindException: Address in use"]);
-    let rust =
-        "thread 'main' panicked at src/main.rs:2:5:\nthe shard count is odd\nnote: run with `RUST_BACKTRACE=1`\n";
+    let rust = "thread 'main' panicked at src/main.rs:2:5:\nthe shard count is odd\nnote: run with `RUST_BACKTRACE=1`\n";
     assert_decisive(rust, &["the shard count is odd"]);
     let usage = "flag provided but not defined: -fast\nUsage of /app:\n  -strict\n    \tfail on any error\n";
     assert_decisive(usage, &["flag provided but not defined: -fast"]);
@@ -69,7 +94,9 @@ fn errors_that_were_survived_or_came_with_stopping_are_passed_over() {
 fn repeats_are_counted_once() {
     let log = Log::parse("error: try 1 failed\nworking\nerror: try 2 failed\n");
     assert_eq!(
-        log.complaints().map(|line| (line.text.as_str(), line.times)).collect::<Vec<_>>(),
+        log.complaints()
+            .map(|line| (line.text.as_str(), line.times))
+            .collect::<Vec<_>>(),
         [("error: try 2 failed", 2)]
     );
 }
@@ -84,9 +111,13 @@ fn a_missing_variable_is_found_in_many_wordings() {
         "Missing required environment variable: API_URL",
     ];
     for line in lines {
-        assert_eq!(Clue::find(line), Some(Clue::MissingVariable("API_URL".into())), "{line}");
+        assert_eq!(
+            LogSignature::find(line),
+            Some(LogSignature::MissingVariable("API_URL".into())),
+            "{line}"
+        );
     }
-    assert_eq!(Clue::find("HTTP header is missing"), None);
+    assert_eq!(LogSignature::find("HTTP header is missing"), None);
 }
 
 proptest::proptest! {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::between;
 use crate::cluster::Resource;
 use crate::diagnose::cause::{Cause, describe_condition, summary};
-use crate::diagnose::inquiry::Inquiry;
+use crate::diagnose::context::RuleContext;
 use crate::diagnose::log::has_any;
 use crate::manifest::Json;
 use crate::text;
@@ -16,8 +16,7 @@ pub(super) const WAITING: &str = "waiting-for-accept";
 const OPERATOR: &str = "operator.open-cluster-management.io";
 const CLUSTER: &str = "cluster.open-cluster-management.io";
 const BOOTSTRAP_SECRET: &str = "bootstrap-hub-kubeconfig";
-const JOIN_AGAIN: &str =
-    "Run this on the hub, then the join command that it prints on this cluster:\n  hubwright get token";
+const JOIN_AGAIN: &str = "Run this on the hub, then the join command that it prints on this cluster:\n  hubwright get token";
 
 /// A Klusterlet counts as ready once its agents run, whether or not they reach the hub.
 pub(in crate::diagnose) fn is_cut_off(object: &Value) -> bool {
@@ -25,21 +24,29 @@ pub(in crate::diagnose) fn is_cut_off(object: &Value) -> bool {
 }
 
 /// What only OCM's own reasons tell. A failed apply and unavailable pods are followed like any operator's.
-pub(super) fn explain(inquiry: &Inquiry<'_>, object: &Value) -> Vec<Cause> {
+pub(super) fn explain(inquiry: &RuleContext<'_>, object: &Value) -> Vec<Cause> {
     let is_current = |condition: &&Value| {
-        condition.int("observedGeneration").is_none_or(|seen| Some(seen) >= object.int("metadata.generation"))
+        condition
+            .int("observedGeneration")
+            .is_none_or(|seen| Some(seen) >= object.int("metadata.generation"))
     };
     let condition = |name: &str, status: &str| {
-        object.condition(name).filter(|condition| condition.text("status") == status).filter(is_current)
+        object
+            .condition(name)
+            .filter(|condition| condition.text("status") == status)
+            .filter(is_current)
     };
     match (object.group(), object.kind()) {
         (CLUSTER, "ManagedCluster") => Vec::from_iter(of_cluster(inquiry, object)),
         (OPERATOR, _) => {
             let gates = condition("ValidFeatureGates", "False").map(|condition| {
-                Cause::new("feature-gate-unknown", "The operator ignores a feature gate that it does not know.")
-                    .fact(describe_condition(condition))
-                    .fix("Correct its name, or remove it.")
-                    .note()
+                Cause::new(
+                    "feature-gate-unknown",
+                    "The operator ignores a feature gate that it does not know.",
+                )
+                .fact(describe_condition(condition))
+                .fix("Correct its name, or remove it.")
+                .note()
             });
             let hosted = condition("ReadyToApply", "False").map(|condition| {
                 Cause::new("managed-kubeconfig-unusable", "The hosted agents have no working kubeconfig for the cluster that they manage.")
@@ -51,7 +58,8 @@ pub(super) fn explain(inquiry: &Inquiry<'_>, object: &Value) -> Vec<Cause> {
             });
             let hosted = hosted.filter(|_| inquiry.is_overdue(inquiry.awaited_since(object), 5));
             let link = || {
-                condition("HubConnectionDegraded", "True").and_then(|condition| of_hub_link(inquiry, object, condition))
+                condition("HubConnectionDegraded", "True")
+                    .and_then(|condition| of_hub_link(inquiry, object, condition))
             };
             hosted.or_else(link).into_iter().chain(gates).collect()
         }
@@ -60,7 +68,10 @@ pub(super) fn explain(inquiry: &Inquiry<'_>, object: &Value) -> Vec<Cause> {
 }
 
 fn accept_command(name: &str) -> String {
-    format!("Run this on the hub:\n  hubwright accept --clusters {}", text::shell(name))
+    format!(
+        "Run this on the hub:\n  hubwright accept --clusters {}",
+        text::shell(name)
+    )
 }
 
 /// What the agent was told about its hub.
@@ -74,14 +85,18 @@ struct Bootstrap {
 impl Bootstrap {
     fn read(secret: &Value) -> Option<Self> {
         let kubeconfig: Value =
-            serde_saphyr::from_slice(&STANDARD.decode(secret.text("data.kubeconfig")).ok()?).ok()?;
+            serde_saphyr::from_slice(&STANDARD.decode(secret.text("data.kubeconfig")).ok()?)
+                .ok()?;
         let cluster = kubeconfig.items("clusters").first()?.at("cluster");
-        let token = kubeconfig.items("users").first().map_or("", |user| user.text("user.token"));
-        let claims = token
-            .split('.')
-            .nth(1)
-            .and_then(|claims| serde_json::from_slice::<Value>(&URL_SAFE_NO_PAD.decode(claims).ok()?).ok());
-        let expires = claims.and_then(|claims| jiff::Timestamp::from_second(claims.int("exp")?).ok());
+        let token = kubeconfig
+            .items("users")
+            .first()
+            .map_or("", |user| user.text("user.token"));
+        let claims = token.split('.').nth(1).and_then(|claims| {
+            serde_json::from_slice::<Value>(&URL_SAFE_NO_PAD.decode(claims).ok()?).ok()
+        });
+        let expires =
+            claims.and_then(|claims| jiff::Timestamp::from_second(claims.int("exp")?).ok());
         Some(Self {
             server: cluster.text("server").into(),
             proxy: cluster.at("proxy-url").as_str().map(summary),
@@ -90,22 +105,34 @@ impl Bootstrap {
     }
 }
 
-fn of_hub_link(inquiry: &Inquiry<'_>, klusterlet: &Value, condition: &Value) -> Option<Cause> {
-    let (bootstrap_reason, hub_reason) =
-        condition.text("reason").split_once(',').unwrap_or(("", condition.text("reason")));
-    let (bootstrap_said, hub_said) =
-        condition.text("message").split_once('\n').unwrap_or((condition.text("message"), condition.text("message")));
+fn of_hub_link(inquiry: &RuleContext<'_>, klusterlet: &Value, condition: &Value) -> Option<Cause> {
+    let (bootstrap_reason, hub_reason) = condition
+        .text("reason")
+        .split_once(',')
+        .unwrap_or(("", condition.text("reason")));
+    let (bootstrap_said, hub_said) = condition
+        .text("message")
+        .split_once('\n')
+        .unwrap_or((condition.text("message"), condition.text("message")));
     let is_hosted = klusterlet.text("spec.deployOption.mode").contains("Hosted");
     let namespace = Some(klusterlet.text("spec.namespace"))
         .filter(|name| !name.is_empty())
         .unwrap_or("open-cluster-management-agent");
-    let namespace = if is_hosted { klusterlet.name() } else { namespace };
+    let namespace = if is_hosted {
+        klusterlet.name()
+    } else {
+        namespace
+    };
     let secret = inquiry.object(&Resource::SECRETS, Some(namespace), BOOTSTRAP_SECRET);
     let bootstrap = secret.found().and_then(Bootstrap::read).unwrap_or_default();
     let name = klusterlet.text("spec.clusterName");
-    let has_expired = bootstrap.expires.is_some_and(|expires| expires < inquiry.moment.now);
+    let has_expired = bootstrap
+        .expires
+        .is_some_and(|expires| expires < inquiry.moment.now);
     let has_certificate = || {
-        let issued = inquiry.object(&Resource::SECRETS, Some(namespace), "hub-kubeconfig-secret").found();
+        let issued = inquiry
+            .object(&Resource::SECRETS, Some(namespace), "hub-kubeconfig-secret")
+            .found();
         issued.is_some_and(|secret| secret.entries("data").any(|(key, _)| key == "tls.crt"))
     };
     let cause = match (bootstrap_reason, hub_reason) {
@@ -147,7 +174,10 @@ fn of_hub_link(inquiry: &Inquiry<'_>, klusterlet: &Value, condition: &Value) -> 
 }
 
 fn expired(bootstrap: &Bootstrap) -> Cause {
-    let when = bootstrap.expires.map(|expires| format!(" at {expires:.0}")).unwrap_or_default();
+    let when = bootstrap
+        .expires
+        .map(|expires| format!(" at {expires:.0}"))
+        .unwrap_or_default();
     Cause::new(
         "hub-token-refused",
         format!("The agent's token for the hub expired{when}, before the cluster was accepted."),
@@ -156,23 +186,36 @@ fn expired(bootstrap: &Bootstrap) -> Cause {
 
 /// The operator's message begins with a dump of the request that it tried.
 fn error_in(message: &str) -> &str {
-    let after_secret = message.split_once(" secret \"").map_or(message, |(_, rest)| rest);
-    after_secret.split_once(": ").map_or(after_secret, |(_, error)| error)
+    let after_secret = message
+        .split_once(" secret \"")
+        .map_or(message, |(_, rest)| rest);
+    after_secret
+        .split_once(": ")
+        .map_or(after_secret, |(_, error)| error)
 }
 
 fn of_connection(message: &str, bootstrap: &Bootstrap) -> Option<Cause> {
     let error = error_in(message);
     let server = between(error, "Post \"", "/apis/").unwrap_or(&bootstrap.server);
-    let error = error.split_once("selfsubjectaccessreviews\": ").map_or(error, |(_, error)| error);
-    let host = url::Url::parse(server).ok().and_then(|url| url.host_str().map(str::to_owned)).unwrap_or_default();
-    let is_loopback = host == "localhost" || host == "[::1]" || host == "0.0.0.0" || host.starts_with("127.");
-    let unreachable = |sentence: String, fix: &str| Cause::new("hub-unreachable", sentence).fix(fix);
+    let error = error
+        .split_once("selfsubjectaccessreviews\": ")
+        .map_or(error, |(_, error)| error);
+    let host = url::Url::parse(server)
+        .ok()
+        .and_then(|url| url.host_str().map(str::to_owned))
+        .unwrap_or_default();
+    let is_loopback =
+        host == "localhost" || host == "[::1]" || host == "0.0.0.0" || host.starts_with("127.");
+    let unreachable =
+        |sentence: String, fix: &str| Cause::new("hub-unreachable", sentence).fix(fix);
     let is_network = has_any(
         &error.to_lowercase(),
         "dial tcp|timeout|no such host|connection re|no route|unreachable|deadline exceeded|eof|bad gateway|service unavailable",
     );
-    let cause = if let Some(proxy) =
-        bootstrap.proxy.as_ref().filter(|_| is_network || has_any(error, "proxyconnect|Proxy Authentication|Forbidden"))
+    let cause = if let Some(proxy) = bootstrap
+        .proxy
+        .as_ref()
+        .filter(|_| is_network || has_any(error, "proxyconnect|Proxy Authentication|Forbidden"))
     {
         let hop = if error.contains("proxyconnect") {
             format!("its proxy, {proxy}")
@@ -183,21 +226,31 @@ fn of_connection(message: &str, bootstrap: &Bootstrap) -> Option<Cause> {
             format!("The agent cannot reach {hop}."),
             "Join again with a --proxy-url that pods here can reach and that lets them through, and --proxy-ca-file if it is HTTPS.",
         )
-    } else if has_any(error, "certificate is valid for|doesn't contain any IP SANs|not valid for any names") {
+    } else if has_any(
+        error,
+        "certificate is valid for|doesn't contain any IP SANs|not valid for any names",
+    ) {
         Cause::new(
             "hub-ca-wrong",
             format!("The agent reaches {server}, but the hub's certificate is not made out to {host}."),
         )
         .fix("Join again with a --hub-apiserver that the certificate names, or add this name to the hub's certificate.")
     } else if error.contains("expired or is not yet valid") {
-        Cause::new("hub-ca-wrong", format!("The agent reaches {server}, but finds the hub's certificate out of date."))
-            .fix("Check the clocks of both clusters, and renew the hub's certificate if it has expired.")
+        Cause::new(
+            "hub-ca-wrong",
+            format!("The agent reaches {server}, but finds the hub's certificate out of date."),
+        )
+        .fix(
+            "Check the clocks of both clusters, and renew the hub's certificate if it has expired.",
+        )
     } else if error.contains("x509") {
         Cause::new("hub-ca-wrong", format!("The agent reaches {server}, but does not trust its certificate."))
             .fix("Join again with --ca-file set to the CA of that address. A load balancer in front of the hub may have one of its own.")
     } else if is_network && is_loopback {
         unreachable(
-            format!("The agent cannot reach the hub at {server}: inside a pod, that address is the pod itself."),
+            format!(
+                "The agent cannot reach the hub at {server}: inside a pod, that address is the pod itself."
+            ),
             "Join again with a --hub-apiserver that pods can reach. With kind, add --force-internal-endpoint-lookup.",
         )
     } else if is_network {
@@ -205,23 +258,35 @@ fn of_connection(message: &str, bootstrap: &Bootstrap) -> Option<Cause> {
             format!("The agent cannot reach the hub at {server} from inside this cluster."),
             "Open the way from this cluster's pods to that address, or join again with another --hub-apiserver, --force-internal-endpoint-lookup or --proxy-url.",
         );
-        cause.remarks(error.contains("lookup ").then(|| format!("The name {host} does not resolve there.")))
+        cause.remarks(
+            error
+                .contains("lookup ")
+                .then(|| format!("The name {host} does not resolve there.")),
+        )
     } else {
         return None;
     };
     Some(cause.quoting("operator", error))
 }
 
-fn of_cluster(inquiry: &Inquiry<'_>, cluster: &Value) -> Option<Cause> {
+fn of_cluster(inquiry: &RuleContext<'_>, cluster: &Value) -> Option<Cause> {
     let name = cluster.name();
     let look_there = format!("Run this on {name}:\n  hubwright why klusterlet/klusterlet");
     let accepted = cluster.condition("HubAcceptedManagedCluster");
     if !cluster.is_true("spec.hubAcceptsClient") {
-        let was_denied = accepted.is_some_and(|condition| condition.text("reason") == "HubClusterAdminDenied");
+        let was_denied =
+            accepted.is_some_and(|condition| condition.text("reason") == "HubClusterAdminDenied");
         let cause = match was_denied {
-            true => Cause::new("cluster-denied", format!("The hub has withdrawn its acceptance of {name}."))
-                .fact("spec.hubAcceptsClient is false"),
-            false => Cause::new(WAITING, format!("{name} has asked to join, and waits to be accepted.")).note(),
+            true => Cause::new(
+                "cluster-denied",
+                format!("The hub has withdrawn its acceptance of {name}."),
+            )
+            .fact("spec.hubAcceptsClient is false"),
+            false => Cause::new(
+                WAITING,
+                format!("{name} has asked to join, and waits to be accepted."),
+            )
+            .note(),
         };
         return Some(cause.fix(accept_command(name)));
     }
@@ -233,7 +298,9 @@ fn of_cluster(inquiry: &Inquiry<'_>, cluster: &Value) -> Option<Cause> {
         let requests = inquiry
             .all(&Resource::CSRS, None)
             .into_iter()
-            .filter(|request| request.label("open-cluster-management.io/cluster-name") == Some(name));
+            .filter(|request| {
+                request.label("open-cluster-management.io/cluster-name") == Some(name)
+            });
         let cause = match requests.max_by_key(|request| super::created(request)) {
             Some(request) if request.condition("Denied").is_some() => Cause::new("cluster-denied", format!("The certificate request of {name} was denied."))
                 .fix(format!("Delete it, and accept the next one:\n  kubectl delete csr {}", text::shell(request.name()))),
@@ -249,13 +316,18 @@ fn of_cluster(inquiry: &Inquiry<'_>, cluster: &Value) -> Option<Cause> {
         };
         return inquiry.is_overdue(since, 45).then_some(cause);
     }
-    let available =
-        cluster.condition("ManagedClusterConditionAvailable").filter(|condition| condition.text("status") != "True")?;
+    let available = cluster
+        .condition("ManagedClusterConditionAvailable")
+        .filter(|condition| condition.text("status") != "True")?;
     let sentence = match available.text("status") {
         "False" => format!("The agent of {name} reports that the API server there is down."),
         _ => format!("The agent of {name} has stopped reporting to the hub."),
     };
     inquiry
         .is_overdue(inquiry.awaited_since(cluster), 10)
-        .then(|| Cause::new("cluster-silent", sentence).fact(describe_condition(available)).fix(look_there))
+        .then(|| {
+            Cause::new("cluster-silent", sentence)
+                .fact(describe_condition(available))
+                .fix(look_there)
+        })
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{between, created, place, service};
 use crate::cluster::Resource;
 use crate::diagnose::cause::{Cause, describe_condition, kubectl, kubectl_on};
-use crate::diagnose::inquiry::{Inquiry, Lookup};
+use crate::diagnose::context::{Lookup, RuleContext};
 use crate::diagnose::log::has_any;
 use crate::manifest::{Json, ObjectKey};
 
@@ -13,57 +13,103 @@ use crate::manifest::{Json, ObjectKey};
 const WARM_UP: i64 = 15;
 
 /// What is wrong behind a `service` reference of `owner`, which fails with `id` if the Service itself is gone.
-fn behind(inquiry: &Inquiry<'_>, owner: &Value, reference: &Value, id: &'static str) -> Vec<Cause> {
+fn behind(
+    inquiry: &RuleContext<'_>,
+    owner: &Value,
+    reference: &Value,
+    id: &'static str,
+) -> Vec<Cause> {
     let (namespace, name) = (Some(reference.text("namespace")), reference.text("name"));
     let key = ObjectKey::of(owner);
-    let leftover =
-        format!("If its product has been removed, delete what it left behind:{}", kubectl_on("delete", &key));
+    let leftover = format!(
+        "If its product has been removed, delete what it left behind:{}",
+        kubectl_on("delete", &key)
+    );
     match inquiry.object(&Resource::SERVICES, namespace, name) {
         _ if name.is_empty() => Vec::new(),
         Lookup::Absent if inquiry.is_overdue(created(owner), 3) => {
-            let cause =
-                Cause::new(id, format!("{key} calls Service/{name}{}, which does not exist.", place(namespace)));
-            vec![cause.fix(format!("Restore that Service, or correct its name. {leftover}")).of(owner)]
+            let cause = Cause::new(
+                id,
+                format!(
+                    "{key} calls Service/{name}{}, which does not exist.",
+                    place(namespace)
+                ),
+            );
+            vec![
+                cause
+                    .fix(format!(
+                        "Restore that Service, or correct its name. {leftover}"
+                    ))
+                    .of(owner),
+            ]
         }
-        Lookup::Found(service) => service::of_backends(inquiry, service, Some(reference.int("port").unwrap_or(443)))
-            .into_iter()
-            .map(|cause| match cause.finding.id {
-                "service-no-endpoints" if !inquiry.scope.contains_key(&key) => {
-                    cause.or_also(&leftover).linked("calls").of(owner)
-                }
-                _ => cause.linked("is served by").of(owner),
-            })
-            .collect(),
+        Lookup::Found(service) => {
+            service::of_backends(inquiry, service, Some(reference.int("port").unwrap_or(443)))
+                .into_iter()
+                .map(|cause| match cause.finding.id {
+                    "service-no-endpoints" if !inquiry.scope.contains_key(&key) => {
+                        cause.or_also(&leftover).linked("calls").of(owner)
+                    }
+                    _ => cause.linked("is served by").of(owner),
+                })
+                .collect()
+        }
         _ => Vec::new(),
     }
 }
 
-pub(super) fn explain_configuration(inquiry: &Inquiry<'_>, configuration: &Value) -> Vec<Cause> {
-    let mut webhooks =
-        configuration.items("webhooks").iter().filter(|webhook| webhook.text("failurePolicy") != "Ignore");
+pub(super) fn explain_configuration(
+    inquiry: &RuleContext<'_>,
+    configuration: &Value,
+) -> Vec<Cause> {
+    let mut webhooks = configuration
+        .items("webhooks")
+        .iter()
+        .filter(|webhook| webhook.text("failurePolicy") != "Ignore");
     let of_webhook = |webhook: &Value| {
-        let mut causes = behind(inquiry, configuration, webhook.at("clientConfig.service"), "webhook-down");
+        let mut causes = behind(
+            inquiry,
+            configuration,
+            webhook.at("clientConfig.service"),
+            "webhook-down",
+        );
         // A pod need not declare its ports, so that guess takes a call that is known to fail.
         causes.retain(|cause| cause.finding.id != "service-wrong-port");
-        let lacks_ca =
-            webhook.text("clientConfig.caBundle").is_empty() && webhook.at("clientConfig.service").is_object();
-        let causes = if causes.is_empty() && lacks_ca { without_ca(inquiry, configuration) } else { causes };
+        let lacks_ca = webhook.text("clientConfig.caBundle").is_empty()
+            && webhook.at("clientConfig.service").is_object();
+        let causes = if causes.is_empty() && lacks_ca {
+            without_ca(inquiry, configuration)
+        } else {
+            causes
+        };
         Some(causes).filter(|causes| !causes.is_empty())
     };
     webhooks.find_map(of_webhook).unwrap_or_default()
 }
 
-fn without_ca(inquiry: &Inquiry<'_>, owner: &Value) -> Vec<Cause> {
-    let source = owner.annotation("cert-manager.io/inject-ca-from").and_then(|source| source.split_once('/'));
+fn without_ca(inquiry: &RuleContext<'_>, owner: &Value) -> Vec<Cause> {
+    let source = owner
+        .annotation("cert-manager.io/inject-ca-from")
+        .and_then(|source| source.split_once('/'));
     let cause = Cause::new(
         "webhook-untrusted",
-        format!("{} has no caBundle, so the API server cannot trust its webhook.", ObjectKey::of(owner)),
+        format!(
+            "{} has no caBundle, so the API server cannot trust its webhook.",
+            ObjectKey::of(owner)
+        ),
     );
     let Some((namespace, name)) = source else {
-        let cause = cause.fix("Set clientConfig.caBundle, or see why what should fill it in has not.");
-        return Vec::from_iter(inquiry.is_overdue(created(owner), WARM_UP * 2).then_some(cause));
+        let cause =
+            cause.fix("Set clientConfig.caBundle, or see why what should fill it in has not.");
+        return Vec::from_iter(
+            inquiry
+                .is_overdue(created(owner), WARM_UP * 2)
+                .then_some(cause),
+        );
     };
-    let certificates = inquiry.kinds().map(|kinds| kinds.preferred("cert-manager.io", "Certificate"));
+    let certificates = inquiry
+        .kinds()
+        .map(|kinds| kinds.preferred("cert-manager.io", "Certificate"));
     let fix = match certificates.map(|served| served.map(|resource| inquiry.object(resource, Some(namespace), name))) {
         Some(None) => {
             "It expects one from cert-manager, which the cluster lacks:\n  hubwright install cert-manager".to_owned()
@@ -82,40 +128,70 @@ fn without_ca(inquiry: &Inquiry<'_>, owner: &Value) -> Vec<Cause> {
         }
         _ => return Vec::new(),
     };
-    Vec::from_iter(inquiry.is_overdue(created(owner), 5).then(|| cause.fix(fix)))
+    Vec::from_iter(
+        inquiry
+            .is_overdue(created(owner), 5)
+            .then(|| cause.fix(fix)),
+    )
 }
 
 /// Why the call that `message` tells of fails. It has been failing `since`.
-pub(super) fn of_failed_call(inquiry: &Inquiry<'_>, message: &str, since: Option<jiff::Timestamp>) -> Vec<Cause> {
+pub(super) fn of_failed_call(
+    inquiry: &RuleContext<'_>,
+    message: &str,
+    since: Option<jiff::Timestamp>,
+) -> Vec<Cause> {
     let message = message.replace('\\', "");
     let name = between(&message, "failed calling webhook \"", "\"");
-    let configurations =
-        [Resource::VALIDATING_WEBHOOKS, Resource::MUTATING_WEBHOOKS].into_iter().filter(|_| name.is_some());
-    let found = configurations.flat_map(|resource| inquiry.all(&resource, None)).find_map(|configuration| {
-        let webhook = configuration.items("webhooks").iter().find(|webhook| Some(webhook.text("name")) == name)?;
-        Some((configuration, webhook.at("clientConfig")))
-    });
+    let configurations = [Resource::VALIDATING_WEBHOOKS, Resource::MUTATING_WEBHOOKS]
+        .into_iter()
+        .filter(|_| name.is_some());
+    let found = configurations
+        .flat_map(|resource| inquiry.all(&resource, None))
+        .find_map(|configuration| {
+            let webhook = configuration
+                .items("webhooks")
+                .iter()
+                .find(|webhook| Some(webhook.text("name")) == name)?;
+            Some((configuration, webhook.at("clientConfig")))
+        });
     let found = found.or_else(|| {
-        let (version, kind) = between(&message, "conversion webhook for ", " failed")?.split_once(", Kind=")?;
-        let resource = inquiry.kinds()?.preferred(version.split('/').next()?, kind)?;
-        let definition = inquiry.object(&Resource::CRDS, None, &resource.full_name()).found()?;
-        Some((definition, definition.at("spec.conversion.webhook.clientConfig")))
+        let (version, kind) =
+            between(&message, "conversion webhook for ", " failed")?.split_once(", Kind=")?;
+        let resource = inquiry
+            .kinds()?
+            .preferred(version.split('/').next()?, kind)?;
+        let definition = inquiry
+            .object(&Resource::CRDS, None, &resource.full_name())
+            .found()?;
+        Some((
+            definition,
+            definition.at("spec.conversion.webhook.clientConfig"),
+        ))
     });
-    let mut causes =
-        found.map(|(owner, client)| behind(inquiry, owner, client.at("service"), "webhook-down")).unwrap_or_default();
+    let mut causes = found
+        .map(|(owner, client)| behind(inquiry, owner, client.at("service"), "webhook-down"))
+        .unwrap_or_default();
     let is_untrusted = has_any(&message, "x509|tls: ");
     causes.retain(|cause| !is_untrusted || cause.finding.id != "service-wrong-port");
-    if let Some((owner, _)) =
-        found.filter(|(_, client)| causes.is_empty() && is_untrusted && client.text("caBundle").is_empty())
-    {
-        causes = without_ca(inquiry, owner).into_iter().map(|cause| cause.of(owner)).collect();
+    if let Some((owner, _)) = found.filter(|(_, client)| {
+        causes.is_empty() && is_untrusted && client.text("caBundle").is_empty()
+    }) {
+        causes = without_ca(inquiry, owner)
+            .into_iter()
+            .map(|cause| cause.of(owner))
+            .collect();
     }
-    let is_ours = found
-        .is_none_or(|(owner, _)| inquiry.scope.contains_key(&ObjectKey::of(owner)) || inquiry.age(created(owner)) < 60);
+    let is_ours = found.is_none_or(|(owner, _)| {
+        inquiry.scope.contains_key(&ObjectKey::of(owner)) || inquiry.age(created(owner)) < 60
+    });
     if !causes.is_empty() || !inquiry.is_overdue(since, if is_ours { WARM_UP } else { 2 }) {
         return causes;
     }
-    let webhook = name.map_or_else(|| "A conversion webhook".to_owned(), |name| format!("The webhook {name}"));
+    let webhook = name.map_or_else(
+        || "A conversion webhook".to_owned(),
+        |name| format!("The webhook {name}"),
+    );
     let cause = if is_untrusted {
         Cause::new("webhook-untrusted", format!("{webhook} shows a certificate that the API server does not accept."))
             .fix("Make its caBundle match the serving certificate, which must be in date and name SERVICE.NAMESPACE.svc.")
@@ -126,27 +202,40 @@ pub(super) fn of_failed_call(inquiry: &Inquiry<'_>, message: &str, since: Option
         Cause::new("webhook-down", format!("{webhook} does not answer."))
             .fix("Start its server, or correct the address and port that are called.")
     };
-    let cause = cause
-        .quoting("API server", message.split_once("failed to call webhook: ").map_or(&message, |(_, reason)| reason));
+    let cause = cause.quoting(
+        "API server",
+        message
+            .split_once("failed to call webhook: ")
+            .map_or(&message, |(_, reason)| reason),
+    );
     vec![match found {
         Some((owner, _)) if is_ours || name.is_none() => cause.of(owner),
         Some((owner, _)) => cause
-            .or_also(format!("If its product has been removed:{}", kubectl_on("delete", &ObjectKey::of(owner))))
+            .or_also(format!(
+                "If its product has been removed:{}",
+                kubectl_on("delete", &ObjectKey::of(owner))
+            ))
             .of(owner),
         None => cause,
     }]
 }
 
-pub(super) fn explain_api_service(inquiry: &Inquiry<'_>, api: &Value) -> Vec<Cause> {
-    let Some(condition) = api.condition("Available").filter(|condition| condition.text("status") != "True") else {
+pub(super) fn explain_api_service(inquiry: &RuleContext<'_>, api: &Value) -> Vec<Cause> {
+    let Some(condition) = api
+        .condition("Available")
+        .filter(|condition| condition.text("status") != "True")
+    else {
         return Vec::new();
     };
     let causes = behind(inquiry, api, api.at("spec.service"), "api-service-down");
-    if !causes.is_empty() || !inquiry.is_overdue(condition.time("lastTransitionTime"), WARM_UP * 2) {
+    if !causes.is_empty() || !inquiry.is_overdue(condition.time("lastTransitionTime"), WARM_UP * 2)
+    {
         return causes;
     }
-    let look =
-        kubectl(Some(api.text("spec.service.namespace")), &["describe", "service", api.text("spec.service.name")]);
+    let look = kubectl(
+        Some(api.text("spec.service.namespace")),
+        &["describe", "service", api.text("spec.service.name")],
+    );
     let cause = Cause::new(
         "api-service-down",
         format!("The API server cannot reach the server behind APIService/{}.", api.name()),

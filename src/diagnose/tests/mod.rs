@@ -8,17 +8,40 @@ use world::World;
 
 #[test]
 fn every_captured_scene_reads_as_reviewed() {
-    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/diagnosis/captured")).unwrap();
-    let mut scenes: Vec<String> =
-        folder.map(|file| file.unwrap().path().file_stem().unwrap().to_string_lossy().into()).collect();
+    let folder = std::fs::read_dir(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/diagnosis/captured"
+    ))
+    .unwrap();
+    let mut scenes: Vec<String> = folder
+        .map(|file| {
+            file.unwrap()
+                .path()
+                .file_stem()
+                .unwrap()
+                .to_string_lossy()
+                .into()
+        })
+        .collect();
     scenes.sort();
     let mut reports = String::new();
     for scene in scenes {
         let world = World::captured(&scene);
         let findings = world.diagnose(false);
-        assert_eq!(findings, world.diagnose(true), "{scene} reads differently at the deadline");
-        let outlook = if findings.iter().any(|finding| finding.is_certain()) { " (certain)" } else { "" };
-        reports += &format!("=== {scene}{outlook}\n{}\n\n", crate::report::describe(&findings));
+        assert_eq!(
+            findings,
+            world.diagnose(true),
+            "{scene} reads differently at the deadline"
+        );
+        let severity = if findings.iter().any(|finding| finding.is_certain()) {
+            " (certain)"
+        } else {
+            ""
+        };
+        reports += &format!(
+            "=== {scene}{severity}\n{}\n\n",
+            crate::report::describe(&findings)
+        );
     }
     insta::assert_snapshot!("reports", reports);
 }
@@ -26,7 +49,16 @@ fn every_captured_scene_reads_as_reviewed() {
 #[test]
 fn evidence_of_any_shape_is_no_crash() {
     fn spoil(value: &mut serde_json::Value, dice: &mut fastrand::Rng) {
-        let junk = serde_json::json!([null, "", "é\"", i64::MAX, i64::MIN, [], {}, "0001-01-01T00:00:00Z"]);
+        let junk = serde_json::json!([
+            null,
+            "",
+            "é\"",
+            i64::MAX,
+            i64::MIN,
+            [],
+            {},
+            "0001-01-01T00:00:00Z"
+        ]);
         match value {
             _ if dice.u8(..) < 4 => *value = junk[dice.usize(..8)].clone(),
             serde_json::Value::Object(map) => map.values_mut().for_each(|field| spoil(field, dice)),
@@ -35,11 +67,27 @@ fn evidence_of_any_shape_is_no_crash() {
         }
     }
     let mut dice = fastrand::Rng::with_seed(3);
-    for scene in ["blocked-by-db", "liveness", "probe-port", "no-class", "job-fails", "operator-forbidden", "wrong-tag"]
-        .repeat(15)
+    for scene in [
+        "blocked-by-db",
+        "liveness",
+        "probe-port",
+        "no-class",
+        "job-fails",
+        "operator-forbidden",
+        "wrong-tag",
+    ]
+    .repeat(15)
     {
         let mut world = World::captured(scene);
-        world.objects.iter_mut().for_each(|object| spoil(object, &mut dice));
-        assert!(world.diagnose(true).iter().all(|finding| !finding.cause.is_empty()));
+        world
+            .objects
+            .iter_mut()
+            .for_each(|object| spoil(object, &mut dice));
+        assert!(
+            world
+                .diagnose(true)
+                .iter()
+                .all(|finding| !finding.cause.is_empty())
+        );
     }
 }

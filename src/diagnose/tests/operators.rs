@@ -9,18 +9,28 @@ fn operator_logging(log: &str) -> World {
 
 fn custom(kind: &str, name: &str, owner: Option<&str>, message: &str) -> Value {
     let metadata = json!({"name": name, "ownerReferences": Vec::from_iter(owner.map(|uid| json!({"uid": uid})))});
-    let conditions = json!([{"type": "Ready", "status": "False", "reason": "Reconciling", "message": message}]);
+    let conditions =
+        json!([{"type": "Ready", "status": "False", "reason": "Reconciling", "message": message}]);
     json!({"apiVersion": "example.org/v1", "kind": kind, "metadata": metadata, "status": {"conditions": conditions}})
 }
 
 #[test]
 fn a_chain_of_resources_is_followed_to_its_end() {
     let mut world = World::captured("wrong-tag").with(custom("Platform", "a", None, "waiting"));
-    for (kind, name, owner) in [("Region", "b", "a"), ("Zone", "c", "b"), ("Network", "d", "c")] {
+    for (kind, name, owner) in [
+        ("Region", "b", "a"),
+        ("Zone", "c", "b"),
+        ("Network", "d", "c"),
+    ] {
         world = world.with(custom(kind, name, Some(owner), "waiting"));
     }
-    world.first("Deployment").set("metadata.ownerReferences", json!([{"uid": "d"}]));
-    let finding = world.shows("image-missing", &["Platform/a", "Zone/c", "Network/d", "Deployment/web"]);
+    world
+        .first("Deployment")
+        .set("metadata.ownerReferences", json!([{"uid": "d"}]));
+    let finding = world.shows(
+        "image-missing",
+        &["Platform/a", "Zone/c", "Network/d", "Deployment/web"],
+    );
     assert!(finding.is_certain());
 
     // The operator may be about to replace what it made before this run.
@@ -31,31 +41,39 @@ fn a_chain_of_resources_is_followed_to_its_end() {
 #[test]
 fn a_resource_that_says_what_is_wrong_is_quoted_and_one_that_does_not_is_not_guessed_at() {
     let world = |message| {
-        World::captured("healthy").with(custom("Platform", "a", None, "waiting")).with(custom(
-            "Network",
-            "b",
-            Some("a"),
-            message,
-        ))
+        World::captured("healthy")
+            .with(custom("Platform", "a", None, "waiting"))
+            .with(custom("Network", "b", Some("a"), message))
     };
-    world("invalid CIDR 10.0.0.0/40").shows("resource-failing", &["Network/b reports: invalid CIDR"]);
+    world("invalid CIDR 10.0.0.0/40")
+        .shows("resource-failing", &["Network/b reports: invalid CIDR"]);
     world("Rolling out").shows_nothing();
     let last = world("Rolling out").diagnose(true);
-    assert!(last[0].id == "cause-unknown" && last[0].evidence.concat().contains("Rolling out"), "{last:#?}");
+    assert!(
+        last[0].id == "cause-unknown" && last[0].evidence.concat().contains("Rolling out"),
+        "{last:#?}"
+    );
 }
 
 #[test]
 fn a_denial_that_has_been_granted_since_is_no_cause() {
-    World { allows: true, ..World::captured("operator-forbidden") }.shows_nothing();
+    World {
+        allows: true,
+        ..World::captured("operator-forbidden")
+    }
+    .shows_nothing();
 }
 
 #[test]
 fn a_missing_right_outranks_what_goes_missing_for_want_of_it() {
     let mut world = World::captured("operator-forbidden");
     let denial = world.logs.entries("").next().unwrap().1.text("").to_owned();
-    let events = denial.replace("hubs", "events").replace("scenes.example.org", "");
-    world =
-        world.logging(&format!("{denial}{events}E1225 10:00:01.0 1 a.go:1] hub main: namespaces \"hub\" not found\n"));
+    let events = denial
+        .replace("hubs", "events")
+        .replace("scenes.example.org", "");
+    world = world.logging(&format!(
+        "{denial}{events}E1225 10:00:01.0 1 a.go:1] hub main: namespaces \"hub\" not found\n"
+    ));
     let finding = world.shows("operator-forbidden", &["verbs: [patch]"]);
     assert!(!finding.fix.unwrap().contains("events"));
 }
@@ -67,7 +85,11 @@ fn rights_that_an_operator_must_hold_to_grant_are_listed() {
         \t{APIGroups:[\"\"], Resources:[\"nodes\"], Verbs:[\"get\" \"list\"]}\n > logger=\"UnhandledError\"\n";
     operator_logging(log).shows(
         "operator-forbidden",
-        &["cannot grant", r#"{apiGroups: [""], resources: [nodes], verbs: [get, list]}"#, "clusterrolebinding"],
+        &[
+            "cannot grant",
+            r#"{apiGroups: [""], resources: [nodes], verbs: [get, list]}"#,
+            "clusterrolebinding",
+        ],
     );
 }
 
@@ -75,7 +97,10 @@ fn rights_that_an_operator_must_hold_to_grant_are_listed() {
 fn a_binding_to_a_role_that_does_not_exist_is_named() {
     let mut world = World::captured("operator-forbidden");
     world.first("RoleBinding").set("roleRef.name", "operater");
-    world.shows("operator-forbidden", &["Role/operater, which does not exist"]);
+    world.shows(
+        "operator-forbidden",
+        &["Role/operater, which does not exist"],
+    );
 }
 
 #[test]
@@ -84,21 +109,37 @@ fn other_complaints_of_an_operator_are_found_in_any_format() {
         format!("{}\n", json!({"level": "error", "msg": "Reconciler error", "controllerKind": "Hub", "error": error}))
             .repeat(2)
     };
-    operator_logging(&json("no matches for kind \"Route\" in version \"route.openshift.io/v1\""))
-        .shows("kind-not-served", &["Route", "ships no CRD"]);
-    operator_logging(&json("namespaces \"monitoring\" not found")).shows("namespace-missing", &["monitoring"]);
-    operator_logging(&json("RELATED_IMAGE_AGENT is not set")).shows("variable-missing", &["RELATED_IMAGE_AGENT"]);
-    operator_logging(&json("size 1 is below the minimum")).shows("operator-error", &["below the minimum"]);
-    operator_logging(&json("Operation cannot be fulfilled: the object has been modified")).shows_nothing();
-    operator_logging(&json("failed to sync: namespace \"hub\" does not exist yet")).shows_nothing();
+    operator_logging(&json(
+        "no matches for kind \"Route\" in version \"route.openshift.io/v1\"",
+    ))
+    .shows("kind-not-served", &["Route", "ships no CRD"]);
+    operator_logging(&json("namespaces \"monitoring\" not found"))
+        .shows("namespace-missing", &["monitoring"]);
+    operator_logging(&json("RELATED_IMAGE_AGENT is not set"))
+        .shows("variable-missing", &["RELATED_IMAGE_AGENT"]);
+    operator_logging(&json("size 1 is below the minimum"))
+        .shows("operator-error", &["below the minimum"]);
+    operator_logging(&json(
+        "Operation cannot be fulfilled: the object has been modified",
+    ))
+    .shows_nothing();
+    operator_logging(&json(
+        "failed to sync: namespace \"hub\" does not exist yet",
+    ))
+    .shows_nothing();
 }
 
 #[test]
 fn a_broken_operator_is_the_cause_and_its_resource_a_consequence() {
-    let mut world = World::captured("crash").with(custom("Hub", "main", None, "")).saying("web", "hub-operator");
+    let mut world = World::captured("crash")
+        .with(custom("Hub", "main", None, ""))
+        .saying("web", "hub-operator");
     world.first("Hub").remove("status");
     let finding = world.shows("container-crashed", &[]);
-    assert_eq!(finding.consequences, ["Hub/main waits for its operator, Deployment/hub-operator."]);
+    assert_eq!(
+        finding.consequences,
+        ["Hub/main waits for its operator, Deployment/hub-operator."]
+    );
 }
 
 #[test]
@@ -134,12 +175,18 @@ fn the_hop_that_fails_between_agent_and_hub_is_named() {
     };
     let errors = [
         (
-            post("https://127.0.0.1:4321", "dial tcp 127.0.0.1:4321: connect: connection refused"),
+            post(
+                "https://127.0.0.1:4321",
+                "dial tcp 127.0.0.1:4321: connect: connection refused",
+            ),
             "hub-unreachable",
             "--force-internal-endpoint-lookup",
         ),
         (
-            post("https://hub:6443", "dial tcp: lookup hub on 10.96.0.10:53: no such host"),
+            post(
+                "https://hub:6443",
+                "dial tcp: lookup hub on 10.96.0.10:53: no such host",
+            ),
             "hub-unreachable",
             "hub does not resolve",
         ),
@@ -152,11 +199,18 @@ fn the_hop_that_fails_between_agent_and_hub_is_named() {
             "--ca-file",
         ),
         (
-            post("https://10.0.0.1:6443", "x509: certificate is valid for 10.96.0.1, not 10.0.0.1"),
+            post(
+                "https://10.0.0.1:6443",
+                "x509: certificate is valid for 10.96.0.1, not 10.0.0.1",
+            ),
             "hub-ca-wrong",
             "not made out to 10.0.0.1",
         ),
-        ("Unauthorized".into(), "hub-token-refused", "hubwright get token"),
+        (
+            "Unauthorized".into(),
+            "hub-token-refused",
+            "hubwright get token",
+        ),
     ];
     for (error, id, words) in errors {
         let message = format!(
@@ -164,14 +218,20 @@ fn the_hop_that_fails_between_agent_and_hub_is_named() {
         );
         klusterlet("BootstrapSecretError,HubKubeConfigSecretMissing", &message).shows(id, &[words]);
     }
-    klusterlet("BootstrapSecretMissing,HubKubeConfigSecretMissing", "").shows("hub-bootstrap-missing", &[]);
-    klusterlet("BootstrapSecretUnauthorized,HubKubeConfigMissing", "").shows("hub-bootstrap-forbidden", &[]);
-    klusterlet("BootstrapSecretFunctional,HubKubeConfigError", "fine\nUnauthorized")
-        .shows("hub-credentials-broken", &[]);
+    klusterlet("BootstrapSecretMissing,HubKubeConfigSecretMissing", "")
+        .shows("hub-bootstrap-missing", &[]);
+    klusterlet("BootstrapSecretUnauthorized,HubKubeConfigMissing", "")
+        .shows("hub-bootstrap-forbidden", &[]);
+    klusterlet(
+        "BootstrapSecretFunctional,HubKubeConfigError",
+        "fine\nUnauthorized",
+    )
+    .shows("hub-credentials-broken", &[]);
     let waiting = klusterlet("BootstrapSecretFunctional,HubKubeConfigSecretMissing", "")
         .shows("waiting-for-accept", &["accept --clusters edge"]);
-    assert_eq!(waiting.outlook, crate::finding::Outlook::Note);
-    let issued = json!({"name": "hub-kubeconfig-secret", "namespace": "open-cluster-management-agent"});
+    assert_eq!(waiting.severity, crate::finding::Severity::Note);
+    let issued =
+        json!({"name": "hub-kubeconfig-secret", "namespace": "open-cluster-management-agent"});
     let accepted = klusterlet("BootstrapSecretFunctional,HubKubeConfigSecretMissing", "")
         .with(json!({"apiVersion": "v1", "kind": "Secret", "metadata": issued, "data": {"tls.crt": "eA=="}}))
         .shows("waiting-for-accept", &["has its certificate"]);
@@ -186,8 +246,7 @@ fn a_managed_cluster_says_where_its_join_stands() {
             "spec": {"hubAcceptsClient": accepts}, "status": {"conditions": conditions},
         }))
     };
-    let accepted =
-        json!({"type": "HubAcceptedManagedCluster", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"});
+    let accepted = json!({"type": "HubAcceptedManagedCluster", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"});
     let lapsed = json!({"type": "ManagedClusterConditionAvailable", "status": "Unknown", "reason": "ManagedClusterLeaseUpdateStopped"});
     cluster(false, json!([])).shows("waiting-for-accept", &[]);
     cluster(
@@ -195,25 +254,46 @@ fn a_managed_cluster_says_where_its_join_stands() {
         json!([{"type": "HubAcceptedManagedCluster", "status": "False", "reason": "HubClusterAdminDenied"}]),
     )
     .shows("cluster-denied", &[]);
-    cluster(true, json!([accepted])).shows("cluster-silent", &["has not collected its certificate"]);
-    cluster(true, json!([accepted, {"type": "ManagedClusterJoined", "status": "True"}, lapsed]))
-        .shows("cluster-silent", &["stopped reporting"]);
+    cluster(true, json!([accepted]))
+        .shows("cluster-silent", &["has not collected its certificate"]);
+    cluster(
+        true,
+        json!([accepted, {"type": "ManagedClusterJoined", "status": "True"}, lapsed]),
+    )
+    .shows("cluster-silent", &["stopped reporting"]);
 }
 
 #[test]
 fn an_operator_at_work_on_a_finalizer_is_left_to_it() {
     let deleting = |seconds| {
-        let mut world =
-            operator_logging(&"E1225 10:00:00.0 1 a.go:1] hub main: there are still remaining CRDs\n".repeat(3));
+        let mut world = operator_logging(
+            &"E1225 10:00:00.0 1 a.go:1] hub main: there are still remaining CRDs\n".repeat(3),
+        );
         let deleted = world.ago(seconds);
-        world.first("Hub").set("metadata.deletionTimestamp", deleted);
-        world.first("Hub").set("metadata.finalizers", json!(["scenes.example.org/clean-up"]));
+        world
+            .first("Hub")
+            .set("metadata.deletionTimestamp", deleted);
+        world.first("Hub").set(
+            "metadata.finalizers",
+            json!(["scenes.example.org/clean-up"]),
+        );
         world
     };
     deleting(30).shows_nothing();
-    deleting(70).shows("operator-error", &["remaining CRDs", "scenes.example.org/clean-up"]);
+    deleting(70).shows(
+        "operator-error",
+        &["remaining CRDs", "scenes.example.org/clean-up"],
+    );
 
     // Not having seen a controller is not having seen that there is none.
-    World { hidden: vec!["Deployment"], ..deleting(30) }.shows_nothing();
-    World { hidden: vec!["Deployment"], ..deleting(70) }.shows("finalizer-stuck", &["could not be seen"]);
+    World {
+        hidden: vec!["Deployment"],
+        ..deleting(30)
+    }
+    .shows_nothing();
+    World {
+        hidden: vec!["Deployment"],
+        ..deleting(70)
+    }
+    .shows("finalizer-stuck", &["could not be seen"]);
 }

@@ -7,14 +7,14 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::cluster::{Discovery, Resource, Served};
+use crate::diagnose::context::{Moment, RuleContext};
 use crate::diagnose::evidence::{Answer, Evidence, Listing, Question};
-use crate::diagnose::inquiry::{Inquiry, Moment};
 use crate::diagnose::log::Log;
 use crate::diagnose::{History, MOST_ROUNDS, Scope, Symptom, cause, rules};
 use crate::finding::Finding;
-use crate::fit::Loads;
+use crate::k8s::scheduling::Loads;
 use crate::manifest::{Json, ObjectKey, Origin};
-use crate::{kinds, readiness, redact};
+use crate::{k8s::kinds, k8s::readiness, redact};
 
 #[derive(Clone)]
 pub struct World {
@@ -35,10 +35,21 @@ pub struct World {
 impl World {
     /// A scene of `tests/diagnosis/scenes.py`, as a real cluster showed it after a minute.
     pub fn captured(scene: &str) -> Self {
-        let path = format!("{}/tests/diagnosis/captured/{scene}.json", env!("CARGO_MANIFEST_DIR"));
+        let path = format!(
+            "{}/tests/diagnosis/captured/{scene}.json",
+            env!("CARGO_MANIFEST_DIR")
+        );
         let seen: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
         let (now, objects) = (seen.time("now").unwrap(), seen.items("objects").to_vec());
-        Self { now, waited: 90, objects, logs: seen["logs"].clone(), allows: false, earlier: None, hidden: Vec::new() }
+        Self {
+            now,
+            waited: 90,
+            objects,
+            logs: seen["logs"].clone(),
+            allows: false,
+            earlier: None,
+            hidden: Vec::new(),
+        }
     }
 
     pub fn ago(&self, seconds: i64) -> String {
@@ -46,7 +57,10 @@ impl World {
     }
 
     pub fn first(&mut self, kind: &str) -> &mut Value {
-        self.objects.iter_mut().find(|object| object.kind() == kind).unwrap()
+        self.objects
+            .iter_mut()
+            .find(|object| object.kind() == kind)
+            .unwrap()
     }
 
     pub fn container(&mut self) -> &mut Value {
@@ -55,7 +69,10 @@ impl World {
 
     /// Gives every container this log.
     pub fn logging(mut self, log: &str) -> Self {
-        self.logs.map_mut("").values_mut().for_each(|old| *old = log.into());
+        self.logs
+            .map_mut("")
+            .values_mut()
+            .for_each(|old| *old = log.into());
         self
     }
 
@@ -69,10 +86,17 @@ impl World {
 
     /// Adds an object to the scene's namespace, unless it names its own or `null`. Its UID is its name.
     pub fn with(mut self, mut object: Value) -> Self {
-        let namespace = self.objects.iter().find_map(Json::namespace).map(str::to_owned);
+        let namespace = self
+            .objects
+            .iter()
+            .find_map(Json::namespace)
+            .map(str::to_owned);
         let defaults = json!({"uid": object.name(), "namespace": namespace, "creationTimestamp": self.ago(60)});
         for (key, value) in defaults.entries("") {
-            object.map_mut("metadata").entry(key).or_insert(value.clone());
+            object
+                .map_mut("metadata")
+                .entry(key)
+                .or_insert(value.clone());
         }
         self.objects.push(object);
         self
@@ -80,7 +104,8 @@ impl World {
 
     fn answer(&self, question: &Question) -> Answer {
         let of = |resource: &Resource, namespace: &Option<String>| {
-            let is_there = |object: &&Value| namespace.is_none() || object.namespace() == namespace.as_deref();
+            let is_there =
+                |object: &&Value| namespace.is_none() || object.namespace() == namespace.as_deref();
             self.objects
                 .iter()
                 .filter(|object| object.kind() == resource.kind)
@@ -94,29 +119,58 @@ impl World {
             {
                 Answer::Failed(format!("{} is forbidden", resource.plural))
             }
-            Question::Object { resource, namespace, name } => Answer::Object(
-                of(resource, namespace).into_iter().find(|object| object.name() == name).inspect(redact::remember_from),
+            Question::Object {
+                resource,
+                namespace,
+                name,
+            } => Answer::Object(
+                of(resource, namespace)
+                    .into_iter()
+                    .find(|object| object.name() == name)
+                    .inspect(redact::remember_from),
             ),
-            Question::Objects { resource, namespace, .. } => {
-                Answer::Objects(Listing::new(of(resource, namespace).into_iter().map(Arc::new).collect()))
-            }
+            Question::Objects {
+                resource,
+                namespace,
+                ..
+            } => Answer::Objects(Listing::new(
+                of(resource, namespace).into_iter().map(Arc::new).collect(),
+            )),
             Question::Log(source) => {
-                let name =
-                    format!("{}/{}{}", source.pod, source.container, if source.previous { "/previous" } else { "" });
+                let name = format!(
+                    "{}/{}{}",
+                    source.pod,
+                    source.container,
+                    if source.previous { "/previous" } else { "" }
+                );
                 Answer::Log(Log::parse(self.logs[name].text("")))
             }
             Question::MayAccount { .. } => Answer::Allowed(self.allows),
             Question::Loads(_) => {
                 let mut loads = Loads::default();
-                of(&Resource::PODS, &None).iter().for_each(|pod| loads.count(pod));
+                of(&Resource::PODS, &None)
+                    .iter()
+                    .for_each(|pod| loads.count(pod));
                 Answer::Loads(loads)
             }
             Question::Kinds => {
                 let served = self.objects.iter().map(|object| {
                     let plural = format!("{}s", object.kind().to_lowercase());
-                    let resource =
-                        Resource::new(object.group(), "v1", object.kind(), &plural, object.namespace().is_some());
-                    (resource.clone(), Served { resource, verbs: vec!["list".into()], short_names: Vec::new() })
+                    let resource = Resource::new(
+                        object.group(),
+                        "v1",
+                        object.kind(),
+                        &plural,
+                        object.namespace().is_some(),
+                    );
+                    (
+                        resource.clone(),
+                        Served {
+                            resource,
+                            verbs: vec!["list".into()],
+                            short_names: Vec::new(),
+                        },
+                    )
                 });
                 Answer::Kinds(Arc::new(Discovery {
                     served: served.collect::<BTreeMap<_, _>>().into_values().collect(),
@@ -129,38 +183,78 @@ impl World {
     /// What a wait on everything that has no owner would show now, or at its deadline if `last`.
     pub fn diagnose(&self, last: bool) -> Vec<Finding> {
         let is_own = |object: &&Value| {
-            object.items("metadata.ownerReferences").is_empty() && !matches!(object.kind(), "Event" | "Node")
+            object.items("metadata.ownerReferences").is_empty()
+                && !matches!(object.kind(), "Event" | "Node")
         };
         let own: Vec<&Value> = self.objects.iter().filter(is_own).collect();
         let scope: Scope = own
             .iter()
-            .map(|object| (ObjectKey::of(object), Some(Origin { file: "stack.yaml".into(), line: 1 })))
+            .map(|object| {
+                (
+                    ObjectKey::of(object),
+                    Some(Origin {
+                        file: "stack.yaml".into(),
+                        line: 1,
+                    }),
+                )
+            })
             .collect();
-        let is_awaited = |object: &&&Value| !kinds::is_built_in(object.group()) || !readiness::of(object).is_settled();
+        let is_awaited = |object: &&&Value| {
+            !kinds::is_built_in(object.group()) || !readiness::of(object).is_settled()
+        };
         let symptom = |object: &&Value| {
             let reason = readiness::of(object).reason().to_owned();
-            Symptom { key: ObjectKey::of(object), live: Some(Arc::new(Value::clone(object))), reason, refusal: None }
+            Symptom {
+                key: ObjectKey::of(object),
+                live: Some(Arc::new(Value::clone(object))),
+                reason,
+                refusal: None,
+            }
         };
-        self.explain(&own.iter().filter(is_awaited).map(symptom).collect::<Vec<_>>(), &scope, last)
+        self.explain(
+            &own.iter()
+                .filter(is_awaited)
+                .map(symptom)
+                .collect::<Vec<_>>(),
+            &scope,
+            last,
+        )
     }
 
     pub fn explain(&self, symptoms: &[Symptom], scope: &Scope, last: bool) -> Vec<Finding> {
         let began = self.now - SignedDuration::from_secs(self.waited);
         let histories = symptoms
             .iter()
-            .map(|symptom| (symptom.key.clone(), History { first_seen: began, last_cause: self.earlier.clone() }))
+            .map(|symptom| {
+                (
+                    symptom.key.clone(),
+                    History {
+                        first_seen: began,
+                        last_cause: self.earlier.clone(),
+                    },
+                )
+            })
             .collect();
         let mut evidence = Evidence::new();
         for _ in 0..MOST_ROUNDS {
-            let moment = Moment { now: self.now, began: Some(began), last, is_out_of_time: last, outage: None };
-            let inquiry = Inquiry::new(&evidence, scope, &histories, moment);
+            let moment = Moment {
+                now: self.now,
+                began: Some(began),
+                last,
+                is_out_of_time: last,
+                outage: None,
+            };
+            let inquiry = RuleContext::new(&evidence, scope, &histories, moment);
             let causes = rules::causes(&inquiry, symptoms);
             let mut new = inquiry.into_questions();
             new.retain(|question| !evidence.contains_key(question));
             if new.is_empty() {
                 return cause::findings(causes.into_iter().map(|(_, cause)| cause), scope);
             }
-            evidence.extend(new.into_iter().map(|question| (question.clone(), self.answer(&question))));
+            evidence.extend(
+                new.into_iter()
+                    .map(|question| (question.clone(), self.answer(&question))),
+            );
         }
         panic!("the rules still had questions after {MOST_ROUNDS} rounds");
     }

@@ -16,7 +16,10 @@ type Fields = Vec<(&'static str, &'static str)>;
 static TYPES: LazyLock<HashMap<&'static str, Fields>> = LazyLock::new(|| {
     let parse = |line: &'static str| {
         let mut words = line.split(' ');
-        Some((words.next()?, words.filter_map(|field| field.split_once(':')).collect()))
+        Some((
+            words.next()?,
+            words.filter_map(|field| field.split_once(':')).collect(),
+        ))
     };
     TABLE.lines().skip(1).filter_map(parse).collect()
 });
@@ -54,18 +57,28 @@ const ANY: Schema<'static> = Schema::BuiltIn("any");
 impl<'a> Schema<'a> {
     pub fn built_in(object: &Value) -> Option<Self> {
         let name = format!("{}/{}", object.api_version(), object.kind());
-        TYPES.get_key_value(name.as_str()).map(|(name, _)| Self::BuiltIn(name))
+        TYPES
+            .get_key_value(name.as_str())
+            .map(|(name, _)| Self::BuiltIn(name))
     }
 
     pub fn in_crd(crd: &'a Value, api_version: &str) -> Option<Self> {
         let name = api_version.rsplit('/').next()?;
-        let version = crd.items("spec.versions").iter().find(|version| version.text("name") == name)?;
+        let version = crd
+            .items("spec.versions")
+            .iter()
+            .find(|version| version.text("name") == name)?;
         let schema = version.at("schema.openAPIV3Schema");
-        Some(Self::Resource(schema)).filter(|_| schema.is_object() && !crd.is_true("spec.preserveUnknownFields"))
+        Some(Self::Resource(schema))
+            .filter(|_| schema.is_object() && !crd.is_true("spec.preserveUnknownFields"))
     }
 
     fn custom(schema: &'a Value) -> Self {
-        if schema.is_true("x-kubernetes-embedded-resource") { Self::Resource(schema) } else { Self::Custom(schema) }
+        if schema.is_true("x-kubernetes-embedded-resource") {
+            Self::Resource(schema)
+        } else {
+            Self::Custom(schema)
+        }
     }
 
     /// The OpenAPI keywords, which only a CRD's schema has.
@@ -91,16 +104,25 @@ impl<'a> Schema<'a> {
             "boolean" => Shape::Boolean,
             "int-or-string" => Shape::IntOrText,
             "quantity" => Shape::Quantity,
-            "array" => {
-                Shape::List(Self::custom(schema.at("items")), schema.texts("x-kubernetes-list-map-keys").collect())
-            }
-            "object" if schema.at("additionalProperties").is_object() && !matches!(self, Self::Resource(_)) => {
+            "array" => Shape::List(
+                Self::custom(schema.at("items")),
+                schema.texts("x-kubernetes-list-map-keys").collect(),
+            ),
+            "object"
+                if schema.at("additionalProperties").is_object()
+                    && !matches!(self, Self::Resource(_)) =>
+            {
                 Shape::Map(Self::custom(schema.at("additionalProperties")))
             }
             "object" => Shape::Fields,
-            _ => match (name.strip_prefix("{}"), name.strip_prefix('[').and_then(|list| list.split_once(']'))) {
+            _ => match (
+                name.strip_prefix("{}"),
+                name.strip_prefix('[').and_then(|list| list.split_once(']')),
+            ) {
                 (Some(entry), _) => Shape::Map(Self::BuiltIn(entry)),
-                (_, Some((keys, entry))) => Shape::List(Self::BuiltIn(entry), keys.split_terminator(',').collect()),
+                (_, Some((keys, entry))) => {
+                    Shape::List(Self::BuiltIn(entry), keys.split_terminator(',').collect())
+                }
                 _ if TYPES.contains_key(name) => Shape::Fields,
                 _ => Shape::Any,
             },
@@ -111,26 +133,43 @@ impl<'a> Schema<'a> {
     pub fn field(self, name: &str) -> Option<Self> {
         let schema = self.keywords();
         match (self, name) {
-            (Self::BuiltIn(own), _) => {
-                TYPES.get(own)?.iter().find(|(field, _)| *field == name).map(|(_, kind)| Self::BuiltIn(kind))
-            }
+            (Self::BuiltIn(own), _) => TYPES
+                .get(own)?
+                .iter()
+                .find(|(field, _)| *field == name)
+                .map(|(_, kind)| Self::BuiltIn(kind)),
             (Self::Resource(_), "apiVersion" | "kind") => Some(Self::BuiltIn("string")),
             (Self::Resource(_), "metadata") => Some(Self::BuiltIn("meta.v1.ObjectMeta")),
             _ => {
                 let is_open = schema.is_true("x-kubernetes-preserve-unknown-fields")
                     || !schema.at("additionalProperties").is_null();
-                schema.at("properties").get(name).map(Self::custom).or(is_open.then_some(ANY))
+                schema
+                    .at("properties")
+                    .get(name)
+                    .map(Self::custom)
+                    .or(is_open.then_some(ANY))
             }
         }
     }
 
     /// The fields that it declares.
     pub fn names(self) -> Vec<&'a str> {
-        let declared = self.keywords().entries("properties").map(|(name, _)| name.as_str());
+        let declared = self
+            .keywords()
+            .entries("properties")
+            .map(|(name, _)| name.as_str());
         match self {
-            Self::BuiltIn(own) => TYPES.get(own).into_iter().flatten().map(|(name, _)| *name).collect(),
+            Self::BuiltIn(own) => TYPES
+                .get(own)
+                .into_iter()
+                .flatten()
+                .map(|(name, _)| *name)
+                .collect(),
             Self::Custom(_) => declared.collect(),
-            Self::Resource(_) => declared.filter(|name| *name != "metadata").chain(["metadata"]).collect(),
+            Self::Resource(_) => declared
+                .filter(|name| *name != "metadata")
+                .chain(["metadata"])
+                .collect(),
         }
     }
 }

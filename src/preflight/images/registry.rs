@@ -8,9 +8,9 @@ use reqwest::{Client, Response, StatusCode};
 use serde_json::Value;
 use url::Url;
 
-use crate::bundle::registry::host_and_path;
-use crate::bundle::{http_client, is_loopback};
 use crate::manifest::Json;
+use crate::render::registry::host_and_path;
+use crate::render::{http_client, is_loopback};
 
 const MANIFESTS: &str = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, \
     application/vnd.docker.distribution.manifest.list.v2+json, application/vnd.docker.distribution.manifest.v2+json, \
@@ -33,12 +33,16 @@ impl Image {
     /// `None` for what is not an image's name, so that every part is safe in a URL.
     pub fn parse(written: &str) -> Option<Self> {
         let (host, path) = host_and_path(written);
-        let (path, digest) = path.split_once('@').map_or((&*path, None), |(path, digest)| (path, Some(digest)));
+        let (path, digest) = path
+            .split_once('@')
+            .map_or((&*path, None), |(path, digest)| (path, Some(digest)));
         let (repository, tag) = path.split_once(':').unwrap_or((path, "latest"));
         let reference = digest.unwrap_or(tag);
         let is_plain = |part: &str, signs: &str| {
             part.starts_with(|first: char| first.is_ascii_alphanumeric() || first == '[')
-                && part.chars().all(|letter| letter.is_ascii_alphanumeric() || signs.contains(letter))
+                && part
+                    .chars()
+                    .all(|letter| letter.is_ascii_alphanumeric() || signs.contains(letter))
         };
         let is_valid = is_plain(host, ".-:[]")
             && is_plain(reference, "._-:")
@@ -81,17 +85,28 @@ pub(super) struct Registries {
 
 impl Registries {
     pub async fn ask(&self, image: &Image, logins: &[Login]) -> Answer {
-        self.look_up(image, logins).await.unwrap_or_else(Answer::Unknown)
+        self.look_up(image, logins)
+            .await
+            .unwrap_or_else(Answer::Unknown)
     }
 
     async fn look_up(&self, image: &Image, logins: &[Login]) -> Result<Answer, String> {
-        let host = if image.host == "docker.io" { "registry-1.docker.io" } else { &image.host };
-        let address = format!("https://{host}/v2/{}/manifests/{}", image.repository, image.reference);
+        let host = if image.host == "docker.io" {
+            "registry-1.docker.io"
+        } else {
+            &image.host
+        };
+        let address = format!(
+            "https://{host}/v2/{}/manifests/{}",
+            image.repository, image.reference
+        );
         let mut url = Url::parse(&address).map_err(|_| UNREACHABLE)?;
         let mut pass = Pass::None;
         let mut reply = match self.get(&url, &pass).await {
             // As for a container runtime, only a registry on loopback may do without TLS.
-            Err(_) if is_loopback(&url) && url.set_scheme("http").is_ok() => self.get(&url, &pass).await?,
+            Err(_) if is_loopback(&url) && url.set_scheme("http").is_ok() => {
+                self.get(&url, &pass).await?
+            }
             reply => reply?,
         };
         let challenge = reply
@@ -110,11 +125,17 @@ impl Registries {
             }
         }
         match reply.status() {
-            StatusCode::OK => Ok(Answer::Platforms(self.platforms(&url, &pass, &read_json(reply).await?).await)),
+            StatusCode::OK => Ok(Answer::Platforms(
+                self.platforms(&url, &pass, &read_json(reply).await?).await,
+            )),
             // Any web server says 404. A registry says which thing it does not know.
             StatusCode::NOT_FOUND => {
-                let is_unknown =
-                    |error: &Value| matches!(error.text("code"), "MANIFEST_UNKNOWN" | "NAME_UNKNOWN" | "NOT_FOUND");
+                let is_unknown = |error: &Value| {
+                    matches!(
+                        error.text("code"),
+                        "MANIFEST_UNKNOWN" | "NAME_UNKNOWN" | "NOT_FOUND"
+                    )
+                };
                 read_json(reply)
                     .await?
                     .items("errors")
@@ -129,8 +150,15 @@ impl Registries {
     }
 
     async fn get(&self, url: &Url, pass: &Pass<'_>) -> Result<Response, String> {
-        let (client, proxied) = if is_loopback(url) { (&self.direct, false) } else { (&self.proxied, true) };
-        let client = client.get_or_init(|| http_client(proxied, Vec::new()).ok()).as_ref().ok_or(UNREACHABLE)?;
+        let (client, proxied) = if is_loopback(url) {
+            (&self.direct, false)
+        } else {
+            (&self.proxied, true)
+        };
+        let client = client
+            .get_or_init(|| http_client(proxied, Vec::new()).ok())
+            .as_ref()
+            .ok_or(UNREACHABLE)?;
         let request = client.get(url.clone()).header(ACCEPT, MANIFESTS);
         let request = match pass {
             Pass::None => request,
@@ -151,28 +179,66 @@ impl Registries {
         if scheme.eq_ignore_ascii_case("basic") {
             return login.map(Pass::Basic);
         }
-        let pairs = parameters.split(',').filter_map(|pair| pair.trim().split_once('='));
-        let parameters: HashMap<_, _> = pairs.map(|(name, value)| (name, value.trim_matches('"'))).collect();
+        let pairs = parameters
+            .split(',')
+            .filter_map(|pair| pair.trim().split_once('='));
+        let parameters: HashMap<_, _> = pairs
+            .map(|(name, value)| (name, value.trim_matches('"')))
+            .collect();
         // A password never travels in the clear, and a remote registry cannot point us at this machine.
-        let is_safe = |realm: &Url| if is_loopback(realm) { is_loopback(registry) } else { realm.scheme() == "https" };
+        let is_safe = |realm: &Url| {
+            if is_loopback(realm) {
+                is_loopback(registry)
+            } else {
+                realm.scheme() == "https"
+            }
+        };
         let mut realm = Url::parse(parameters.get("realm")?).ok().filter(is_safe)?;
-        realm.query_pairs_mut().append_pair("scope", &format!("repository:{}:pull", image.repository));
-        realm.query_pairs_mut().extend_pairs(parameters.get("service").map(|service| ("service", service)));
-        let reply = self.get(&realm, &login.map_or(Pass::None, Pass::Basic)).await.ok()?;
+        realm
+            .query_pairs_mut()
+            .append_pair("scope", &format!("repository:{}:pull", image.repository));
+        realm.query_pairs_mut().extend_pairs(
+            parameters
+                .get("service")
+                .map(|service| ("service", service)),
+        );
+        let reply = self
+            .get(&realm, &login.map_or(Pass::None, Pass::Basic))
+            .await
+            .ok()?;
         let grant = read_json(reply).await.ok()?;
-        Some(Pass::Bearer(grant.at("token").as_str().or(grant.at("access_token").as_str())?.to_owned()))
+        Some(Pass::Bearer(
+            grant
+                .at("token")
+                .as_str()
+                .or(grant.at("access_token").as_str())?
+                .to_owned(),
+        ))
     }
 
-    async fn platforms(&self, manifest_url: &Url, pass: &Pass<'_>, manifest: &Value) -> BTreeSet<String> {
+    async fn platforms(
+        &self,
+        manifest_url: &Url,
+        pass: &Pass<'_>,
+        manifest: &Value,
+    ) -> BTreeSet<String> {
         let entries = manifest.items("manifests");
         // An entry that names no platform is for all of them.
-        if entries.iter().any(|entry| entry.text("platform.architecture").is_empty()) {
+        if entries
+            .iter()
+            .any(|entry| entry.text("platform.architecture").is_empty())
+        {
             return BTreeSet::new();
         }
-        let mut named: Vec<_> = entries.iter().map(|entry| entry.text("platform.architecture").to_owned()).collect();
+        let mut named: Vec<_> = entries
+            .iter()
+            .map(|entry| entry.text("platform.architecture").to_owned())
+            .collect();
         let digest = manifest.text("config.digest");
         if digest.contains(':')
-            && digest.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == ':')
+            && digest
+                .chars()
+                .all(|letter| letter.is_ascii_alphanumeric() || letter == ':')
             && let Ok(url) = manifest_url.join(&format!("../blobs/{digest}"))
             && let Ok(reply) = self.get(&url, pass).await
             && let Ok(config) = read_json(reply).await
@@ -190,7 +256,10 @@ impl Registries {
 }
 
 fn is_denied(reply: &Response) -> bool {
-    matches!(reply.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)
+    matches!(
+        reply.status(),
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN
+    )
 }
 
 async fn read_json(mut reply: Response) -> Result<Value, String> {

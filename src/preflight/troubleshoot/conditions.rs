@@ -6,14 +6,19 @@ use std::collections::BTreeSet;
 use semver::Version;
 use serde_json::Value;
 
-use crate::manifest::{Json, pod, quantity};
+use crate::k8s::quantity;
+use crate::k8s::selector;
+use crate::manifest::Json;
 use crate::preflight::requires::parse_version;
 
 /// Splits `>= 3` into the operator and the rest.
 fn operator(condition: &str) -> (&str, &str) {
     let condition = condition.trim();
-    let (operator, rest) =
-        condition.split_at(condition.find(|letter| !"<>=!".contains(letter)).unwrap_or(condition.len()));
+    let (operator, rest) = condition.split_at(
+        condition
+            .find(|letter| !"<>=!".contains(letter))
+            .unwrap_or(condition.len()),
+    );
     (operator, rest.trim())
 }
 
@@ -39,7 +44,11 @@ pub(super) fn version(when: &str, actual: &Version) -> Option<bool> {
     let one = |(operator, bound): (&str, &str)| match bound.strip_suffix(".x") {
         Some(series) => {
             let series = parse_version(series.trim_end_matches(".x"))?;
-            let minor = if bound.matches('.').count() > 1 && !bound.ends_with(".x.x") { actual.minor } else { 0 };
+            let minor = if bound.matches('.').count() > 1 && !bound.ends_with(".x.x") {
+                actual.minor
+            } else {
+                0
+            };
             compare(operator, Version::new(actual.major, minor, 0).cmp(&series))
         }
         None => compare(operator, actual.cmp(&parse_version(bound)?)),
@@ -54,7 +63,8 @@ pub(super) fn version(when: &str, actual: &Version) -> Option<bool> {
         }
         Some(holds)
     };
-    when.split("||").try_fold(false, |any, range| Some(all_of(range)? || any))
+    when.split("||")
+        .try_fold(false, |any, range| Some(all_of(range)? || any))
 }
 
 /// `== eks` or `!= containerd`, whatever the case and hyphens.
@@ -62,8 +72,15 @@ pub(super) fn named(when: &str, found: &BTreeSet<&str>) -> Option<bool> {
     let plain = |name: &str| name.to_lowercase().replace(['-', ' '], "");
     let (operator, name) = operator(when);
     let is_found = found.iter().any(|found| plain(found) == plain(name));
-    compare(operator, if is_found { Ordering::Equal } else { Ordering::Less })
-        .filter(|_| !operator.contains(['<', '>']))
+    compare(
+        operator,
+        if is_found {
+            Ordering::Equal
+        } else {
+            Ordering::Less
+        },
+    )
+    .filter(|_| !operator.contains(['<', '>']))
 }
 
 /// A property such as `memoryAllocatable` of one node. `resourceCapacity` and the like go by the filter's name.
@@ -79,22 +96,34 @@ fn amount(node: &Value, property: &str, filters: &Value) -> Option<i128> {
         "resource" => filters.at("resourceName").as_str()?,
         _ => return None,
     };
-    Some(node.at(list).get(resource).and_then(quantity::millis).unwrap_or_default())
+    Some(
+        node.at(list)
+            .get(resource)
+            .and_then(quantity::millis)
+            .unwrap_or_default(),
+    )
 }
 
 pub(super) fn filter_nodes<'a>(nodes: &'a [Value], filters: &Value) -> Option<Vec<&'a Value>> {
     let passes = |node: &Value, name: &str, wanted: &Value| match name {
-        "cpuArchitecture" | "architecture" => Some(wanted == node.text("status.nodeInfo.architecture")),
+        "cpuArchitecture" | "architecture" => {
+            Some(wanted == node.text("status.nodeInfo.architecture"))
+        }
         "selector" => {
             let labels = node.at("metadata.labels");
-            Some(pod::has_labels(wanted.at("matchLabel"), labels) && pod::selects(wanted, labels))
+            Some(
+                selector::has_labels(wanted.at("matchLabel"), labels)
+                    && selector::selects(wanted, labels),
+            )
         }
         "resourceName" => Some(node.at("status.capacity").get(wanted.as_str()?).is_some()),
         _ => Some(amount(node, name, filters)? >= quantity::millis(wanted)?),
     };
     let mut matching = Vec::new();
     for node in nodes {
-        if filters.entries("").try_fold(true, |all, (name, wanted)| Some(passes(node, name, wanted)? && all))? {
+        if filters.entries("").try_fold(true, |all, (name, wanted)| {
+            Some(passes(node, name, wanted)? && all)
+        })? {
             matching.push(node);
         }
     }
@@ -102,10 +131,19 @@ pub(super) fn filter_nodes<'a>(nodes: &'a [Value], filters: &Value) -> Option<Ve
 }
 
 /// Whether `min(memoryCapacity) < 8Gi` or the like holds, and what was measured. A bare `< 3` counts nodes.
-pub(super) fn node_resources(when: &str, nodes: &[&Value], filters: &Value) -> Option<(bool, String)> {
+pub(super) fn node_resources(
+    when: &str,
+    nodes: &[&Value],
+    filters: &Value,
+) -> Option<(bool, String)> {
     let (call, rest) = when.split_once(')').unwrap_or(("count(", when));
     let (function, property) = call.trim().split_once('(')?;
-    let amounts = || nodes.iter().map(|node| amount(node, property, filters)).collect::<Option<Vec<_>>>();
+    let amounts = || {
+        nodes
+            .iter()
+            .map(|node| amount(node, property, filters))
+            .collect::<Option<Vec<_>>>()
+    };
     let actual = match function {
         "count" => nodes.len() as i128 * 1000,
         "min" => amounts()?.into_iter().min().unwrap_or_default(),
@@ -115,7 +153,13 @@ pub(super) fn node_resources(when: &str, nodes: &[&Value], filters: &Value) -> O
     };
     let (operator, bound) = operator(rest);
     let holds = compare(operator, actual.cmp(&quantity::millis(&bound.into())?))?;
-    Some((holds, format!("{function}({property}) is {}.", quantity::show(&property.to_lowercase(), actual))))
+    Some((
+        holds,
+        format!(
+            "{function}({property}) is {}.",
+            quantity::show(&property.to_lowercase(), actual)
+        ),
+    ))
 }
 
 /// The distributions that the nodes and API groups show signs of, by Troubleshoot's names for them.
@@ -128,23 +172,47 @@ pub(super) fn distributions(nodes: &[Value], groups: &[String]) -> BTreeSet<&'st
         ("oci.oraclecloud.com/fault-domain", "oke"),
         ("kots.io/embedded-cluster-role", "embedded-cluster"),
     ];
-    const PROVIDERS: [(&str, &str); 5] =
-        [("digitalocean:", "digitalocean"), ("aws:", "eks"), ("gce:", "gke"), ("ibm:", "ibm"), ("kind:", "kind")];
+    const PROVIDERS: [(&str, &str); 5] = [
+        ("digitalocean:", "digitalocean"),
+        ("aws:", "eks"),
+        ("gce:", "gke"),
+        ("ibm:", "ibm"),
+        ("kind:", "kind"),
+    ];
     const VERSIONS: [(&str, &str); 3] = [("+k3s", "k3s"), ("+rke2", "rke2"), ("+k0s", "k0s")];
-    const GROUPS: [(&str, &str); 2] = [("apps.openshift.io", "openshift"), ("run.tanzu.vmware.com", "tanzu")];
+    const GROUPS: [(&str, &str); 2] = [
+        ("apps.openshift.io", "openshift"),
+        ("run.tanzu.vmware.com", "tanzu"),
+    ];
     let any = |test: &dyn Fn(&Value) -> bool| nodes.iter().any(test);
     let mut found = BTreeSet::new();
     let mut add = |signs: &[(&str, &'static str)], shows: &dyn Fn(&str) -> bool| {
-        found.extend(signs.iter().filter(|(sign, _)| shows(sign)).map(|(_, name)| *name));
+        found.extend(
+            signs
+                .iter()
+                .filter(|(sign, _)| shows(sign))
+                .map(|(_, name)| *name),
+        );
     };
     add(&LABELS, &|label| any(&|node| node.label(label).is_some()));
-    add(&PROVIDERS, &|prefix| any(&|node| node.text("spec.providerID").starts_with(prefix)));
-    add(&VERSIONS, &|suffix| any(&|node| node.text("status.nodeInfo.kubeletVersion").contains(suffix)));
-    add(&[("Docker Desktop", "docker-desktop")], &|system| any(&|node| node.text("status.nodeInfo.osImage") == system));
-    add(&GROUPS, &|group| groups.iter().any(|served| served == group));
+    add(&PROVIDERS, &|prefix| {
+        any(&|node| node.text("spec.providerID").starts_with(prefix))
+    });
+    add(&VERSIONS, &|suffix| {
+        any(&|node| node.text("status.nodeInfo.kubeletVersion").contains(suffix))
+    });
+    add(&[("Docker Desktop", "docker-desktop")], &|system| {
+        any(&|node| node.text("status.nodeInfo.osImage") == system)
+    });
+    add(&GROUPS, &|group| {
+        groups.iter().any(|served| served == group)
+    });
     // EKS hides its control plane, so a cluster on AWS that shows one is something else.
     if any(&|node| {
-        ["master", "control-plane"].iter().any(|role| node.label(&format!("node-role.kubernetes.io/{role}")).is_some())
+        ["master", "control-plane"].iter().any(|role| {
+            node.label(&format!("node-role.kubernetes.io/{role}"))
+                .is_some()
+        })
     }) {
         found.remove("eks");
     }
@@ -175,9 +243,12 @@ mod tests {
 
     #[test]
     fn node_conditions() {
-        let node =
-            |memory, arch| json!({"status": {"capacity": {"memory": memory}, "nodeInfo": {"architecture": arch}}});
-        let all = [node("4Gi", "amd64"), node("16Gi", "amd64"), node("64Gi", "arm64")];
+        let node = |memory, arch| json!({"status": {"capacity": {"memory": memory}, "nodeInfo": {"architecture": arch}}});
+        let all = [
+            node("4Gi", "amd64"),
+            node("16Gi", "amd64"),
+            node("64Gi", "arm64"),
+        ];
         let filters = json!({"cpuArchitecture": "amd64"});
         let nodes = filter_nodes(&all, &filters).unwrap();
         let holds = |when| node_resources(when, &nodes, &filters).map(|(holds, _)| holds);

@@ -14,14 +14,23 @@ use crate::support::*;
 const FAULTY_SHARE: f64 = 0.3;
 /// After its deadline a run may still diagnose and release its lock.
 const LAST_WORDS: Duration = Duration::from_secs(20);
-const SCENARIOS: [Scenario; 5] =
-    [Scenario::Install, Scenario::Upgrade, Scenario::Uninstall, Scenario::MissingImage, Scenario::NeverReady];
+const SCENARIOS: [Scenario; 5] = [
+    Scenario::Install,
+    Scenario::Upgrade,
+    Scenario::Uninstall,
+    Scenario::MissingImage,
+    Scenario::NeverReady,
+];
 
 #[test]
 fn a_stack_ends_in_the_right_state_under_faults() {
     let (campaign, site) = (Campaign::default(), Site::new(shared()));
-    let quick = SCENARIOS.into_iter().filter(|scenario| !matches!(scenario, Scenario::NeverReady));
-    side_by_side(4, quick.zip(1..), |(scenario, seed)| scenario.play(&campaign, &site, seed));
+    let quick = SCENARIOS
+        .into_iter()
+        .filter(|scenario| !matches!(scenario, Scenario::NeverReady));
+    side_by_side(4, quick.zip(1..), |(scenario, seed)| {
+        scenario.play(&campaign, &site, seed)
+    });
     campaign.conclude(4);
 }
 
@@ -35,7 +44,8 @@ fn ocm_ends_in_the_right_state_under_faults() {
 #[test]
 #[ignore = "takes many minutes; run it with `cargo campaign`"]
 fn two_hundred_runs() {
-    let first: u64 = std::env::var("CAMPAIGN_SEED").map_or(1000, |seed| seed.parse().expect("a number"));
+    let first: u64 =
+        std::env::var("CAMPAIGN_SEED").map_or(1000, |seed| seed.parse().expect("a number"));
     let campaign = Campaign::default();
     let with_restarts = |work: &dyn Fn(&Site)| {
         let cluster = Cluster::start();
@@ -50,14 +60,26 @@ fn two_hundred_runs() {
     };
     thread::scope(|scope| {
         let hubs = (0..10).map(|hub| first + 170 + 3 * hub);
-        scope.spawn(|| side_by_side(3, hubs, |seed| with_restarts(&|site| scenarios::ocm(&campaign, site, seed))));
+        scope.spawn(|| {
+            side_by_side(3, hubs, |seed| {
+                with_restarts(&|site| scenarios::ocm(&campaign, site, seed))
+            })
+        });
         let runs = || SCENARIOS.into_iter().cycle().zip(first..).take(170);
-        with_restarts(&|site| side_by_side(34, runs(), |(scenario, seed)| scenario.play(&campaign, site, seed)));
+        with_restarts(&|site| {
+            side_by_side(34, runs(), |(scenario, seed)| {
+                scenario.play(&campaign, site, seed)
+            })
+        });
     });
     campaign.conclude(200);
 }
 
-pub fn side_by_side<T>(width: usize, jobs: impl Iterator<Item = T> + Send, work: impl Fn(T) + Sync) {
+pub fn side_by_side<T>(
+    width: usize,
+    jobs: impl Iterator<Item = T> + Send,
+    work: impl Fn(T) + Sync,
+) {
     let jobs = Mutex::new(jobs);
     let next = || jobs.lock().unwrap().next();
     thread::scope(|scope| {
@@ -75,7 +97,10 @@ pub struct Site<'a> {
 
 impl<'a> Site<'a> {
     fn new(cluster: &'a Cluster) -> Self {
-        Self { cluster, needed: RwLock::default() }
+        Self {
+            cluster,
+            needed: RwLock::default(),
+        }
     }
 
     pub fn while_up<T>(&self, work: impl FnOnce() -> T) -> T {
@@ -139,9 +164,16 @@ impl Campaign {
         let arguments = format!("{} --timeout {}", arguments(proxy.url()), timeout.as_secs());
         // A cluster that was never reached rightly fails at once, so no restart begins before first contact.
         let (running, began) = site.while_up(|| {
-            let (mut running, began) = (shell.env("KUBECONFIG", proxy.kubeconfig()).spawn(arguments), Instant::now());
+            let (mut running, began) = (
+                shell.env("KUBECONFIG", proxy.kubeconfig()).spawn(arguments),
+                Instant::now(),
+            );
             until("first contact", || {
-                !running.is_running() || proxy.requests().iter().any(|request| request.path != "/version")
+                !running.is_running()
+                    || proxy
+                        .requests()
+                        .iter()
+                        .any(|request| request.path != "/version")
             });
             (running, began)
         });
@@ -149,7 +181,10 @@ impl Campaign {
         let mut tally = self.tally.lock().unwrap();
         for request in proxy.requests() {
             tally.requests += 1;
-            request.fault.into_iter().for_each(|fault| *tally.faults.entry(fault).or_default() += 1);
+            request
+                .fault
+                .into_iter()
+                .for_each(|fault| *tally.faults.entry(fault).or_default() += 1);
         }
         tally.durations.push(took);
         tally.longest_overrun = tally.longest_overrun.max(took.saturating_sub(timeout));
@@ -159,15 +194,26 @@ impl Campaign {
     }
 
     fn conclude(self, runs: usize) {
-        let Tally { right, wrong, requests, faults, restarts, mut durations, longest_overrun } =
-            self.tally.into_inner().unwrap();
+        let Tally {
+            right,
+            wrong,
+            requests,
+            faults,
+            restarts,
+            mut durations,
+            longest_overrun,
+        } = self.tally.into_inner().unwrap();
         let (right_runs, faulty): (usize, usize) = (right.values().sum(), faults.values().sum());
         durations.sort();
         println!("{right_runs} of {runs} runs right: {right:?}");
         println!("{faulty} of {requests} requests spoiled: {faults:?}");
         println!("{restarts} API server restarts");
-        if let (Some(median), Some(longest)) = (durations.get(durations.len() / 2), durations.last()) {
-            println!("median run {median:.0?}, longest {longest:.0?}, most time past a deadline {longest_overrun:.1?}");
+        if let (Some(median), Some(longest)) =
+            (durations.get(durations.len() / 2), durations.last())
+        {
+            println!(
+                "median run {median:.0?}, longest {longest:.0?}, most time past a deadline {longest_overrun:.1?}"
+            );
         }
         assert!(right_runs == runs && faulty > 0, "wrong: {wrong:#?}");
     }

@@ -37,7 +37,9 @@ impl Scenario {
                 Self::MissingImage => (sample.install(1, "not-found"), AMPLE, 1),
                 Self::NeverReady => (sample.install(1, "never-ready"), Duration::from_secs(90), 5),
             };
-            let outcome = campaign.run(site, &sample.shell, seed, timeout, |_| arguments).exits(code);
+            let outcome = campaign
+                .run(site, &sample.shell, seed, timeout, |_| arguments)
+                .exits(code);
             site.while_up(|| match self {
                 Self::Install => sample.assert_at(1),
                 Self::Upgrade => sample.assert_at(2),
@@ -59,12 +61,23 @@ pub fn ocm(campaign: &Campaign, site: &Site, seed: u64) {
     let cluster = site.cluster;
     let (shell, _programs) = (Shell::on(cluster), Ocm::simulate(cluster));
     site.while_up(|| publish_own_address(cluster));
-    let holds =
-        |kind, name, wanted| site.while_up(|| condition(&cluster.get(kind, "", name), wanted).map(String::from));
+    let holds = |kind, name, wanted| {
+        site.while_up(|| condition(&cluster.get(kind, "", name), wanted).map(String::from))
+    };
     campaign.judge("Init", seed, || {
-        campaign.run(site, &shell, seed, AMPLE, |_| "init --wait".into()).success().stdout_has("--hub-token");
-        assert_eq!(holds("ClusterManager", "cluster-manager", "Progressing").as_deref(), Some("False"));
-        assert_eq!(site.while_up(|| cluster.list("ValidatingWebhookConfiguration", "")).len(), 3);
+        campaign
+            .run(site, &shell, seed, AMPLE, |_| "init --wait".into())
+            .success()
+            .stdout_has("--hub-token");
+        assert_eq!(
+            holds("ClusterManager", "cluster-manager", "Progressing").as_deref(),
+            Some("False")
+        );
+        assert_eq!(
+            site.while_up(|| cluster.list("ValidatingWebhookConfiguration", ""))
+                .len(),
+            3
+        );
     });
     campaign.judge("Join", seed + 1, || {
         let token = site.while_up(|| cluster.token("open-cluster-management", "agent-registration-bootstrap")).unwrap();
@@ -78,16 +91,26 @@ pub fn ocm(campaign: &Campaign, site: &Site, seed: u64) {
         assert_eq!(holds("ManagedCluster", "edge", "ManagedClusterJoined"), None);
     });
     campaign.judge("Accept", seed + 2, || {
-        campaign.run(site, &shell, seed + 2, AMPLE, |_| "accept --clusters edge --wait".into()).success();
-        assert_eq!(holds("ManagedCluster", "edge", "ManagedClusterConditionAvailable").as_deref(), Some("True"));
+        campaign
+            .run(site, &shell, seed + 2, AMPLE, |_| {
+                "accept --clusters edge --wait".into()
+            })
+            .success();
+        assert_eq!(
+            holds("ManagedCluster", "edge", "ManagedClusterConditionAvailable").as_deref(),
+            Some("True")
+        );
     });
 }
 
 /// The agent's client certificate cannot pass through the proxy, so the agent must learn the real address.
 fn publish_own_address(cluster: &Cluster) {
     let entry = json!({"server": cluster.server(), "certificate-authority-data": BASE64_STANDARD.encode(cluster.ca())});
-    let kubeconfig = json!({"apiVersion": "v1", "kind": "Config", "clusters": [{"name": "", "cluster": entry}]});
+    let kubeconfig =
+        json!({"apiVersion": "v1", "kind": "Config", "clusters": [{"name": "", "cluster": entry}]});
     let metadata = json!({"name": "cluster-info", "namespace": "kube-public"});
     let data = json!({"kubeconfig": kubeconfig.to_string()});
-    cluster.create(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}));
+    cluster.create(
+        &json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}),
+    );
 }

@@ -7,62 +7,146 @@ fn accepted_cluster() -> String {
     let mut cluster = managed_cluster(&name);
     cluster["spec"]["hubAcceptsClient"] = true.into();
     hub().create(&cluster);
-    until("the cluster's namespace", || hub().exists("Namespace", "", &name));
+    until("the cluster's namespace", || {
+        hub().exists("Namespace", "", &name)
+    });
     name
 }
 
 #[test]
 fn a_set_is_filled_bound_and_deleted_only_when_unbound() {
-    let (shell, member, set, apps) = (Shell::on(hub()), accepted_cluster(), unique("set"), hub().namespace());
-    shell.run(format!("create clusterset {set} --dry-run")).success().stdout_has("(dry run)");
+    let (shell, member, set, apps) = (
+        Shell::on(hub()),
+        accepted_cluster(),
+        unique("set"),
+        hub().namespace(),
+    );
+    shell
+        .run(format!("create clusterset {set} --dry-run"))
+        .success()
+        .stdout_has("(dry run)");
     assert!(!hub().exists("ManagedClusterSet", "", &set));
-    shell.run(format!("create clusterset {set}")).success().stdout_has("is created");
-    shell.run(format!("clusterset set {set} --clusters {member},absent")).exits(1).says("ManagedCluster/absent");
-    shell.run(format!("get clusters --clusterset {set}")).success().never_says(&member);
-    shell.run(format!("clusterset set {set} --clusters {member} --namespaces web")).success();
+    shell
+        .run(format!("create clusterset {set}"))
+        .success()
+        .stdout_has("is created");
+    shell
+        .run(format!("clusterset set {set} --clusters {member},absent"))
+        .exits(1)
+        .says("ManagedCluster/absent");
+    shell
+        .run(format!("get clusters --clusterset {set}"))
+        .success()
+        .never_says(&member);
+    shell
+        .run(format!(
+            "clusterset set {set} --clusters {member} --namespaces web"
+        ))
+        .success();
     shell
         .run(format!("get clusters --clusterset {set} -o table"))
         .success()
         .stdout_has(&member)
         .stdout_has("KUBERNETES VERSION");
-    assert_eq!(hub().get("ManagedClusterSet", "", &set)["spec"]["managedNamespaces"], json!([{"name": "web"}]));
+    assert_eq!(
+        hub().get("ManagedClusterSet", "", &set)["spec"]["managedNamespaces"],
+        json!([{"name": "web"}])
+    );
 
     let place = format!("create placement two -n {apps} --clustersets {set}");
     shell.run(&place).exits(1).says("is not bound");
-    shell.run(format!("clusterset bind {set} --namespace {apps}")).success();
-    shell.run(format!("{place} --count 2 --label-selectors env=prod")).success();
+    shell
+        .run(format!("clusterset bind {set} --namespace {apps}"))
+        .success();
+    shell
+        .run(format!("{place} --count 2 --label-selectors env=prod"))
+        .success();
     shell.run(&place).exits(1).says("--overwrite");
     shell.run(format!("{place} --overwrite")).success();
-    assert_eq!(apps.get("Placement", "two")["spec"], json!({"clusterSets": [set]}));
-    shell.run(format!("get placements -n {apps}")).success().stdout_has(&format!("<ClusterSet> {set}"));
+    assert_eq!(
+        apps.get("Placement", "two")["spec"],
+        json!({"clusterSets": [set]})
+    );
+    shell
+        .run(format!("get placements -n {apps}"))
+        .success()
+        .stdout_has(&format!("<ClusterSet> {set}"));
 
-    shell.run("get clustersets").success().stdout_has(&format!("<BoundNamespace> {apps}"));
-    shell.run(format!("delete clusterset {set}")).exits(3).says("clusterset-bound");
-    shell.run(format!("clusterset unbind {set} --namespace {apps}")).success();
+    shell
+        .run("get clustersets")
+        .success()
+        .stdout_has(&format!("<BoundNamespace> {apps}"));
+    shell
+        .run(format!("delete clusterset {set}"))
+        .exits(3)
+        .says("clusterset-bound");
+    shell
+        .run(format!("clusterset unbind {set} --namespace {apps}"))
+        .success();
     shell.run(format!("delete clusterset {set}")).success();
     assert!(!hub().exists("ManagedClusterSet", "", &set));
 }
 
 #[test]
 fn a_work_follows_its_placement_and_hides_its_secrets() {
-    let (shell, old, new, apps) = (Shell::on(hub()), accepted_cluster(), accepted_cluster(), hub().namespace());
+    let (shell, old, new, apps) = (
+        Shell::on(hub()),
+        accepted_cluster(),
+        accepted_cluster(),
+        hub().namespace(),
+    );
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "stringData": {"key": "planted-value"}});
     shell.write("work.yaml", config_map("web", "1") + &document(&secret));
-    shell.run(format!("create work web -f work.yaml --cluster {old}")).success();
-    assert_eq!(hub().get("ManifestWork", &old, "web")["spec"]["workload"]["manifests"][1], secret);
-    shell.run(format!("get works -c {old} -o yaml")).success().stdout_has("kind: Secret").never_says("planted-value");
+    shell
+        .run(format!("create work web -f work.yaml --cluster {old}"))
+        .success();
+    assert_eq!(
+        hub().get("ManifestWork", &old, "web")["spec"]["workload"]["manifests"][1],
+        secret
+    );
+    shell
+        .run(format!("get works -c {old} -o yaml"))
+        .success()
+        .stdout_has("kind: Secret")
+        .never_says("planted-value");
 
-    shell.run(format!("create placement one -n {apps}")).success();
+    shell
+        .run(format!("create placement one -n {apps}"))
+        .success();
     let labels = json!({"cluster.open-cluster-management.io/placement": "one"});
     apps.apply(&document(&json!({"apiVersion": "cluster.open-cluster-management.io/v1beta1", "kind": "PlacementDecision", "metadata": {"name": "one", "labels": labels}})));
-    apps.patch_status("PlacementDecision", "one", json!({"decisions": [{"clusterName": new}]}));
-    shell.run(format!("create work web -f work.yaml --placement {apps}/one --overwrite")).success();
-    assert!(hub().exists("ManifestWork", &new, "web") && !hub().exists("ManifestWork", &old, "web"));
-    shell.run(format!("create work web -f work.yaml --placement {apps}/one -r")).success();
-    assert_eq!(apps.get("ManifestWorkReplicaSet", "web")["spec"]["placementRefs"], json!([{"name": "one"}]));
+    apps.patch_status(
+        "PlacementDecision",
+        "one",
+        json!({"decisions": [{"clusterName": new}]}),
+    );
+    shell
+        .run(format!(
+            "create work web -f work.yaml --placement {apps}/one --overwrite"
+        ))
+        .success();
+    assert!(
+        hub().exists("ManifestWork", &new, "web") && !hub().exists("ManifestWork", &old, "web")
+    );
+    shell
+        .run(format!(
+            "create work web -f work.yaml --placement {apps}/one -r"
+        ))
+        .success();
+    assert_eq!(
+        apps.get("ManifestWorkReplicaSet", "web")["spec"]["placementRefs"],
+        json!([{"name": "one"}])
+    );
 
-    hub().patch("ManifestWork", &new, "web", json!({"metadata": {"finalizers": ["example.test/held"]}}));
-    shell.run(format!("delete work web -c {new} --force")).success();
+    hub().patch(
+        "ManifestWork",
+        &new,
+        "web",
+        json!({"metadata": {"finalizers": ["example.test/held"]}}),
+    );
+    shell
+        .run(format!("delete work web -c {new} --force"))
+        .success();
     assert!(!hub().exists("ManifestWork", &new, "web"));
 }
 
@@ -73,15 +157,26 @@ fn only_an_add_on_that_the_hub_has_is_enabled() {
     let enable = format!("addon enable --names {name} --clusters {member}");
     shell.run(&enable).exits(1).says("ClusterManagementAddOn");
     hub().create(&json!({"apiVersion": "addon.open-cluster-management.io/v1alpha1", "kind": "ClusterManagementAddOn", "metadata": {"name": name}}));
-    shell.run(format!("{enable} -n agents --labels a=b --config-file config.yaml")).success();
+    shell
+        .run(format!(
+            "{enable} -n agents --labels a=b --config-file config.yaml"
+        ))
+        .success();
     shell.run(&enable).success();
     let addon = hub().get("ManagedClusterAddOn", &member, &name);
-    let config = json!({"group": "", "resource": "configmaps", "namespace": "default", "name": name});
+    let config =
+        json!({"group": "", "resource": "configmaps", "namespace": "default", "name": name});
     assert_eq!(
         (&addon["spec"], &addon["metadata"]["labels"]["a"]),
-        (&json!({"installNamespace": "agents", "configs": [config]}), &json!("b"))
+        (
+            &json!({"installNamespace": "agents", "configs": [config]}),
+            &json!("b")
+        )
     );
-    shell.run(format!("get addon {name}")).success().stdout_has(&member);
+    shell
+        .run(format!("get addon {name}"))
+        .success()
+        .stdout_has(&member);
     shell.run(format!("addon disable --names {name}")).success();
     assert!(!hub().exists("ManagedClusterAddOn", &member, &name));
 }

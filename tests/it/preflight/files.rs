@@ -14,26 +14,102 @@ fn web(spec: Value, container: Value) -> String {
 fn a_faulty_field_is_given_with_what_was_meant() {
     let port = json!({"containerPort": 53});
     for (spec, container, id, words) in [
-        (json!({}), json!({"imagePullpolicy": "Always"}), "unknown-field", "Did you mean imagePullPolicy?"),
-        (json!({}), json!({"flavour": "mint"}), "unknown-field", "containers[0].flavour"),
-        (json!({"replicas": 2}), json!({}), "misplaced-field", "Move replicas under spec."),
-        (json!({"ports": [port]}), json!({}), "misplaced-field", "under spec.template.spec.containers[]."),
-        (json!({}), json!({"limits": {"cpu": 1}}), "misplaced-field", "containers[0].resources."),
-        (json!({}), json!({"nodeSelector": {"a": "b"}}), "misplaced-field", "under spec.template.spec."),
-        (json!({}), json!({"env": [{"name": "A", "value": 1}]}), "wrong-type", "Put it in quotes"),
-        (json!({}), json!({"ports": [{"containerPort": "80"}]}), "wrong-type", "Remove the quotes"),
-        (json!({}), json!({"ports": port}), "wrong-type", "must be a list"),
-        (json!({}), json!({"resources": {"limits": {"memory": "2GB"}}}), "wrong-type", "must be a quantity"),
-        (json!({}), json!({"env": [{"name": "A"}, {"name": "A"}]}), "duplicate-entry", "name A"),
-        (json!({}), json!({"volumeMounts": [{"name": "tls", "mountPath": "/a"}]}), "mount-without-volume", "tls"),
-        (json!({}), json!({"image": "<OPERATOR_IMG>"}), "placeholder", "<OPERATOR_IMG>"),
-        (json!({}), json!({"image": "registry.test/app:${TAG}"}), "placeholder", "${TAG}"),
+        (
+            json!({}),
+            json!({"imagePullpolicy": "Always"}),
+            "unknown-field",
+            "Did you mean imagePullPolicy?",
+        ),
+        (
+            json!({}),
+            json!({"flavour": "mint"}),
+            "unknown-field",
+            "containers[0].flavour",
+        ),
+        (
+            json!({"replicas": 2}),
+            json!({}),
+            "misplaced-field",
+            "Move replicas under spec.",
+        ),
+        (
+            json!({"ports": [port]}),
+            json!({}),
+            "misplaced-field",
+            "under spec.template.spec.containers[].",
+        ),
+        (
+            json!({}),
+            json!({"limits": {"cpu": 1}}),
+            "misplaced-field",
+            "containers[0].resources.",
+        ),
+        (
+            json!({}),
+            json!({"nodeSelector": {"a": "b"}}),
+            "misplaced-field",
+            "under spec.template.spec.",
+        ),
+        (
+            json!({}),
+            json!({"env": [{"name": "A", "value": 1}]}),
+            "wrong-type",
+            "Put it in quotes",
+        ),
+        (
+            json!({}),
+            json!({"ports": [{"containerPort": "80"}]}),
+            "wrong-type",
+            "Remove the quotes",
+        ),
+        (
+            json!({}),
+            json!({"ports": port}),
+            "wrong-type",
+            "must be a list",
+        ),
+        (
+            json!({}),
+            json!({"resources": {"limits": {"memory": "2GB"}}}),
+            "wrong-type",
+            "must be a quantity",
+        ),
+        (
+            json!({}),
+            json!({"env": [{"name": "A"}, {"name": "A"}]}),
+            "duplicate-entry",
+            "name A",
+        ),
+        (
+            json!({}),
+            json!({"volumeMounts": [{"name": "tls", "mountPath": "/a"}]}),
+            "mount-without-volume",
+            "tls",
+        ),
+        (
+            json!({}),
+            json!({"image": "<OPERATOR_IMG>"}),
+            "placeholder",
+            "<OPERATOR_IMG>",
+        ),
+        (
+            json!({}),
+            json!({"image": "registry.test/app:${TAG}"}),
+            "placeholder",
+            "${TAG}",
+        ),
     ] {
-        offline(&web(spec, container)).refuses(&[id]).stderr_has(words).stderr_has("stack.yaml:");
+        offline(&web(spec, container))
+            .refuses(&[id])
+            .stderr_has(words)
+            .stderr_has("stack.yaml:");
     }
     let over_udp = json!({"containerPort": 53, "protocol": "UDP"});
-    offline(&web(json!({"volumes": null}), json!({"ports": [port, over_udp], "resources": {"limits": {"cpu": 0.5}}})))
-        .warns(&[]);
+    offline(&web(
+        json!({"volumes": null}),
+        json!({"ports": [port, over_udp], "resources": {"limits": {"cpu": 0.5}}}),
+    ))
+    .warns(&[]);
 }
 
 #[test]
@@ -63,10 +139,17 @@ spec:
 ";
     let outcome = offline(yaml).refuses(&["api-removed", "selector-mismatch", "wrong-type"]);
     assert_eq!(outcome.ids("may-heal"), ["floating-tag"]);
-    let outcome = outcome.says("apiVersion: batch/v1,").never_says("not base64 at all");
-    ["stack.yaml:1)", "stack.yaml:9)", "stack.yaml:15)", "stack.yaml:21)"]
-        .into_iter()
-        .fold(outcome, Outcome::stderr_has);
+    let outcome = outcome
+        .says("apiVersion: batch/v1,")
+        .never_says("not base64 at all");
+    [
+        "stack.yaml:1)",
+        "stack.yaml:9)",
+        "stack.yaml:15)",
+        "stack.yaml:21)",
+    ]
+    .into_iter()
+    .fold(outcome, Outcome::stderr_has);
 }
 
 #[test]
@@ -90,9 +173,15 @@ fn a_custom_resource_is_held_to_the_crd_beside_it() {
         ]))
     };
     pool(json!({"size": 1, "host": "a.b", "extra": {"any": ["thing"]}})).warns(&[]);
-    pool(json!({"siez": 1})).refuses(&["unknown-field"]).says("Did you mean size?");
-    pool(json!({})).refuses(&["invalid-value"]).says("spec.size is required");
-    pool(json!({"size": 0, "mode": "fast", "host": "A"})).refuses(&["invalid-value"; 3]).says("perhaps Fast");
+    pool(json!({"siez": 1}))
+        .refuses(&["unknown-field"])
+        .says("Did you mean size?");
+    pool(json!({}))
+        .refuses(&["invalid-value"])
+        .says("spec.size is required");
+    pool(json!({"size": 0, "mode": "fast", "host": "A"}))
+        .refuses(&["invalid-value"; 3])
+        .says("perhaps Fast");
 }
 
 #[test]
@@ -106,16 +195,34 @@ metadata: {name: server}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}
 subjects: [{kind: ServiceAccount, name: server, namespace: argocd}]
 ";
-    offline(yaml).warns(&["binding-namespace"]).says("-n argocd");
+    offline(yaml)
+        .warns(&["binding-namespace"])
+        .says("-n argocd");
     check(&Shell::offline(), yaml, "--offline -n argocd").warns(&[]);
 }
 
 #[test]
 fn a_check_or_a_finding_can_be_skipped_by_name() {
-    let (shell, yaml) = (Shell::offline(), web(json!({"replicas": 2}), json!({"image": "<IMAGE>"})));
+    let (shell, yaml) = (
+        Shell::offline(),
+        web(json!({"replicas": 2}), json!({"image": "<IMAGE>"})),
+    );
     check(&shell, &yaml, "--offline --skip-check placeholder").refuses(&["misplaced-field"]);
     check(&shell, &yaml, "--offline --skip-check all").warns(&[]);
-    check(&shell.env("HUBWRIGHT_SKIP_CHECKS", "fields"), &yaml, "--offline --skip-check placeholders").warns(&[]);
-    check(&shell, &yaml, "--offline --skip-check imagse").exits(2).says("did you mean images?");
-    check(&shell.env("HUBWRIGHT_SKIP_CHECKS", "colours"), &yaml, "--offline").exits(2).says("HUBWRIGHT_SKIP_CHECKS");
+    check(
+        &shell.env("HUBWRIGHT_SKIP_CHECKS", "fields"),
+        &yaml,
+        "--offline --skip-check placeholders",
+    )
+    .warns(&[]);
+    check(&shell, &yaml, "--offline --skip-check imagse")
+        .exits(2)
+        .says("did you mean images?");
+    check(
+        &shell.env("HUBWRIGHT_SKIP_CHECKS", "colours"),
+        &yaml,
+        "--offline",
+    )
+    .exits(2)
+    .says("HUBWRIGHT_SKIP_CHECKS");
 }

@@ -22,29 +22,58 @@ struct Registry {
 impl Registry {
     fn start(shell: &Shell) -> Option<Self> {
         let program = tools::find_or_skip("docker-registry")?;
-        let (storage, passwords) = (shell.home().join("registry"), shell.write("htpasswd", HTPASSWD));
+        let (storage, passwords) = (
+            shell.home().join("registry"),
+            shell.write("htpasswd", HTPASSWD),
+        );
         // Another test may take the port before the registry does.
         Some(eventually("the registry to start", || {
-            let host = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+            let host = TcpListener::bind("127.0.0.1:0")
+                .unwrap()
+                .local_addr()
+                .unwrap()
+                .to_string();
             let config = json!({
                 "version": "0.1", "http": {"addr": host}, "storage": {"filesystem": {"rootdirectory": storage}},
                 "auth": {"htpasswd": {"realm": "test", "path": passwords}},
             });
             let mut command = shell.program(&program);
-            command.arg("serve").arg(shell.write("registry.yaml", config.to_string()));
-            let mut registry =
-                Self { host, process: command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap() };
+            command
+                .arg("serve")
+                .arg(shell.write("registry.yaml", config.to_string()));
+            let mut registry = Self {
+                host,
+                process: command
+                    .stdout(Stdio::null())
+                    .stderr(Stdio::null())
+                    .spawn()
+                    .unwrap(),
+            };
             until("it to listen or end", || {
-                TcpStream::connect(&registry.host).is_ok() || registry.process.try_wait().unwrap().is_some()
+                TcpStream::connect(&registry.host).is_ok()
+                    || registry.process.try_wait().unwrap().is_some()
             });
-            registry.process.try_wait().unwrap().is_none().then_some(registry)
+            registry
+                .process
+                .try_wait()
+                .unwrap()
+                .is_none()
+                .then_some(registry)
         }))
     }
 
     fn send(&self, method: &str, path: &str, media_type: &str, body: &str) -> String {
         let mut stream = TcpStream::connect(&self.host).unwrap();
-        let head = format!("Host: {}\r\nAuthorization: Basic {LOGIN}\r\nContent-Type: {media_type}", self.host);
-        write!(stream, "{method} {path} HTTP/1.0\r\n{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+        let head = format!(
+            "Host: {}\r\nAuthorization: Basic {LOGIN}\r\nContent-Type: {media_type}",
+            self.host
+        );
+        write!(
+            stream,
+            "{method} {path} HTTP/1.0\r\n{head}\r\nContent-Length: {}\r\n\r\n{body}",
+            body.len()
+        )
+        .unwrap();
         let mut reply = String::new();
         stream.read_to_string(&mut reply).unwrap();
         assert!(reply.starts_with("HTTP/1.0 20"), "{method} {path}: {reply}");
@@ -56,15 +85,24 @@ impl Registry {
         let platform = json!({"architecture": architecture, "os": "linux"});
         let config = descriptor("application/vnd.oci.image.config.v1+json", &platform);
         let begun = self.send("POST", "/v2/app/blobs/uploads/", "text/plain", "");
-        let upload = begun.lines().find_map(|line| line.strip_prefix("Location: ")).unwrap();
+        let upload = begun
+            .lines()
+            .find_map(|line| line.strip_prefix("Location: "))
+            .unwrap();
         self.send(
             "PUT",
             &format!("{upload}&digest={}", config["digest"].as_str().unwrap()),
             "application/octet-stream",
             &platform.to_string(),
         );
-        let manifest = json!({"schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": []});
-        self.send("PUT", &format!("/v2/app/manifests/{tag}"), MANIFEST, &manifest.to_string());
+        let manifest =
+            json!({"schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": []});
+        self.send(
+            "PUT",
+            &format!("/v2/app/manifests/{tag}"),
+            MANIFEST,
+            &manifest.to_string(),
+        );
         let mut entry = descriptor(MANIFEST, &manifest);
         entry["platform"] = platform;
         entry
@@ -72,7 +110,12 @@ impl Registry {
 
     fn push_index(&self, tag: &str, entries: &[&Value]) {
         let index = json!({"schemaVersion": 2, "mediaType": INDEX, "manifests": entries});
-        self.send("PUT", &format!("/v2/app/manifests/{tag}"), INDEX, &index.to_string());
+        self.send(
+            "PUT",
+            &format!("/v2/app/manifests/{tag}"),
+            INDEX,
+            &index.to_string(),
+        );
     }
 }
 
@@ -95,44 +138,84 @@ fn stack(host: &str, reference: &str) -> String {
         "type": "kubernetes.io/dockerconfigjson", "stringData": {".dockerconfigjson": config},
     });
     let image = json!({"image": format!("{host}/app{reference}")});
-    documents(&[secret, workload("Deployment", "web", json!({"imagePullSecrets": [{"name": "pull"}]}), image)])
+    documents(&[
+        secret,
+        workload(
+            "Deployment",
+            "web",
+            json!({"imagePullSecrets": [{"name": "pull"}]}),
+            image,
+        ),
+    ])
 }
 
 #[test]
 fn only_a_definite_answer_counts() {
-    let (ns, shell) = (board().namespace(), Shell::on(board()).without_env("HUBWRIGHT_SKIP_CHECKS"));
-    let Some(registry) = Registry::start(&shell) else { return };
-    let (intel, arm) = (registry.push("intel", "amd64"), registry.push("arm", "arm64"));
+    let (ns, shell) = (
+        board().namespace(),
+        Shell::on(board()).without_env("HUBWRIGHT_SKIP_CHECKS"),
+    );
+    let Some(registry) = Registry::start(&shell) else {
+        return;
+    };
+    let (intel, arm) = (
+        registry.push("intel", "amd64"),
+        registry.push("arm", "arm64"),
+    );
     registry.push_index("both", &[&intel, &arm]);
     registry.push_index("narrow", &[&intel]);
-    let run = |reference: &str| check(&shell, &stack(&registry.host, reference), format!("-n {ns}")).never_says(LOGIN);
-    for fitting in [":arm", ":both", &format!(":other@{}", arm["digest"].as_str().unwrap())] {
+    let run = |reference: &str| {
+        check(
+            &shell,
+            &stack(&registry.host, reference),
+            format!("-n {ns}"),
+        )
+        .never_says(LOGIN)
+    };
+    for fitting in [
+        ":arm",
+        ":both",
+        &format!(":other@{}", arm["digest"].as_str().unwrap()),
+    ] {
         run(fitting).warns(&[]).never_says("did not run");
     }
     for foreign in [":intel", ":narrow"] {
-        run(foreign).refuses(&["image-architecture"]).says("not built for the architecture arm64");
+        run(foreign)
+            .refuses(&["image-architecture"])
+            .says("not built for the architecture arm64");
     }
     run(":v9").warns(&["image-missing"]);
-    check(&shell, &stack(&registry.host, ":intel"), format!("-n {ns} --skip-check images")).warns(&[]);
+    check(
+        &shell,
+        &stack(&registry.host, ":intel"),
+        format!("-n {ns} --skip-check images"),
+    )
+    .warns(&[]);
     let without_login = deployment("web", &format!("{}/app:intel", registry.host), &[]);
-    check(&shell, &without_login, format!("-n {ns}")).warns(&[]).says("access is denied");
+    check(&shell, &without_login, format!("-n {ns}"))
+        .warns(&[])
+        .says("access is denied");
 }
 
 #[test]
 fn a_token_is_fetched_with_the_pull_secret() {
     let (ns, server) = (board().namespace(), FileServer::http());
     let challenge = format!(r#"Bearer realm="{}",service="test""#, server.url("/token"));
-    server.handle(move |request| match request.headers.get("authorization").map(String::as_str) {
-        Some(login) if request.path.starts_with("/token?") && login.ends_with(LOGIN) => {
-            Reply::new(200, r#"{"token": "granted"}"#)
-        }
-        Some("Bearer granted") if request.path.ends_with("/gone") => {
-            Reply::new(404, r#"{"errors": [{"code": "MANIFEST_UNKNOWN"}]}"#)
-        }
-        Some("Bearer granted") => Reply::new(404, "<h1>Blocked</h1>"),
-        _ => Reply::new(401, "").header("WWW-Authenticate", &challenge),
-    });
+    server.handle(
+        move |request| match request.headers.get("authorization").map(String::as_str) {
+            Some(login) if request.path.starts_with("/token?") && login.ends_with(LOGIN) => {
+                Reply::new(200, r#"{"token": "granted"}"#)
+            }
+            Some("Bearer granted") if request.path.ends_with("/gone") => {
+                Reply::new(404, r#"{"errors": [{"code": "MANIFEST_UNKNOWN"}]}"#)
+            }
+            Some("Bearer granted") => Reply::new(404, "<h1>Blocked</h1>"),
+            _ => Reply::new(401, "").header("WWW-Authenticate", &challenge),
+        },
+    );
     let shell = Shell::on(board()).without_env("HUBWRIGHT_SKIP_CHECKS");
     check(&shell, &stack(server.host(), ":gone"), format!("-n {ns}")).warns(&["image-missing"]);
-    check(&shell, &stack(server.host(), ":other"), format!("-n {ns}")).warns(&[]).says("did not run");
+    check(&shell, &stack(server.host(), ":other"), format!("-n {ns}"))
+        .warns(&[])
+        .says("did not run");
 }

@@ -14,8 +14,11 @@ use crate::support::*;
 /// One small arm64 node of k3s, with no storage class, no add-on's CRDs and no webhook that rewrites pods.
 fn board() -> &'static Cluster {
     static BOARD: LazyLock<&Cluster> = LazyLock::new(|| {
-        let node =
-            Node::new("board").arch("arm64").version("v1.34.3+k3s1").capacity("cpu", "4").capacity("memory", "8Gi");
+        let node = Node::new("board")
+            .arch("arm64")
+            .version("v1.34.3+k3s1")
+            .capacity("cpu", "4")
+            .capacity("memory", "8Gi");
         Cluster::builder().nodes([node]).start_static()
     });
     *BOARD
@@ -24,7 +27,9 @@ fn board() -> &'static Cluster {
 /// A workload with one container, whose pod's spec has these fields too.
 fn workload(kind: &str, name: &str, spec: Value, container: Value) -> Value {
     let mut main = json!({"name": "main", "image": "registry.test/app:1"});
-    main.as_object_mut().unwrap().extend(container.as_object().unwrap().clone());
+    main.as_object_mut()
+        .unwrap()
+        .extend(container.as_object().unwrap().clone());
     let mut template = json!({"metadata": {"labels": {"app": name}}, "spec": spec});
     template["spec"]["containers"] = json!([main]);
     let spec = json!({"selector": {"matchLabels": {"app": name}}, "template": template});
@@ -60,8 +65,14 @@ trait Findings {
 impl Findings for Outcome {
     fn ids(&self, outlook: &str) -> Vec<String> {
         let document = self.json();
-        let findings = document["findings"].as_array().unwrap().iter().filter(|finding| finding["outlook"] == outlook);
-        let mut ids: Vec<_> = findings.map(|finding| finding["id"].as_str().unwrap().to_owned()).collect();
+        let findings = document["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|finding| finding["outlook"] == outlook);
+        let mut ids: Vec<_> = findings
+            .map(|finding| finding["id"].as_str().unwrap().to_owned())
+            .collect();
         ids.sort();
         ids
     }

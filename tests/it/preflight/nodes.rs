@@ -3,51 +3,98 @@
 use super::*;
 
 fn on_board(objects: &[Value], ns: &Namespace) -> Outcome {
-    check(&Shell::on(board()), &documents(objects), format!("-n {ns} --name web"))
+    check(
+        &Shell::on(board()),
+        &documents(objects),
+        format!("-n {ns} --name web"),
+    )
 }
 
 #[test]
 fn a_host_port_is_free_if_its_holder_is_replaced() {
     let ns = board().namespace();
     let listening = |kind, name, image: &str| {
-        workload(kind, name, json!({}), json!({"image": image, "ports": [{"containerPort": 80, "hostPort": 18080}]}))
+        workload(
+            kind,
+            name,
+            json!({}),
+            json!({"image": image, "ports": [{"containerPort": 80, "hostPort": 18080}]}),
+        )
     };
-    let (first, agent) =
-        (listening("Deployment", "web", "registry.test/app:1"), listening("DaemonSet", "agent", "registry.test/app:1"));
-    on_board(&[with_replicas(first.clone(), 2)], &ns).refuses(&["too-few-nodes"]).says("host port 18080");
+    let (first, agent) = (
+        listening("Deployment", "web", "registry.test/app:1"),
+        listening("DaemonSet", "agent", "registry.test/app:1"),
+    );
+    on_board(&[with_replicas(first.clone(), 2)], &ns)
+        .refuses(&["too-few-nodes"])
+        .says("host port 18080");
     on_board(&[first.clone(), agent.clone()], &ns).refuses(&["no-node-fits"]);
     let shell = Shell::on(board());
     shell.write("web.yaml", document(&first));
     shell.run(format!("install web.yaml -n {ns}")).success();
-    on_board(&[listening("Deployment", "web", "registry.test/app:2")], &ns).warns(&[]);
-    on_board(&[first, agent], &ns).refuses(&["no-node-fits"]).says(&format!("held by the pod {ns}/web-"));
+    on_board(
+        &[listening("Deployment", "web", "registry.test/app:2")],
+        &ns,
+    )
+    .warns(&[]);
+    on_board(&[first, agent], &ns)
+        .refuses(&["no-node-fits"])
+        .says(&format!("held by the pod {ns}/web-"));
 }
 
 #[test]
 fn replicas_must_fit_together() {
     let ns = board().namespace();
-    let large = |name| workload("Deployment", name, json!({}), json!({"resources": {"limits": {"memory": "3Gi"}}}));
+    let large = |name| {
+        workload(
+            "Deployment",
+            name,
+            json!({}),
+            json!({"resources": {"limits": {"memory": "3Gi"}}}),
+        )
+    };
     on_board(&[with_replicas(large("web"), 2)], &ns).warns(&[]);
-    on_board(&[with_replicas(large("web"), 3)], &ns).refuses(&["too-few-nodes"]).says("Only 2 of its 3");
-    on_board(&[large("a"), large("b"), large("c")], &ns).refuses(&["no-node-fits"]).says("free");
+    on_board(&[with_replicas(large("web"), 3)], &ns)
+        .refuses(&["too-few-nodes"])
+        .says("Only 2 of its 3");
+    on_board(&[large("a"), large("b"), large("c")], &ns)
+        .refuses(&["no-node-fits"])
+        .says("free");
     let term = json!({"labelSelector": {"matchLabels": {"app": "web"}}, "topologyKey": "kubernetes.io/hostname"});
     let apart = json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}});
-    on_board(&[with_replicas(workload("StatefulSet", "web", apart, json!({})), 3)], &ns)
-        .refuses(&["too-few-nodes"])
-        .says("anti-affinity");
+    on_board(
+        &[with_replicas(
+            workload("StatefulSet", "web", apart, json!({})),
+            3,
+        )],
+        &ns,
+    )
+    .refuses(&["too-few-nodes"])
+    .says("anti-affinity");
 }
 
 #[test]
 fn what_the_stack_may_bring_about_is_only_a_warning() {
     let ns = board().namespace();
-    let picky = workload("Deployment", "web", json!({"nodeSelector": {"disk": "fast"}}), json!({}));
-    on_board(std::slice::from_ref(&picky), &ns).refuses(&["no-node-fits"]).says("kubectl label node board disk=fast");
+    let picky = workload(
+        "Deployment",
+        "web",
+        json!({"nodeSelector": {"disk": "fast"}}),
+        json!({}),
+    );
+    on_board(std::slice::from_ref(&picky), &ns)
+        .refuses(&["no-node-fits"])
+        .says("kubectl label node board disk=fast");
     on_board(&[with_replicas(picky.clone(), 0)], &ns).warns(&[]);
     let rules = json!([{"apiGroups": [""], "resources": ["nodes"], "verbs": ["patch"]}]);
     let labeller = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "labeller"}, "rules": rules});
     on_board(&[picky, labeller], &ns).warns(&["no-node-fits"]);
-    let needy =
-        workload("Deployment", "web", json!({"serviceAccountName": "later", "priorityClassName": "later"}), json!({}));
+    let needy = workload(
+        "Deployment",
+        "web",
+        json!({"serviceAccountName": "later", "priorityClassName": "later"}),
+        json!({}),
+    );
     on_board(&[needy], &ns).warns(&["reference-missing"; 2]);
 }
 
@@ -59,8 +106,7 @@ fn a_claim_needs_a_class_or_a_volume() {
         json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": spec})
     };
     let volume = |size| {
-        let spec =
-            json!({"capacity": {"storage": size}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/data"}});
+        let spec = json!({"capacity": {"storage": size}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/data"}});
         json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "data"}, "spec": spec})
     };
     let class = json!({"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "fast"}, "provisioner": "example.org/disk"});
@@ -94,9 +140,16 @@ fn a_bundle_states_what_its_manifests_cannot() {
 #[test]
 fn an_old_server_is_refused() {
     let (ns, proxy) = (namespace(), Proxy::start(shared()));
-    proxy.answer("/version", json!({"major": "1", "minor": "19", "gitVersion": "v1.19.4-eks-1"}));
-    check(&Shell::with_kubeconfig(proxy.kubeconfig()), &config_map("a", "1"), format!("-n {ns}"))
-        .refuses(&["kubernetes-too-old"]);
+    proxy.answer(
+        "/version",
+        json!({"major": "1", "minor": "19", "gitVersion": "v1.19.4-eks-1"}),
+    );
+    check(
+        &Shell::with_kubeconfig(proxy.kubeconfig()),
+        &config_map("a", "1"),
+        format!("-n {ns}"),
+    )
+    .refuses(&["kubernetes-too-old"]);
 }
 
 #[test]

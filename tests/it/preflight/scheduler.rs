@@ -25,14 +25,22 @@ fn node(random: &mut Rng, index: usize) -> Node {
     if random.bool() {
         node = node.taint("team", pick(random, &TEAMS), pick(random, &EFFECTS));
     }
-    if random.u8(..3) == 0 { node.capacity("example.org/gpu", "2") } else { node }
+    if random.u8(..3) == 0 {
+        node.capacity("example.org/gpu", "2")
+    } else {
+        node
+    }
 }
 
 fn requirement(random: &mut Rng) -> Value {
     match random.u8(..3) {
-        0 => json!({"key": "zone", "operator": pick(random, &["In", "NotIn"]), "values": [pick(random, &ZONES), "d"]}),
+        0 => {
+            json!({"key": "zone", "operator": pick(random, &["In", "NotIn"]), "values": [pick(random, &ZONES), "d"]})
+        }
         1 => json!({"key": "zone", "operator": pick(random, &["Exists", "DoesNotExist"])}),
-        _ => json!({"key": "rank", "operator": pick(random, &["Gt", "Lt"]), "values": [random.u8(1..10).to_string()]}),
+        _ => {
+            json!({"key": "rank", "operator": pick(random, &["Gt", "Lt"]), "values": [random.u8(1..10).to_string()]})
+        }
     }
 }
 
@@ -43,8 +51,10 @@ fn container(random: &mut Rng, name: &str) -> Value {
         container["resources"]["limits"]["example.org/gpu"] = json!(1);
     }
     if name == "main" && random.u8(..3) == 0 {
-        let (protocol, address) =
-            (pick(random, &["TCP", "TCP", "UDP"]), pick(random, &["", "", "127.0.0.1", "127.0.0.2"]));
+        let (protocol, address) = (
+            pick(random, &["TCP", "TCP", "UDP"]),
+            pick(random, &["", "", "127.0.0.1", "127.0.0.2"]),
+        );
         container["ports"] = json!([{"containerPort": 80, "hostPort": 8080, "protocol": protocol, "hostIP": address}]);
     }
     container
@@ -81,10 +91,14 @@ fn pod(random: &mut Rng, name: &str) -> Value {
 fn a_pod_is_refused_exactly_when_the_scheduler_cannot_place_it() {
     let seed = std::env::var("HUBWRIGHT_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
     let mut random = Rng::with_seed(seed);
-    let cluster = Cluster::builder().nodes((0..5).map(|index| node(&mut random, index))).start();
+    let cluster = Cluster::builder()
+        .nodes((0..5).map(|index| node(&mut random, index)))
+        .start();
     let (ns, shell) = (cluster.namespace(), Shell::on(&cluster));
     let is_settled = |node: &Value| !node["spec"]["taints"].to_string().contains("not-ready");
-    until("the nodes to be ready", || cluster.list("Node", "").iter().all(is_settled));
+    until("the nodes to be ready", || {
+        cluster.list("Node", "").iter().all(is_settled)
+    });
     let mut placed = 0;
     for index in 0..PODS {
         let name = format!("pod-{index}");
@@ -93,14 +107,22 @@ fn a_pod_is_refused_exactly_when_the_scheduler_cannot_place_it() {
         ns.apply_value(&pod);
         // The scheduler may see a pod before the nodes' last change, and then tries it again.
         let wanted = |status: &str| status == "True" || outcome.code != 0;
-        let live = ns.wait_for("Pod", &name, |live| condition(live, "PodScheduled").is_some_and(wanted));
+        let live = ns.wait_for("Pod", &name, |live| {
+            condition(live, "PodScheduled").is_some_and(wanted)
+        });
         if condition(&live, "PodScheduled") == Some("True") {
-            assert_eq!(outcome.code, 0, "seed {seed}: the scheduler placed {pod}\n{outcome}");
+            assert_eq!(
+                outcome.code, 0,
+                "seed {seed}: the scheduler placed {pod}\n{outcome}"
+            );
             placed += 1;
         } else {
             outcome.refuses(&["no-node-fits"]);
             ns.delete("Pod", &name);
         }
     }
-    assert!((10..PODS - 10).contains(&placed), "seed {seed} placed {placed} of {PODS}, which shows little");
+    assert!(
+        (10..PODS - 10).contains(&placed),
+        "seed {seed} placed {placed} of {PODS}, which shows little"
+    );
 }

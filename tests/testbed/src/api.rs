@@ -52,7 +52,10 @@ impl std::error::Error for ApiError {}
 
 impl From<reqwest::Error> for ApiError {
     fn from(error: reqwest::Error) -> Self {
-        Self { code: 0, message: format!("{:#}", anyhow::Error::from(error)) }
+        Self {
+            code: 0,
+            message: format!("{:#}", anyhow::Error::from(error)),
+        }
     }
 }
 
@@ -70,7 +73,10 @@ impl Api {
     /// Applies each document with force, as the field manager `testbed`. Waits for a kind that is being defined.
     #[track_caller]
     pub fn apply(&self, yaml: &str) -> Vec<Value> {
-        parse_yaml(yaml).iter().map(|object| self.apply_value(object)).collect()
+        parse_yaml(yaml)
+            .iter()
+            .map(|object| self.apply_value(object))
+            .collect()
     }
 
     #[track_caller]
@@ -81,8 +87,11 @@ impl Api {
     /// Applies as another tool would.
     #[track_caller]
     pub fn apply_as(&self, manager: &str, object: &Value) -> Value {
-        until(&format!("the kind {} to be served", object["kind"]), || self.collection_of(object).is_ok());
-        self.try_apply_as(manager, object).expect("the object is applied")
+        until(&format!("the kind {} to be served", object["kind"]), || {
+            self.collection_of(object).is_ok()
+        });
+        self.try_apply_as(manager, object)
+            .expect("the object is applied")
     }
 
     #[track_caller]
@@ -92,13 +101,15 @@ impl Api {
 
     #[track_caller]
     pub fn get(&self, kind: &str, namespace: &str, name: &str) -> Value {
-        self.try_get(kind, namespace, name).expect("the object exists")
+        self.try_get(kind, namespace, name)
+            .expect("the object exists")
     }
 
     /// `None` when the object, or its whole kind, does not exist.
     #[track_caller]
     pub fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<Value> {
-        self.try_find(kind, namespace, name).expect("the object can be read")
+        self.try_find(kind, namespace, name)
+            .expect("the object can be read")
     }
 
     #[track_caller]
@@ -108,36 +119,50 @@ impl Api {
 
     #[track_caller]
     pub fn list(&self, kind: &str, namespace: &str) -> Vec<Value> {
-        self.try_list(kind, namespace).expect("the objects can be listed")
+        self.try_list(kind, namespace)
+            .expect("the objects can be listed")
     }
 
     /// A JSON merge patch: lists are replaced, and `null` removes.
     #[track_caller]
     pub fn patch(&self, kind: &str, namespace: &str, name: &str, patch: Value) -> Value {
-        self.try_patch(kind, namespace, name, &patch).expect("the object is patched")
+        self.try_patch(kind, namespace, name, &patch)
+            .expect("the object is patched")
     }
 
     /// Merges `status` into the object's status.
     #[track_caller]
     pub fn patch_status(&self, kind: &str, namespace: &str, name: &str, status: Value) -> Value {
-        self.try_patch_status(kind, namespace, name, &status).expect("the status is patched")
+        self.try_patch_status(kind, namespace, name, &status)
+            .expect("the status is patched")
     }
 
     /// Asks for deletion, without waiting. An absent object is fine.
     #[track_caller]
     pub fn delete(&self, kind: &str, namespace: &str, name: &str) {
-        self.try_delete(kind, namespace, name).expect("the object is deleted");
+        self.try_delete(kind, namespace, name)
+            .expect("the object is deleted");
     }
 
     /// Waits until the object exists and passes `test`.
     #[track_caller]
-    pub fn wait_for(&self, kind: &str, namespace: &str, name: &str, test: impl Fn(&Value) -> bool) -> Value {
-        eventually(&format!("{kind}/{name}"), || self.try_get(kind, namespace, name).ok().filter(&test))
+    pub fn wait_for(
+        &self,
+        kind: &str,
+        namespace: &str,
+        name: &str,
+        test: impl Fn(&Value) -> bool,
+    ) -> Value {
+        eventually(&format!("{kind}/{name}"), || {
+            self.try_get(kind, namespace, name).ok().filter(&test)
+        })
     }
 
     #[track_caller]
     pub fn wait_gone(&self, kind: &str, namespace: &str, name: &str) {
-        until(&format!("{kind}/{name} to go"), || matches!(self.try_find(kind, namespace, name), Ok(None)));
+        until(&format!("{kind}/{name} to go"), || {
+            matches!(self.try_find(kind, namespace, name), Ok(None))
+        });
     }
 }
 
@@ -145,8 +170,16 @@ impl Api {
 impl Api {
     /// Any request, by path. A PATCH is a JSON merge patch. An answer that is not JSON comes back as a string.
     pub fn request(&self, method: &str, path: &str, body: Option<&Value>) -> Answer {
-        let content_type = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
-        send(self.prepare(method, path).header("content-type", content_type), body)
+        let content_type = if method == "PATCH" {
+            "application/merge-patch+json"
+        } else {
+            "application/json"
+        };
+        send(
+            self.prepare(method, path)
+                .header("content-type", content_type),
+            body,
+        )
     }
 
     pub fn try_apply(&self, object: &Value) -> Answer {
@@ -154,8 +187,16 @@ impl Api {
     }
 
     fn try_apply_as(&self, manager: &str, object: &Value) -> Answer {
-        let path = format!("{}/{}?force=true&fieldManager={manager}", self.collection_of(object)?, name_of(object));
-        send(self.prepare("PATCH", &path).header("content-type", "application/apply-patch+yaml"), Some(object))
+        let path = format!(
+            "{}/{}?force=true&fieldManager={manager}",
+            self.collection_of(object)?,
+            name_of(object)
+        );
+        send(
+            self.prepare("PATCH", &path)
+                .header("content-type", "application/apply-patch+yaml"),
+            Some(object),
+        )
     }
 
     pub fn try_create(&self, object: &Value) -> Answer {
@@ -171,20 +212,36 @@ impl Api {
     }
 
     pub fn try_list(&self, kind: &str, namespace: &str) -> Answer<Vec<Value>> {
-        Ok(items(&self.request("GET", &self.collection(kind, namespace)?, None)?["items"]).to_vec())
+        Ok(
+            items(&self.request("GET", &self.collection(kind, namespace)?, None)?["items"])
+                .to_vec(),
+        )
     }
 
     pub fn try_patch(&self, kind: &str, namespace: &str, name: &str, patch: &Value) -> Answer {
         self.request("PATCH", &self.path(kind, namespace, name)?, Some(patch))
     }
 
-    pub fn try_patch_status(&self, kind: &str, namespace: &str, name: &str, status: &Value) -> Answer {
-        self.try_patch(kind, namespace, &format!("{name}/status"), &json!({"status": status}))
+    pub fn try_patch_status(
+        &self,
+        kind: &str,
+        namespace: &str,
+        name: &str,
+        status: &Value,
+    ) -> Answer {
+        self.try_patch(
+            kind,
+            namespace,
+            &format!("{name}/status"),
+            &json!({"status": status}),
+        )
     }
 
     pub fn try_delete(&self, kind: &str, namespace: &str, name: &str) -> Answer<()> {
         let options = json!({"propagationPolicy": "Background"});
-        let deleted = self.path(kind, namespace, name).and_then(|path| self.request("DELETE", &path, Some(&options)));
+        let deleted = self
+            .path(kind, namespace, name)
+            .and_then(|path| self.request("DELETE", &path, Some(&options)));
         unless_code(404, deleted).map(drop)
     }
 
@@ -203,22 +260,38 @@ impl Api {
         Ok(self.resource_of(object)?.namespaced)
     }
 
-    pub(crate) fn connect(server: &str, ca: &str, identity: Option<&Identity>) -> anyhow::Result<Self> {
+    pub(crate) fn connect(
+        server: &str,
+        ca: &str,
+        identity: Option<&Identity>,
+    ) -> anyhow::Result<Self> {
         let http = reqwest::Client::builder()
             .no_proxy()
             .user_agent(MANAGER)
             .redirect(reqwest::redirect::Policy::none())
             .tls_backend_preconfigured(client_config(ca, identity)?)
             .build()?;
-        Ok(Self { http, server: server.into(), token: None, resources: Arc::default(), discovered: Arc::default() })
+        Ok(Self {
+            http,
+            server: server.into(),
+            token: None,
+            resources: Arc::default(),
+            discovered: Arc::default(),
+        })
     }
 
     pub(crate) fn with_token(self, token: &str) -> Self {
-        Self { token: Some(token.into()), ..self }
+        Self {
+            token: Some(token.into()),
+            ..self
+        }
     }
 
     pub(crate) fn prepare(&self, method: &str, path: &str) -> reqwest::RequestBuilder {
-        let request = self.http.request(method.parse().expect("an HTTP method"), format!("{}{path}", self.server));
+        let request = self.http.request(
+            method.parse().expect("an HTTP method"),
+            format!("{}{path}", self.server),
+        );
         match &self.token {
             Some(token) => request.bearer_auth(token),
             None => request,
@@ -226,8 +299,12 @@ impl Api {
     }
 
     pub(crate) fn collection(&self, kind: &str, namespace: &str) -> Answer<String> {
-        let (kind, version) = kind.split_once('/').map_or((kind, None), |(kind, version)| (kind, Some(version)));
-        let (name, group) = kind.split_once('.').map_or((kind, None), |(name, group)| (name, Some(group)));
+        let (kind, version) = kind
+            .split_once('/')
+            .map_or((kind, None), |(kind, version)| (kind, Some(version)));
+        let (name, group) = kind
+            .split_once('.')
+            .map_or((kind, None), |(name, group)| (name, Some(group)));
         let resource = self.resource(kind, |resource| {
             (resource.kind.eq_ignore_ascii_case(name) || resource.plural == name)
                 && group.is_none_or(|group| group == resource.group)
@@ -237,30 +314,53 @@ impl Api {
     }
 
     fn collection_of(&self, object: &Value) -> Answer<String> {
-        let namespace = Some(namespace_of(object)).filter(|name| !name.is_empty()).unwrap_or("default");
+        let namespace = Some(namespace_of(object))
+            .filter(|name| !name.is_empty())
+            .unwrap_or("default");
         Ok(self.resource_of(object)?.collection(namespace))
     }
 
     fn resource_of(&self, object: &Value) -> Answer<Resource> {
         let (api_version, kind) = (text(&object["apiVersion"]), text(&object["kind"]));
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-        self.resource(kind, |resource| resource.kind == kind && resource.group == group && resource.version == version)
+        self.resource(kind, |resource| {
+            resource.kind == kind && resource.group == group && resource.version == version
+        })
     }
 
     fn resource(&self, kind: &str, wanted: impl Fn(&Resource) -> bool) -> Answer<Resource> {
-        let known = || self.resources.lock().unwrap().iter().find(|resource| wanted(resource)).cloned();
+        let known = || {
+            self.resources
+                .lock()
+                .unwrap()
+                .iter()
+                .find(|resource| wanted(resource))
+                .cloned()
+        };
         if let Some(resource) = known() {
             return Ok(resource);
         }
-        let missing = || ApiError { code: 404, message: format!("the server has no kind {kind}") };
+        let missing = || ApiError {
+            code: 404,
+            message: format!("the server has no kind {kind}"),
+        };
         // Played operators ask for kinds that are not defined yet several times a second.
         let seen = self.discovered.lock().unwrap().clone();
-        let probe = self.prepare("GET", "/apis").header("accept", DISCOVERY).header("if-none-match", &seen);
-        let answer = RUNTIME.block_on(async { probe.timeout(Duration::from_secs(90)).send().await })?;
+        let probe = self
+            .prepare("GET", "/apis")
+            .header("accept", DISCOVERY)
+            .header("if-none-match", &seen);
+        let answer =
+            RUNTIME.block_on(async { probe.timeout(Duration::from_secs(90)).send().await })?;
         if answer.status() == 304 {
             return known().ok_or_else(missing);
         }
-        let tag = answer.headers().get("etag").and_then(|tag| tag.to_str().ok()).unwrap_or_default().to_owned();
+        let tag = answer
+            .headers()
+            .get("etag")
+            .and_then(|tag| tag.to_str().ok())
+            .unwrap_or_default()
+            .to_owned();
         let mut resources = Vec::new();
         for root in ["/api", "/apis"] {
             let groups = send(self.prepare("GET", root).header("accept", DISCOVERY), None)?;
@@ -275,8 +375,17 @@ impl Api {
 
 impl Resource {
     fn collection(&self, namespace: &str) -> String {
-        let Self { group, version, plural, .. } = self;
-        let root = if group.is_empty() { "/api".into() } else { format!("/apis/{group}") };
+        let Self {
+            group,
+            version,
+            plural,
+            ..
+        } = self;
+        let root = if group.is_empty() {
+            "/api".into()
+        } else {
+            format!("/apis/{group}")
+        };
         if self.namespaced && !namespace.is_empty() {
             format!("{root}/{version}/namespaces/{namespace}/{plural}")
         } else {
@@ -287,18 +396,22 @@ impl Resource {
 
 fn resources_of(group: &Value) -> impl Iterator<Item = Resource> {
     items(&group["versions"]).iter().flat_map(move |version| {
-        items(&version["resources"]).iter().map(move |resource| Resource {
-            group: name_of(group).into(),
-            version: text(&version["version"]).into(),
-            kind: text(&resource["responseKind"]["kind"]).into(),
-            plural: text(&resource["resource"]).into(),
-            namespaced: resource["scope"] == "Namespaced",
-        })
+        items(&version["resources"])
+            .iter()
+            .map(move |resource| Resource {
+                group: name_of(group).into(),
+                version: text(&version["version"]).into(),
+                kind: text(&resource["responseKind"]["kind"]).into(),
+                plural: text(&resource["resource"]).into(),
+                namespaced: resource["scope"] == "Namespaced",
+            })
     })
 }
 
 fn send(request: reqwest::RequestBuilder, body: Option<&Value>) -> Answer {
-    let request = request.timeout(Duration::from_secs(90)).body(body.map(Value::to_string).unwrap_or_default());
+    let request = request
+        .timeout(Duration::from_secs(90))
+        .body(body.map(Value::to_string).unwrap_or_default());
     let (status, body) = RUNTIME.block_on(async {
         let response = request.send().await?;
         Ok::<_, ApiError>((response.status(), response.text().await?))
@@ -307,7 +420,10 @@ fn send(request: reqwest::RequestBuilder, body: Option<&Value>) -> Answer {
     if status.is_success() {
         return Ok(body);
     }
-    Err(ApiError { code: status.as_u16(), message: text(body.get("message").unwrap_or(&body)).into() })
+    Err(ApiError {
+        code: status.as_u16(),
+        message: text(body.get("message").unwrap_or(&body)).into(),
+    })
 }
 
 /// Turns one expected refusal into `None`.

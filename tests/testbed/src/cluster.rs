@@ -18,7 +18,8 @@ use crate::users::Kubeconfig;
 
 /// The cluster that the tests of one binary share. Stay inside your namespace, and name the rest with `unique`.
 pub fn shared() -> &'static Cluster {
-    static SHARED: LazyLock<&Cluster> = LazyLock::new(|| Cluster::builder().name("shared").start_static());
+    static SHARED: LazyLock<&Cluster> =
+        LazyLock::new(|| Cluster::builder().name("shared").start_static());
     &SHARED
 }
 
@@ -84,10 +85,24 @@ impl Builder {
         let admin = Kubeconfig::with_certificate(&self.name, &server, &ca, &identity);
         let api = Api::clone(&admin);
         control_plane.start_api_server(&api);
-        let nodes = Nodes::start(&api, &authority, &folder.path().join(NETWORK_SOCKET), self.check_mounts);
+        let nodes = Nodes::start(
+            &api,
+            &authority,
+            &folder.path().join(NETWORK_SOCKET),
+            self.check_mounts,
+        );
         self.nodes.iter().for_each(|node| node.register(&api));
         control_plane.start_controllers(&api, admin.file());
-        Cluster { nodes, control_plane, api, admin, name: self.name, authority, folder, _pass: pass }
+        Cluster {
+            nodes,
+            control_plane,
+            api,
+            admin,
+            name: self.name,
+            authority,
+            folder,
+            _pass: pass,
+        }
     }
 }
 
@@ -109,7 +124,12 @@ impl Cluster {
     }
 
     pub fn builder() -> Builder {
-        Builder { name: "testbed".into(), nodes: vec![Node::new("node-1")], api_flags: Vec::new(), check_mounts: true }
+        Builder {
+            name: "testbed".into(),
+            nodes: vec![Node::new("node-1")],
+            api_flags: Vec::new(),
+            check_mounts: true,
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -149,17 +169,33 @@ impl Cluster {
     /// Runs kubectl as the administrator, and returns what it printed.
     #[track_caller]
     pub fn kubectl(&self, arguments: &[&str]) -> String {
-        let Output { status, stdout, stderr } = self.command("kubectl").args(arguments).output().expect("kubectl runs");
-        assert!(status.success(), "kubectl {arguments:?}: {}", String::from_utf8_lossy(&stderr));
+        let Output {
+            status,
+            stdout,
+            stderr,
+        } = self
+            .command("kubectl")
+            .args(arguments)
+            .output()
+            .expect("kubectl runs");
+        assert!(
+            status.success(),
+            "kubectl {arguments:?}: {}",
+            String::from_utf8_lossy(&stderr)
+        );
         String::from_utf8_lossy(&stdout).into_owned()
     }
 
     /// A program such as `helm`, set up to talk to this cluster as the administrator.
     #[track_caller]
     pub fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(tools::find(program).unwrap_or_else(|| panic!("{program} is not installed")));
+        let mut command = Command::new(
+            tools::find(program).unwrap_or_else(|| panic!("{program} is not installed")),
+        );
         command.env_clear().env("PATH", tools::search_path());
-        command.env("HOME", self.folder.path()).env("KUBECONFIG", self.kubeconfig());
+        command
+            .env("HOME", self.folder.path())
+            .env("KUBECONFIG", self.kubeconfig());
         tie_to_this_process(&mut command);
         command
     }

@@ -23,7 +23,11 @@ pub(crate) struct ControlPlane {
 
 impl ControlPlane {
     /// Starts etcd.
-    pub(crate) fn prepare(folder: &Path, authority: &Authority, extra_api_flags: &[String]) -> Self {
+    pub(crate) fn prepare(
+        folder: &Path,
+        authority: &Authority,
+        extra_api_flags: &[String],
+    ) -> Self {
         write_files(folder, authority);
         let ports = [Port::claim(), Port::claim(), Port::claim()];
         let [api, client, peer] = ports.each_ref().map(|port| port.number);
@@ -40,7 +44,13 @@ impl ControlPlane {
              --kubelet-preferred-address-types=InternalIP --profiling=false"
         ));
         api_flags.extend_from_slice(extra_api_flags);
-        Self { api_server: Mutex::default(), others: Mutex::new(vec![etcd]), api_flags, folder: folder.into(), ports }
+        Self {
+            api_server: Mutex::default(),
+            others: Mutex::new(vec![etcd]),
+            api_flags,
+            folder: folder.into(),
+            ports,
+        }
     }
 
     pub(crate) fn url(&self) -> String {
@@ -49,8 +59,13 @@ impl ControlPlane {
 
     pub(crate) fn start_api_server(&self, api: &Api) {
         let mut slot = self.api_server.lock().unwrap();
-        let server =
-            slot.get_or_insert_with(|| Daemon::start(&tools::server("kube-apiserver"), &self.api_flags, &self.folder));
+        let server = slot.get_or_insert_with(|| {
+            Daemon::start(
+                &tools::server("kube-apiserver"),
+                &self.api_flags,
+                &self.folder,
+            )
+        });
         until("the API server", || {
             server.assert_running();
             self.assert_others_running();
@@ -63,24 +78,38 @@ impl ControlPlane {
     }
 
     pub(crate) fn start_controllers(&self, api: &Api, kubeconfig: &Path) {
-        let common = "--leader-elect=false --secure-port=0 --kube-api-qps=1000 --kube-api-burst=1000";
+        let common =
+            "--leader-elect=false --secure-port=0 --kube-api-qps=1000 --kube-api-burst=1000";
         // Simulated nodes send no heartbeats, so nothing may judge them by it.
-        let controllers = "--controllers=*,bootstrapsigner,tokencleaner,-nodelifecycle --root-ca-file=ca.crt
+        let controllers =
+            "--controllers=*,bootstrapsigner,tokencleaner,-nodelifecycle --root-ca-file=ca.crt
             --service-account-private-key-file=sa.key --concurrent-namespace-syncs=30
             --cluster-signing-cert-file=ca.crt --cluster-signing-key-file=ca.key";
-        for (program, own) in [("kube-controller-manager", controllers), ("kube-scheduler", "")] {
+        for (program, own) in [
+            ("kube-controller-manager", controllers),
+            ("kube-scheduler", ""),
+        ] {
             let mut flags = words(&format!("{common} {own}"));
             flags.push(format!("--kubeconfig={}", kubeconfig.display()));
-            self.others.lock().unwrap().push(Daemon::start(&tools::server(program), &flags, &self.folder));
+            self.others.lock().unwrap().push(Daemon::start(
+                &tools::server(program),
+                &flags,
+                &self.folder,
+            ));
         }
         until("the controllers", || {
             self.assert_others_running();
-            api.exists("ServiceAccount", "default", "default") && api.exists("ConfigMap", "default", "kube-root-ca.crt")
+            api.exists("ServiceAccount", "default", "default")
+                && api.exists("ConfigMap", "default", "kube-root-ca.crt")
         });
     }
 
     fn assert_others_running(&self) {
-        self.others.lock().unwrap().iter_mut().for_each(Daemon::assert_running);
+        self.others
+            .lock()
+            .unwrap()
+            .iter_mut()
+            .for_each(Daemon::assert_running);
     }
 }
 
@@ -109,9 +138,16 @@ fn write_files(folder: &Path, authority: &Authority) {
 }
 
 fn etcd_flags(client: u16, peer: u16) -> Vec<String> {
-    let help = Command::new(tools::server("etcd")).arg("--help").output().expect("etcd runs");
+    let help = Command::new(tools::server("etcd"))
+        .arg("--help")
+        .output()
+        .expect("etcd runs");
     let help = String::from_utf8_lossy(&[help.stdout, help.stderr].concat()).into_owned();
-    let prefix = if help.contains("--watch-progress-notify-interval") { "" } else { "experimental-" };
+    let prefix = if help.contains("--watch-progress-notify-interval") {
+        ""
+    } else {
+        "experimental-"
+    };
     // An old etcd cannot report progress on request. Unless it does so often, new watches end in an ERROR event.
     words(&format!(
         "--data-dir=etcd --unsafe-no-fsync --{prefix}watch-progress-notify-interval=500ms

@@ -36,7 +36,10 @@ impl Drop for Controller {
     fn drop(&mut self) {
         if let Some((stop, thread)) = self.0.take() {
             drop(stop);
-            assert!(thread.join().is_ok() || thread::panicking(), "a simulated operator panicked");
+            assert!(
+                thread.join().is_ok() || thread::panicking(),
+                "a simulated operator panicked"
+            );
         }
     }
 }
@@ -54,7 +57,12 @@ impl Api {
             for object in api.try_list(&kind, &namespace).unwrap_or_default() {
                 let status = status_of(&object);
                 if !is_deleted(&object) && !status.is_null() && object["status"] != status {
-                    let _ = api.try_patch_status(&kind, namespace_of(&object), name_of(&object), &status);
+                    let _ = api.try_patch_status(
+                        &kind,
+                        namespace_of(&object),
+                        name_of(&object),
+                        &status,
+                    );
                 }
             }
         })

@@ -32,7 +32,11 @@ pub struct Reply {
 
 impl Reply {
     pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
-        Self { status, headers: Vec::new(), body: body.into() }
+        Self {
+            status,
+            headers: Vec::new(),
+            body: body.into(),
+        }
     }
 
     pub fn header(mut self, name: &str, value: &str) -> Self {
@@ -69,15 +73,30 @@ impl FileServer {
 
     fn start(scheme: &str) -> Self {
         let (authority, folder) = (Authority::new("files"), scratch());
-        std::fs::write(folder.path().join("ca.crt"), authority.identity().certificate).expect("a writable folder");
-        let tls = (scheme == "https").then(|| authority.server(&["127.0.0.1", "localhost"]).server_config());
+        std::fs::write(
+            folder.path().join("ca.crt"),
+            authority.identity().certificate,
+        )
+        .expect("a writable folder");
+        let tls = (scheme == "https").then(|| {
+            authority
+                .server(&["127.0.0.1", "localhost"])
+                .server_config()
+        });
         let site = Arc::<Mutex<Site>>::default();
         let served = site.clone();
         let (port, task) = listen(move |stream| {
             let site = served.clone();
-            converse(stream, tls.clone(), move |request| answer(site.clone(), request))
+            converse(stream, tls.clone(), move |request| {
+                answer(site.clone(), request)
+            })
         });
-        Self { origin: format!("{scheme}://127.0.0.1:{port}"), site, folder, _task: task }
+        Self {
+            origin: format!("{scheme}://127.0.0.1:{port}"),
+            site,
+            folder,
+            _task: task,
+        }
     }
 
     /// Serves `content` at `path`, and returns its URL.
@@ -87,7 +106,11 @@ impl FileServer {
 
     /// Gives this answer at `path`, and returns its URL.
     pub fn reply(&self, path: &str, reply: Reply) -> String {
-        self.site.lock().unwrap().files.insert(path.trim_start_matches('/').into(), reply);
+        self.site
+            .lock()
+            .unwrap()
+            .files
+            .insert(path.trim_start_matches('/').into(), reply);
         self.url(path)
     }
 
@@ -114,9 +137,15 @@ impl FileServer {
     }
 }
 
-async fn answer(site: Arc<Mutex<Site>>, request: http::Request<Incoming>) -> io::Result<Response<Body>> {
+async fn answer(
+    site: Arc<Mutex<Site>>,
+    request: http::Request<Incoming>,
+) -> io::Result<Response<Body>> {
     let (head, body) = request.into_parts();
-    let headers = head.headers.iter().map(|(name, value)| (name.to_string(), value.to_str().unwrap_or("").into()));
+    let headers = head
+        .headers
+        .iter()
+        .map(|(name, value)| (name.to_string(), value.to_str().unwrap_or("").into()));
     let request = Request {
         method: head.method.to_string(),
         path: head.uri.to_string(),
@@ -126,7 +155,12 @@ async fn answer(site: Arc<Mutex<Site>>, request: http::Request<Incoming>) -> io:
     let (file, fallback) = {
         let mut site = site.lock().unwrap();
         site.requests.push(request.clone());
-        (site.files.get(head.uri.path().trim_start_matches('/')).cloned(), site.fallback.clone())
+        (
+            site.files
+                .get(head.uri.path().trim_start_matches('/'))
+                .cloned(),
+            site.fallback.clone(),
+        )
     };
     let reply = match (file, fallback) {
         (Some(reply), _) => reply,

@@ -17,9 +17,13 @@ impl Pass {
     pub(crate) fn take() -> Self {
         let limit = thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
         let me = thread::current().id();
-        let full = |holders: &mut HashMap<ThreadId, usize>| holders.len() >= limit && !holders.contains_key(&me);
+        let full = |holders: &mut HashMap<ThreadId, usize>| {
+            holders.len() >= limit && !holders.contains_key(&me)
+        };
         // The time limit lets tests past a cluster that was leaked.
-        let (mut holders, _) = RELEASED.wait_timeout_while(HOLDERS.lock().unwrap(), PATIENCE * 2, full).unwrap();
+        let (mut holders, _) = RELEASED
+            .wait_timeout_while(HOLDERS.lock().unwrap(), PATIENCE * 2, full)
+            .unwrap();
         *holders.entry(me).or_default() += 1;
         Self(me)
     }

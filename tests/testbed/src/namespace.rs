@@ -33,7 +33,10 @@ impl Cluster {
         self.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
         self.wait_for("ServiceAccount", &name, "default", |_| true);
         self.wait_for("ConfigMap", &name, "kube-root-ca.crt", |_| true);
-        Namespace { cluster: self, name }
+        Namespace {
+            cluster: self,
+            name,
+        }
     }
 }
 
@@ -41,14 +44,18 @@ impl Namespace<'_> {
     /// Objects that name no namespace go into this one.
     #[track_caller]
     pub fn apply(&self, yaml: &str) -> Vec<Value> {
-        parse_yaml(yaml).iter().map(|object| self.apply_value(object)).collect()
+        parse_yaml(yaml)
+            .iter()
+            .map(|object| self.apply_value(object))
+            .collect()
     }
 
     #[track_caller]
     pub fn apply_value(&self, object: &Value) -> Value {
         let mut object = object.clone();
-        let namespaced =
-            eventually(&format!("the kind {}", object["kind"]), || self.cluster.is_namespaced(&object).ok());
+        let namespaced = eventually(&format!("the kind {}", object["kind"]), || {
+            self.cluster.is_namespaced(&object).ok()
+        });
         if namespaced && object["metadata"]["namespace"].is_null() {
             object["metadata"]["namespace"] = json!(self.name);
         }

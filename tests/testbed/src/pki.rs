@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use rcgen::{
-    BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
-    KeyPair, KeyUsagePurpose,
+    BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType,
+    ExtendedKeyUsagePurpose, IsCa, KeyPair, KeyUsagePurpose,
 };
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -23,12 +23,18 @@ impl Authority {
     pub(crate) fn new(name: &str) -> Self {
         let mut params = subject(&format!("{name}-ca"), None);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
+        params.key_usages = vec![
+            KeyUsagePurpose::KeyCertSign,
+            KeyUsagePurpose::DigitalSignature,
+        ];
         Self(CertifiedIssuer::self_signed(params, new_key()).expect("a CA certificate"))
     }
 
     pub(crate) fn identity(&self) -> Identity {
-        Identity { certificate: self.0.pem(), key: self.0.key().serialize_pem() }
+        Identity {
+            certificate: self.0.pem(),
+            key: self.0.key().serialize_pem(),
+        }
     }
 
     pub(crate) fn client(&self, user: &str, group: Option<&str>) -> Identity {
@@ -38,7 +44,9 @@ impl Authority {
     pub(crate) fn server(&self, hosts: &[&str]) -> Identity {
         let hosts: Vec<_> = hosts.iter().map(ToString::to_string).collect();
         let mut params = subject("server", None);
-        params.subject_alt_names = CertificateParams::new(hosts).expect("valid host names").subject_alt_names;
+        params.subject_alt_names = CertificateParams::new(hosts)
+            .expect("valid host names")
+            .subject_alt_names;
         self.sign(params, ExtendedKeyUsagePurpose::ServerAuth)
     }
 
@@ -46,21 +54,32 @@ impl Authority {
         let key = new_key();
         params.extended_key_usages = vec![usage];
         let certificate = params.signed_by(&key, &self.0).expect("a certificate");
-        Identity { certificate: certificate.pem(), key: key.serialize_pem() }
+        Identity {
+            certificate: certificate.pem(),
+            key: key.serialize_pem(),
+        }
     }
 }
 
 impl Identity {
     fn parsed(&self) -> anyhow::Result<(Vec<CertificateDer<'static>>, PrivateKeyDer<'static>)> {
         let certificate = CertificateDer::from_pem_slice(self.certificate.as_bytes())?;
-        Ok((vec![certificate], PrivateKeyDer::from_pem_slice(self.key.as_bytes())?))
+        Ok((
+            vec![certificate],
+            PrivateKeyDer::from_pem_slice(self.key.as_bytes())?,
+        ))
     }
 
     pub(crate) fn server_config(&self) -> Arc<ServerConfig> {
-        let builder = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
+        let builder =
+            ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
         let (chain, key) = self.parsed().expect("our own certificate");
         Arc::new(
-            builder.expect("TLS versions").with_no_client_auth().with_single_cert(chain, key).expect("a matching key"),
+            builder
+                .expect("TLS versions")
+                .with_no_client_auth()
+                .with_single_cert(chain, key)
+                .expect("a matching key"),
         )
     }
 }
@@ -96,7 +115,9 @@ fn subject(name: &str, group: Option<&str>) -> CertificateParams {
     let mut params = CertificateParams::default();
     params.distinguished_name = DistinguishedName::new();
     if let Some(group) = group {
-        params.distinguished_name.push(DnType::OrganizationName, group);
+        params
+            .distinguished_name
+            .push(DnType::OrganizationName, group);
     }
     params.distinguished_name.push(DnType::CommonName, name);
     params

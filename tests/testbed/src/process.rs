@@ -20,7 +20,11 @@ struct Keeper {
 }
 
 static KEEPER: LazyLock<Keeper> = LazyLock::new(|| {
-    let root = tempfile::Builder::new().prefix("hubwright-testbed-").tempdir().expect("a temporary folder").keep();
+    let root = tempfile::Builder::new()
+        .prefix("hubwright-testbed-")
+        .tempdir()
+        .expect("a temporary folder")
+        .keep();
     let shell = |script: &str, group: u32| {
         Command::new("/bin/sh")
             .args(["-c", script, "testbed-keeper", &group.to_string()])
@@ -33,8 +37,15 @@ static KEEPER: LazyLock<Keeper> = LazyLock::new(|| {
             .expect("/bin/sh starts")
     };
     let leader = shell("read _; kill -9 0", 0);
-    let sweeper = shell(r#"read _; kill -9 "-$1"; rm -rf "$2" || { sleep 1; rm -rf "$2"; }"#, leader.id());
-    Keeper { group: leader.id().cast_signed(), root, _shells: [leader, sweeper] }
+    let sweeper = shell(
+        r#"read _; kill -9 "-$1"; rm -rf "$2" || { sleep 1; rm -rf "$2"; }"#,
+        leader.id(),
+    );
+    Keeper {
+        group: leader.id().cast_signed(),
+        root,
+        _shells: [leader, sweeper],
+    }
 });
 
 /// Makes the command's process, and those it starts, end when this process does.
@@ -48,7 +59,10 @@ pub fn send_signal(child: &Child, signal: Signal) {
 }
 
 pub(crate) fn scratch() -> TempDir {
-    tempfile::Builder::new().prefix("").tempdir_in(&KEEPER.root).expect("a temporary folder")
+    tempfile::Builder::new()
+        .prefix("")
+        .tempdir_in(&KEEPER.root)
+        .expect("a temporary folder")
 }
 
 /// A server, killed when dropped.
@@ -59,8 +73,14 @@ pub(crate) struct Daemon {
 
 impl Daemon {
     pub(crate) fn start(program: &Path, arguments: &[String], folder: &Path) -> Self {
-        let log = folder.join(program.file_name().expect("a program has a name")).with_extension("log");
-        let output = File::options().create(true).append(true).open(&log).expect("a log file");
+        let log = folder
+            .join(program.file_name().expect("a program has a name"))
+            .with_extension("log");
+        let output = File::options()
+            .create(true)
+            .append(true)
+            .open(&log)
+            .expect("a log file");
         let child = tie_to_this_process(&mut Command::new(program))
             .args(arguments)
             .current_dir(folder)
@@ -108,8 +128,13 @@ impl Port {
         let free = |number| {
             let claim = UdpSocket::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
             TcpListener::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
-            Some(Self { number, _claim: claim })
+            Some(Self {
+                number,
+                _claim: claim,
+            })
         };
-        (0..1000).find_map(|_| free(fastrand::u16(20_000..32_000))).expect("a free port on loopback")
+        (0..1000)
+            .find_map(|_| free(fastrand::u16(20_000..32_000)))
+            .expect("a free port on loopback")
     }
 }

@@ -21,7 +21,11 @@ use tokio_rustls::TlsAcceptor;
 pub(crate) type Body = UnsyncBoxBody<Bytes, io::Error>;
 
 pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().expect("a runtime")
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .enable_all()
+        .build()
+        .expect("a runtime")
 });
 
 /// A background task that ends when dropped.
@@ -44,7 +48,9 @@ pub(crate) fn listen<F>(connected: impl Fn(TcpStream) -> F + Send + 'static) -> 
 where
     F: Future<Output = ()> + Send + 'static,
 {
-    let listener = RUNTIME.block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).expect("a port on loopback");
+    let listener = RUNTIME
+        .block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))
+        .expect("a port on loopback");
     let port = listener.local_addr().expect("a bound port").port();
     let task = Task::spawn(async move {
         let mut connections = JoinSet::new();
@@ -81,7 +87,9 @@ pub(crate) async fn read_body(body: Incoming) -> io::Result<Bytes> {
 }
 
 pub(crate) fn whole(bytes: impl Into<Bytes>) -> Body {
-    Full::new(bytes.into()).map_err(|never| match never {}).boxed_unsync()
+    Full::new(bytes.into())
+        .map_err(|never| match never {})
+        .boxed_unsync()
 }
 
 pub(crate) fn streamed(chunks: impl Stream<Item = io::Result<Bytes>> + Send + 'static) -> Body {
@@ -89,11 +97,17 @@ pub(crate) fn streamed(chunks: impl Stream<Item = io::Result<Bytes>> + Send + 's
 }
 
 pub(crate) fn json_response(status: u16, body: &Value) -> Response<Body> {
-    let response = Response::builder().status(status).header("content-type", "application/json");
-    response.body(whole(body.to_string())).expect("a valid status")
+    let response = Response::builder()
+        .status(status)
+        .header("content-type", "application/json");
+    response
+        .body(whole(body.to_string()))
+        .expect("a valid status")
 }
 
 /// The value of a query parameter, not decoded.
 pub(crate) fn parameter<'a>(uri: &'a http::Uri, name: &str) -> Option<&'a str> {
-    uri.query()?.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+    uri.query()?
+        .split('&')
+        .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
 }

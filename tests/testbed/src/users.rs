@@ -26,12 +26,22 @@ impl Kubeconfig {
         &self.file
     }
 
-    pub(crate) fn with_certificate(name: &str, server: &str, ca: &str, identity: &Identity) -> Self {
+    pub(crate) fn with_certificate(
+        name: &str,
+        server: &str,
+        ca: &str,
+        identity: &Identity,
+    ) -> Self {
         let user = json!({
             "client-certificate-data": BASE64_STANDARD.encode(&identity.certificate),
             "client-key-data": BASE64_STANDARD.encode(&identity.key),
         });
-        Self::write(name, ca, &user, Api::connect(server, ca, Some(identity)).expect("our own certificates"))
+        Self::write(
+            name,
+            ca,
+            &user,
+            Api::connect(server, ca, Some(identity)).expect("our own certificates"),
+        )
     }
 
     pub(crate) fn write(name: &str, ca: &str, user: &Value, api: Api) -> Self {
@@ -47,7 +57,11 @@ impl Kubeconfig {
         let folder = scratch();
         let file = folder.path().join("kubeconfig");
         std::fs::write(&file, format!("{content:#}")).expect("a writable folder");
-        Self { file, api, _folder: folder }
+        Self {
+            file,
+            api,
+            _folder: folder,
+        }
     }
 }
 
@@ -62,7 +76,12 @@ impl Deref for Kubeconfig {
 impl Cluster {
     /// A user who has only the rights that the test binds to this name.
     pub fn user(&self, name: &str) -> Kubeconfig {
-        Kubeconfig::with_certificate(self.name(), self.server(), &self.ca(), &self.authority.client(name, None))
+        Kubeconfig::with_certificate(
+            self.name(),
+            self.server(),
+            &self.ca(),
+            &self.authority.client(name, None),
+        )
     }
 
     /// A new user with these RBAC rules in `namespace`, or everywhere if that is `""`.
@@ -89,18 +108,23 @@ impl Cluster {
             "roleRef": {"apiGroup": group, "kind": role, "name": name},
             "subjects": [{"apiGroup": group, "kind": "User", "name": user}],
         }));
-        let attributes = json!({"group": "testbed", "resource": name, "verb": "get", "namespace": namespace});
+        let attributes =
+            json!({"group": "testbed", "resource": name, "verb": "get", "namespace": namespace});
         let review = json!({
             "apiVersion": "authorization.k8s.io/v1",
             "kind": "SubjectAccessReview",
             "spec": {"user": user, "resourceAttributes": attributes},
         });
-        until("the rules to hold", || self.create(&review)["status"]["allowed"] == true);
+        until("the rules to hold", || {
+            self.create(&review)["status"]["allowed"] == true
+        });
     }
 
     /// A user who presents this bearer token, valid or not.
     pub fn user_with_token(&self, token: &str) -> Kubeconfig {
-        let api = Api::connect(self.server(), &self.ca(), None).expect("our own CA").with_token(token);
+        let api = Api::connect(self.server(), &self.ca(), None)
+            .expect("our own CA")
+            .with_token(token);
         Kubeconfig::write(self.name(), &self.ca(), &json!({"token": token}), api)
     }
 }
@@ -109,7 +133,11 @@ impl Api {
     /// A token of an existing service account, good for a day.
     pub fn token(&self, namespace: &str, account: &str) -> Answer<String> {
         let path = self.path("ServiceAccount", namespace, &format!("{account}/token"))?;
-        let answer = self.request("POST", &path, Some(&json!({"spec": {"expirationSeconds": 86_400}})))?;
+        let answer = self.request(
+            "POST",
+            &path,
+            Some(&json!({"spec": {"expirationSeconds": 86_400}})),
+        )?;
         Ok(text(&answer["status"]["token"]).into())
     }
 }

@@ -31,13 +31,20 @@ pub fn until(what: &str, mut probe: impl FnMut() -> bool) {
 
 /// The status ("True", "False" or "Unknown") of one of an object's conditions.
 pub fn condition<'a>(object: &'a Value, kind: &str) -> Option<&'a str> {
-    items(&object["status"]["conditions"]).iter().find(|condition| condition["type"] == kind)?["status"].as_str()
+    items(&object["status"]["conditions"])
+        .iter()
+        .find(|condition| condition["type"] == kind)?["status"]
+        .as_str()
 }
 
 /// Says that the current test is skipped, past the test runner's capture of output.
 pub fn skip(reason: &str) {
     let test = std::thread::current();
-    let _ = writeln!(std::io::stderr(), "SKIPPED {}: {reason}", test.name().unwrap_or("a test"));
+    let _ = writeln!(
+        std::io::stderr(),
+        "SKIPPED {}: {reason}",
+        test.name().unwrap_or("a test")
+    );
 }
 
 pub(crate) fn items(value: &Value) -> &[Value] {

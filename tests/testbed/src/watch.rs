@@ -26,10 +26,23 @@ pub(crate) fn follow(api: Api, collection: String, changes: Sender<Change>) -> T
     })
 }
 
-async fn list_and_watch(api: &Api, collection: &str, changes: &Sender<Change>) -> anyhow::Result<()> {
-    let list: Value = api.prepare("GET", collection).send().await?.error_for_status()?.json().await?;
+async fn list_and_watch(
+    api: &Api,
+    collection: &str,
+    changes: &Sender<Change>,
+) -> anyhow::Result<()> {
+    let list: Value = api
+        .prepare("GET", collection)
+        .send()
+        .await?
+        .error_for_status()?
+        .json()
+        .await?;
     changes.send(Change::Listed(items(&list["items"]).to_vec()))?;
-    let path = format!("{collection}?watch=true&resourceVersion={}", text(&list["metadata"]["resourceVersion"]));
+    let path = format!(
+        "{collection}?watch=true&resourceVersion={}",
+        text(&list["metadata"]["resourceVersion"])
+    );
     let mut response = api.prepare("GET", &path).send().await?.error_for_status()?;
     let mut buffer = Vec::new();
     while let Some(chunk) = response.chunk().await? {

@@ -50,7 +50,10 @@ pub(crate) struct Scripts {
 
 impl Scripts {
     pub(super) fn add(&self, image_part: &str, behaviour: Behaviour) {
-        self.images.lock().unwrap().push((image_part.into(), behaviour));
+        self.images
+            .lock()
+            .unwrap()
+            .push((image_part.into(), behaviour));
     }
 
     /// Grows with every change.
@@ -60,20 +63,48 @@ impl Scripts {
 
     pub(super) fn behaviour(&self, pod: &Value, container: &Value) -> Behaviour {
         let image = text(&container["image"]);
-        let scripted = self.images.lock().unwrap().iter().rfind(|(part, _)| image.contains(part)).map(|rule| rule.1);
-        let named = |name: &str| WORDS.iter().find(|(word, _)| name.contains(word)).map(|pair| pair.1);
-        scripted.or_else(|| named(annotation(pod, "behaviour")?)).or_else(|| named(image)).unwrap_or(Behaviour::Healthy)
+        let scripted = self
+            .images
+            .lock()
+            .unwrap()
+            .iter()
+            .rfind(|(part, _)| image.contains(part))
+            .map(|rule| rule.1);
+        let named = |name: &str| {
+            WORDS
+                .iter()
+                .find(|(word, _)| name.contains(word))
+                .map(|pair| pair.1)
+        };
+        scripted
+            .or_else(|| named(annotation(pod, "behaviour")?))
+            .or_else(|| named(image))
+            .unwrap_or(Behaviour::Healthy)
     }
 
     pub(crate) fn append_log(&self, deployment: &Value, line: &str) {
         let key = format!("{}/{}", namespace_of(deployment), name_of(deployment));
-        self.logs.lock().unwrap().entry(key).or_default().extend([line, "\n"]);
+        self.logs
+            .lock()
+            .unwrap()
+            .entry(key)
+            .or_default()
+            .extend([line, "\n"]);
     }
 
     pub(super) fn log(&self, pod: &Value) -> String {
         let deployment = name_of(pod).rsplitn(3, '-').last().unwrap_or_default();
-        let appended = self.logs.lock().unwrap().get(&format!("{}/{deployment}", namespace_of(pod))).cloned();
-        format!("{}\n{}", annotation(pod, "log").unwrap_or("starting").trim_end(), appended.unwrap_or_default())
+        let appended = self
+            .logs
+            .lock()
+            .unwrap()
+            .get(&format!("{}/{deployment}", namespace_of(pod)))
+            .cloned();
+        format!(
+            "{}\n{}",
+            annotation(pod, "log").unwrap_or("starting").trim_end(),
+            appended.unwrap_or_default()
+        )
     }
 }
 
@@ -82,6 +113,7 @@ pub(super) fn annotation<'a>(pod: &'a Value, name: &str) -> Option<&'a str> {
 }
 
 pub(super) fn delay(pod: &Value) -> Duration {
-    let seconds = annotation(pod, "delay").and_then(|delay| delay.trim_end_matches('s').parse().ok());
+    let seconds =
+        annotation(pod, "delay").and_then(|delay| delay.trim_end_matches('s').parse().ok());
     Duration::from_secs_f64(seconds.unwrap_or(0.0))
 }

@@ -39,7 +39,13 @@ struct Pod {
 
 impl Kubelet {
     pub(super) fn new(api: Api, scripts: Arc<Scripts>, check_mounts: bool) -> Self {
-        Self { api, scripts, check_mounts, pods: HashMap::new(), addresses_used: 1 }
+        Self {
+            api,
+            scripts,
+            check_mounts,
+            pods: HashMap::new(),
+            addresses_used: 1,
+        }
     }
 
     /// Runs until the sender of `changes` is dropped.
@@ -47,7 +53,9 @@ impl Kubelet {
         let mut revision = 0;
         loop {
             match changes.recv_timeout(TICK) {
-                Ok(first) => std::iter::once(first).chain(changes.try_iter()).for_each(|change| self.note(change)),
+                Ok(first) => std::iter::once(first)
+                    .chain(changes.try_iter())
+                    .for_each(|change| self.note(change)),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return,
             }
@@ -67,7 +75,8 @@ impl Kubelet {
             Change::Listed(pods) => {
                 let present: Vec<_> = pods.iter().map(uid).collect();
                 self.pods.retain(|known, _| present.contains(known));
-                pods.into_iter().for_each(|pod| self.note(Change::Updated(pod)));
+                pods.into_iter()
+                    .for_each(|pod| self.note(Change::Updated(pod)));
             }
             Change::Removed(object) => drop(self.pods.remove(&uid(&object))),
             Change::Updated(object) if object["spec"]["nodeName"].is_null() => {}
@@ -76,7 +85,8 @@ impl Kubelet {
                     self.addresses_used += 1;
                     Pod {
                         object: Value::Null,
-                        address: Ipv4Addr::from_bits(POD_NETWORK.to_bits() + self.addresses_used).to_string(),
+                        address: Ipv4Addr::from_bits(POD_NETWORK.to_bits() + self.addresses_used)
+                            .to_string(),
                         bound: Instant::now(),
                         due: None,
                         has_mounts: !self.check_mounts,
@@ -106,12 +116,27 @@ impl Pod {
         if has_ended || super::behaviour::annotation(pod, "behaviour") == Some("manual") {
             return Ok(false);
         }
-        let missing = if self.has_mounts { None } else { first_missing(api, pod)? };
+        let missing = if self.has_mounts {
+            None
+        } else {
+            first_missing(api, pod)?
+        };
         self.has_mounts = missing.is_none();
         let (age, since) = (self.bound.elapsed(), now());
-        let mut situation = Situation { pod, scripts, age, address: &self.address, since: "", missing };
+        let mut situation = Situation {
+            pod,
+            scripts,
+            age,
+            address: &self.address,
+            since: "",
+            missing,
+        };
         let timeless = situation.report();
-        for warning in timeless.warnings.iter().filter(|warning| !self.warned.contains(warning)) {
+        for warning in timeless
+            .warnings
+            .iter()
+            .filter(|warning| !self.warned.contains(warning))
+        {
             // A namespace that is being deleted refuses events.
             unless_code(403, api.try_apply(&event(pod, warning)))?;
         }
@@ -119,7 +144,10 @@ impl Pod {
         if timeless.status != self.reported {
             situation.since = &since;
             let patch = json!({"metadata": {"uid": uid(pod)}, "status": situation.report().status});
-            unless_code(404, api.request("PATCH", &format!("{path}/status"), Some(&patch)))?;
+            unless_code(
+                404,
+                api.request("PATCH", &format!("{path}/status"), Some(&patch)),
+            )?;
             self.reported = timeless.status;
         }
         Ok(timeless.unsettled)
@@ -138,25 +166,48 @@ fn first_missing(api: &Api, pod: &Value) -> Answer<Option<Missing>> {
     }
     for container in items(&pod["spec"]["containers"]) {
         for source in items(&container["envFrom"]) {
-            references.extend([("secret", &source["secretRef"], None), ("configmap", &source["configMapRef"], None)]);
+            references.extend([
+                ("secret", &source["secretRef"], None),
+                ("configmap", &source["configMapRef"], None),
+            ]);
         }
-        for source in items(&container["env"]).iter().map(|variable| &variable["valueFrom"]) {
+        for source in items(&container["env"])
+            .iter()
+            .map(|variable| &variable["valueFrom"])
+        {
             references.push(("secret", &source["secretKeyRef"], None));
             references.push(("configmap", &source["configMapKeyRef"], None));
         }
     }
     for (kind, reference, volume) in references {
-        let Some(name) = reference["secretName"].as_str().or(reference["name"].as_str()) else { continue };
+        let Some(name) = reference["secretName"]
+            .as_str()
+            .or(reference["name"].as_str())
+        else {
+            continue;
+        };
         if reference["optional"] != true && api.try_find(kind, namespace_of(pod), name)?.is_none() {
-            return Ok(Some(Missing { kind, name: name.into(), volume: volume.map(String::from) }));
+            return Ok(Some(Missing {
+                kind,
+                name: name.into(),
+                volume: volume.map(String::from),
+            }));
         }
     }
     Ok(None)
 }
 
 fn event(pod: &Value, warning: &Warning) -> Value {
-    let Warning { reason, message, field_path, count } = warning;
-    let topic: String = format!("{reason}{field_path}").chars().filter(char::is_ascii_alphanumeric).collect();
+    let Warning {
+        reason,
+        message,
+        field_path,
+        count,
+    } = warning;
+    let topic: String = format!("{reason}{field_path}")
+        .chars()
+        .filter(char::is_ascii_alphanumeric)
+        .collect();
     json!({
         "apiVersion": "v1",
         "kind": "Event",

@@ -24,13 +24,21 @@ pub(crate) struct Nodes {
 }
 
 impl Nodes {
-    pub(crate) fn start(api: &Api, authority: &Arc<Authority>, socket: &Path, check_mounts: bool) -> Self {
+    pub(crate) fn start(
+        api: &Api,
+        authority: &Arc<Authority>,
+        socket: &Path,
+        check_mounts: bool,
+    ) -> Self {
         let scripts = Arc::<Scripts>::default();
         let (sender, changes) = mpsc::channel();
         let kubelet = kubelet::Kubelet::new(api.clone(), scripts.clone(), check_mounts);
         std::thread::spawn(move || kubelet.run(&changes));
         let network = network::serve(socket, api.clone(), authority.clone(), scripts.clone());
-        Self { scripts, _tasks: [follow(api.clone(), "/api/v1/pods".into(), sender), network] }
+        Self {
+            scripts,
+            _tasks: [follow(api.clone(), "/api/v1/pods".into(), sender), network],
+        }
     }
 
     pub(crate) fn script(&self, image_part: &str, behaviour: Behaviour) {

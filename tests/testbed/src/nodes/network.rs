@@ -23,42 +23,80 @@ use crate::wait::items;
 
 const FILLER: &str = "level=info msg=\"still working through the queue, nothing to report\"\n";
 
-pub(super) fn serve(socket: &Path, api: Api, authority: Arc<Authority>, scripts: Arc<Scripts>) -> Task {
-    let listener = RUNTIME.block_on(async { UnixListener::bind(socket) }).expect("a socket in the cluster's folder");
+pub(super) fn serve(
+    socket: &Path,
+    api: Api,
+    authority: Arc<Authority>,
+    scripts: Arc<Scripts>,
+) -> Task {
+    let listener = RUNTIME
+        .block_on(async { UnixListener::bind(socket) })
+        .expect("a socket in the cluster's folder");
     Task::spawn(async move {
         let mut tunnels = JoinSet::new();
         while let Ok((stream, _)) = listener.accept().await {
-            tunnels.spawn(tunnel(stream, api.clone(), authority.clone(), scripts.clone()));
+            tunnels.spawn(tunnel(
+                stream,
+                api.clone(),
+                authority.clone(),
+                scripts.clone(),
+            ));
             while tunnels.try_join_next().is_some() {}
         }
     })
 }
 
-async fn tunnel(stream: UnixStream, api: Api, authority: Arc<Authority>, scripts: Arc<Scripts>) -> io::Result<()> {
+async fn tunnel(
+    stream: UnixStream,
+    api: Api,
+    authority: Arc<Authority>,
+    scripts: Arc<Scripts>,
+) -> io::Result<()> {
     let mut stream = BufReader::new(stream);
     while stream.read_line(&mut String::new()).await? > "\r\n".len() {}
     stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
     let handshake = LazyConfigAcceptor::new(Default::default(), stream).await?;
-    let tls = authority.server(&[handshake.client_hello().server_name().unwrap_or("localhost")]).server_config();
-    converse(handshake.into_stream(tls).await?, None, |request| answer(request, &api, &scripts)).await;
+    let tls = authority
+        .server(&[handshake
+            .client_hello()
+            .server_name()
+            .unwrap_or("localhost")])
+        .server_config();
+    converse(handshake.into_stream(tls).await?, None, |request| {
+        answer(request, &api, &scripts)
+    })
+    .await;
     Ok(())
 }
 
-async fn answer(request: Request<Incoming>, api: &Api, scripts: &Scripts) -> io::Result<Response<Body>> {
+async fn answer(
+    request: Request<Incoming>,
+    api: &Api,
+    scripts: &Scripts,
+) -> io::Result<Response<Body>> {
     let (head, body) = request.into_parts();
     if head.method == "POST" {
-        return Ok(json_response(200, &consent(&serde_json::from_slice(&read_body(body).await?)?)));
+        return Ok(json_response(
+            200,
+            &consent(&serde_json::from_slice(&read_body(body).await?)?),
+        ));
     }
     Ok(match head.uri.path().split('/').collect::<Vec<_>>()[..] {
         ["", "containerLogs", namespace, pod, _] => {
-            let pod = api.prepare("GET", &format!("/api/v1/namespaces/{namespace}/pods/{pod}")).send().await;
-            let pod = pod.map_err(io::Error::other)?.json().await.map_err(io::Error::other)?;
+            let pod = api
+                .prepare("GET", &format!("/api/v1/namespaces/{namespace}/pods/{pod}"))
+                .send()
+                .await;
+            let pod = pod
+                .map_err(io::Error::other)?
+                .json()
+                .await
+                .map_err(io::Error::other)?;
             Response::new(log(&pod, scripts, &head.uri))
         }
         ["", "apis", group, version] => {
             let group_version = format!("{group}/{version}");
-            let list =
-                json!({"apiVersion": "v1", "kind": "APIResourceList", "groupVersion": group_version, "resources": []});
+            let list = json!({"apiVersion": "v1", "kind": "APIResourceList", "groupVersion": group_version, "resources": []});
             json_response(200, &list)
         }
         _ => json_response(404, &json!({})),
@@ -69,9 +107,10 @@ async fn answer(request: Request<Incoming>, api: &Api, scripts: &Scripts) -> io:
 fn consent(review: &Value) -> Value {
     let request = &review["request"];
     let mut converted = items(&request["objects"]).to_vec();
-    converted.iter_mut().for_each(|object| object["apiVersion"] = request["desiredAPIVersion"].clone());
-    let response =
-        json!({"uid": request["uid"], "allowed": true, "result": {"status": "Success"}, "convertedObjects": converted});
+    converted
+        .iter_mut()
+        .for_each(|object| object["apiVersion"] = request["desiredAPIVersion"].clone());
+    let response = json!({"uid": request["uid"], "allowed": true, "result": {"status": "Success"}, "convertedObjects": converted});
     json!({"apiVersion": review["apiVersion"], "kind": review["kind"], "response": response})
 }
 
@@ -84,16 +123,27 @@ fn log(pod: &Value, scripts: &Scripts, uri: &Uri) -> Body {
         _ => String::new(),
     };
     let tail = number(parameter(uri, "tailLines")).unwrap_or(usize::MAX);
-    let ending: Vec<_> = scripts.log(pod).lines().map(|line| format!("{stamp}{line}\n")).collect();
+    let ending: Vec<_> = scripts
+        .log(pod)
+        .lines()
+        .map(|line| format!("{stamp}{line}\n"))
+        .collect();
     let filler = number(annotation(pod, "log-bytes")).unwrap_or(0) / FILLER.len();
     let filler = filler.min(tail.saturating_sub(ending.len()));
     let line = format!("{stamp}{FILLER}");
-    let last = line.repeat(filler % LINES_PER_CHUNK) + &ending[ending.len().saturating_sub(tail)..].concat();
-    let chunks = std::iter::repeat_n(Bytes::from(line.repeat(LINES_PER_CHUNK)), filler / LINES_PER_CHUNK);
+    let last = line.repeat(filler % LINES_PER_CHUNK)
+        + &ending[ending.len().saturating_sub(tail)..].concat();
+    let chunks = std::iter::repeat_n(
+        Bytes::from(line.repeat(LINES_PER_CHUNK)),
+        filler / LINES_PER_CHUNK,
+    );
     let limit = number(parameter(uri, "limitBytes")).unwrap_or(usize::MAX);
-    streamed(futures::stream::iter(chunks.chain([last.into()]).scan(limit, |left, chunk: Bytes| {
-        let size = chunk.len().min(*left);
-        *left -= size;
-        (size > 0).then(|| Ok(chunk.slice(..size)))
-    })))
+    streamed(futures::stream::iter(chunks.chain([last.into()]).scan(
+        limit,
+        |left, chunk: Bytes| {
+            let size = chunk.len().min(*left);
+            *left -= size;
+            (size > 0).then(|| Ok(chunk.slice(..size)))
+        },
+    )))
 }

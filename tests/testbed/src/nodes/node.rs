@@ -36,7 +36,12 @@ impl Node {
             .capacity("memory", "1Ti")
             .capacity("ephemeral-storage", "1Ti")
             .capacity("pods", "10000")
-            .condition("Ready", "True", "KubeletReady", "kubelet is posting ready status")
+            .condition(
+                "Ready",
+                "True",
+                "KubeletReady",
+                "kubelet is posting ready status",
+            )
     }
 
     pub fn arch(mut self, arch: &str) -> Self {
@@ -56,7 +61,9 @@ impl Node {
     }
 
     pub fn taint(mut self, key: &str, value: &str, effect: &str) -> Self {
-        let taints = self.object["spec"]["taints"].as_array_mut().expect("set by new");
+        let taints = self.object["spec"]["taints"]
+            .as_array_mut()
+            .expect("set by new");
         taints.push(json!({"key": key, "value": value, "effect": effect}));
         self
     }
@@ -79,7 +86,9 @@ impl Node {
     }
 
     pub fn condition(mut self, kind: &str, status: &str, reason: &str, message: &str) -> Self {
-        let conditions = self.status["conditions"].as_array_mut().expect("set by new");
+        let conditions = self.status["conditions"]
+            .as_array_mut()
+            .expect("set by new");
         conditions.retain(|condition| condition["type"] != kind);
         conditions.push(json!({
             "type": kind, "status": status, "reason": reason, "message": message,

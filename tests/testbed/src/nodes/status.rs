@@ -56,8 +56,13 @@ impl Situation<'_> {
             mains.push(self.container(container, false, initialized, &mut warnings));
         }
         let exit_code = |status: &Value| status["state"]["terminated"]["exitCode"].as_i64();
-        let has_started = |status: &Value| status["state"]["waiting"].is_null() || status["restartCount"] != 0;
-        let phase = if inits.iter().chain(&mains).any(|status| exit_code(status).is_some_and(|code| code != 0)) {
+        let has_started =
+            |status: &Value| status["state"]["waiting"].is_null() || status["restartCount"] != 0;
+        let phase = if inits
+            .iter()
+            .chain(&mains)
+            .any(|status| exit_code(status).is_some_and(|code| code != 0))
+        {
             "Failed"
         } else if mains.iter().all(|status| exit_code(status).is_some()) {
             "Succeeded"
@@ -67,7 +72,11 @@ impl Situation<'_> {
             "Pending"
         };
         let ready = mains.iter().all(|status| status["ready"] == true);
-        let why_unready = if phase == "Succeeded" { "PodCompleted" } else { "ContainersNotReady" };
+        let why_unready = if phase == "Succeeded" {
+            "PodCompleted"
+        } else {
+            "ContainersNotReady"
+        };
         let status = json!({
             "phase": phase,
             "podIP": self.address,
@@ -83,7 +92,11 @@ impl Situation<'_> {
             ],
         });
         let retrying = !warnings.is_empty() && self.attempt() < ATTEMPTS;
-        Report { status, warnings, unsettled: retrying || self.missing.is_some() || self.age < delay(self.pod) }
+        Report {
+            status,
+            warnings,
+            unsettled: retrying || self.missing.is_some() || self.age < delay(self.pod),
+        }
     }
 
     fn attempt(&self) -> u32 {
@@ -92,68 +105,137 @@ impl Situation<'_> {
     }
 
     fn condition(&self, kind: &str, holds: bool, why_not: &str) -> Value {
-        let (status, reason) = if holds { ("True", None) } else { ("False", Some(why_not)) };
+        let (status, reason) = if holds {
+            ("True", None)
+        } else {
+            ("False", Some(why_not))
+        };
         json!({"type": kind, "status": status, "reason": reason, "lastTransitionTime": self.since})
     }
 
-    fn container(&self, container: &Value, is_init: bool, may_start: bool, warnings: &mut Vec<Warning>) -> Value {
+    fn container(
+        &self,
+        container: &Value,
+        is_init: bool,
+        may_start: bool,
+        warnings: &mut Vec<Warning>,
+    ) -> Value {
         let (name, image) = (text(&container["name"]), text(&container["image"]));
         let mut warn = |reason, message: &str| {
-            let field_path = format!("spec.{}{{{name}}}", if is_init { "initContainers" } else { "containers" });
-            warnings.push(Warning { reason, message: message.into(), field_path, count: self.attempt() });
+            let field_path = format!(
+                "spec.{}{{{name}}}",
+                if is_init {
+                    "initContainers"
+                } else {
+                    "containers"
+                }
+            );
+            warnings.push(Warning {
+                reason,
+                message: message.into(),
+                field_path,
+                count: self.attempt(),
+            });
         };
-        let mut status = json!({"name": name, "image": image, "imageID": "", "ready": false, "restartCount": 0});
+        let mut status =
+            json!({"name": name, "image": image, "imageID": "", "ready": false, "restartCount": 0});
         let waiting = |reason: &str, message: &str| json!({"waiting": {"reason": reason, "message": message}});
         let ended = |code: i32, reason: &str| json!({"terminated": {"exitCode": code, "reason": reason, "startedAt": self.since, "finishedAt": self.since}});
-        let restart_policy = container.get("restartPolicy").unwrap_or(&self.pod["spec"]["restartPolicy"]);
-        let runs_for_ever = if is_init { container["restartPolicy"] == "Always" } else { restart_policy == "Always" };
+        let restart_policy = container
+            .get("restartPolicy")
+            .unwrap_or(&self.pod["spec"]["restartPolicy"]);
+        let runs_for_ever = if is_init {
+            container["restartPolicy"] == "Always"
+        } else {
+            restart_policy == "Always"
+        };
 
         status["state"] = match (self.scripts.behaviour(self.pod, container), &self.missing) {
             _ if !may_start => waiting("PodInitializing", ""),
             _ if self.age < delay(self.pod) => waiting("ContainerCreating", ""),
             (Behaviour::NeverStarts, _) => waiting("ContainerCreating", ""),
-            (_, Some(Missing { kind, name, volume: Some(volume) })) => {
+            (
+                _,
+                Some(Missing {
+                    kind,
+                    name,
+                    volume: Some(volume),
+                }),
+            ) => {
                 warn(
                     "FailedMount",
-                    &format!("MountVolume.SetUp failed for volume {volume:?} : {kind} {name:?} not found"),
+                    &format!(
+                        "MountVolume.SetUp failed for volume {volume:?} : {kind} {name:?} not found"
+                    ),
                 );
                 waiting("ContainerCreating", "")
             }
             (behaviour @ (Behaviour::NotFound | Behaviour::Unreachable), _) => {
                 let error = pull_error(image, behaviour);
-                warn("Failed", &format!("Failed to pull image {image:?}: {error}"));
+                warn(
+                    "Failed",
+                    &format!("Failed to pull image {image:?}: {error}"),
+                );
                 match self.attempt() {
-                    2 => {
-                        waiting("ImagePullBackOff", &format!("Back-off pulling image {image:?}: ErrImagePull: {error}"))
-                    }
+                    2 => waiting(
+                        "ImagePullBackOff",
+                        &format!("Back-off pulling image {image:?}: ErrImagePull: {error}"),
+                    ),
                     _ => waiting("ErrImagePull", &error),
                 }
             }
             (_, Some(Missing { kind, name, .. })) => {
                 warn("Failed", &format!("Error: {kind} {name:?} not found"));
-                waiting("CreateContainerConfigError", &format!("{kind} {name:?} not found"))
+                waiting(
+                    "CreateContainerConfigError",
+                    &format!("{kind} {name:?} not found"),
+                )
             }
             (behaviour @ (Behaviour::Crash | Behaviour::OutOfMemory), _) => {
-                let code = annotation(self.pod, "exit-code").and_then(|code| code.parse().ok()).unwrap_or(1);
-                let exit = if behaviour == Behaviour::Crash { ended(code, "Error") } else { ended(137, "OOMKilled") };
+                let code = annotation(self.pod, "exit-code")
+                    .and_then(|code| code.parse().ok())
+                    .unwrap_or(1);
+                let exit = if behaviour == Behaviour::Crash {
+                    ended(code, "Error")
+                } else {
+                    ended(137, "OOMKilled")
+                };
                 if restart_policy == "Never" {
                     exit
                 } else {
                     let pod = self.pod;
-                    let pod = format!("{}_{}({})", name_of(pod), namespace_of(pod), text(&pod["metadata"]["uid"]));
-                    warn("BackOff", &format!("Back-off restarting failed container {name} in pod {pod}"));
+                    let pod = format!(
+                        "{}_{}({})",
+                        name_of(pod),
+                        namespace_of(pod),
+                        text(&pod["metadata"]["uid"])
+                    );
+                    warn(
+                        "BackOff",
+                        &format!("Back-off restarting failed container {name} in pod {pod}"),
+                    );
                     status["restartCount"] = json!(self.attempt());
                     status["lastState"] = exit;
-                    waiting("CrashLoopBackOff", &format!("back-off 10s restarting failed container={name} pod={pod}"))
+                    waiting(
+                        "CrashLoopBackOff",
+                        &format!("back-off 10s restarting failed container={name} pod={pod}"),
+                    )
                 }
             }
             (Behaviour::NeverReady, _) => {
-                warn("Unhealthy", "Readiness probe failed: HTTP probe failed with statuscode: 503");
+                warn(
+                    "Unhealthy",
+                    "Readiness probe failed: HTTP probe failed with statuscode: 503",
+                );
                 json!({"running": {"startedAt": self.since}})
             }
             (Behaviour::Healthy, _) => {
                 status["ready"] = json!(runs_for_ever || is_init);
-                if runs_for_ever { json!({"running": {"startedAt": self.since}}) } else { ended(0, "Completed") }
+                if runs_for_ever {
+                    json!({"running": {"startedAt": self.since}})
+                } else {
+                    ended(0, "Completed")
+                }
             }
         };
         status["started"] = json!(!status["state"]["running"].is_null());
@@ -162,10 +244,13 @@ impl Situation<'_> {
 }
 
 fn pull_error(image: &str, behaviour: Behaviour) -> String {
-    let failure = format!("failed to pull and unpack image {image:?}: failed to resolve reference {image:?}");
+    let failure =
+        format!("failed to pull and unpack image {image:?}: failed to resolve reference {image:?}");
     if behaviour == Behaviour::NotFound {
         return format!("rpc error: code = NotFound desc = {failure}: {image}: not found");
     }
     let host = image.split('/').next().unwrap_or_default();
-    format!("{failure}: failed to do request: Head \"https://{host}/v2/\": dial tcp: lookup {host}: no such host")
+    format!(
+        "{failure}: failed to do request: Head \"https://{host}/v2/\": dial tcp: lookup {host}: no such host"
+    )
 }

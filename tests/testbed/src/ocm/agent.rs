@@ -43,7 +43,10 @@ pub(super) struct Connection {
 
 impl Agents {
     pub(super) fn of(&mut self, klusterlet: &Value) -> &mut Agent {
-        let (uid, name) = (text(&klusterlet["metadata"]["uid"]), text(&klusterlet["spec"]["clusterName"]));
+        let (uid, name) = (
+            text(&klusterlet["metadata"]["uid"]),
+            text(&klusterlet["spec"]["clusterName"]),
+        );
         self.0.entry(format!("{uid}/{name}")).or_default()
     }
 }
@@ -58,10 +61,14 @@ impl Agent {
         is_running: bool,
     ) -> Connection {
         let loaded = bootstrap.map(|secret| self.load(text(&secret["data"]["kubeconfig"])));
-        let joined = self
-            .registered
-            .as_ref()
-            .map(|hub| announce(hub, local, text(&klusterlet["spec"]["clusterName"]), is_running));
+        let joined = self.registered.as_ref().map(|hub| {
+            announce(
+                hub,
+                local,
+                text(&klusterlet["spec"]["clusterName"]),
+                is_running,
+            )
+        });
         let secret = format!("{namespace}/bootstrap-hub-kubeconfig");
         let condition = if let Some(Ok(())) = joined {
             condition(
@@ -72,10 +79,14 @@ impl Agent {
             )
         } else {
             let (first, about_first) = match loaded {
-                None => ("Missing", format!("Failed to get bootstrap secret {secret}: not found")),
-                Some(Err(error)) => {
-                    ("Error", format!("Failed to build kube client with bootstrap secret {secret}: {error}"))
-                }
+                None => (
+                    "Missing",
+                    format!("Failed to get bootstrap secret {secret}: not found"),
+                ),
+                Some(Err(error)) => (
+                    "Error",
+                    format!("Failed to build kube client with bootstrap secret {secret}: {error}"),
+                ),
                 Some(Ok(server)) => {
                     let secret = format!("bootstrap secret {secret} to apiserver {server}");
                     match self.bootstrap(local, klusterlet, namespace, is_running) {
@@ -84,23 +95,46 @@ impl Agent {
                         }
                         Err(error @ ApiError { code: 0 | 401, .. }) => (
                             "Error",
-                            format!("Failed to create SelfSubjectAccessReview with {secret}: {}", error.message),
+                            format!(
+                                "Failed to create SelfSubjectAccessReview with {secret}: {}",
+                                error.message
+                            ),
                         ),
-                        _ => ("Functional", format!("The {secret} is configured correctly")),
+                        _ => (
+                            "Functional",
+                            format!("The {secret} is configured correctly"),
+                        ),
                     }
                 }
             };
             let (second, about_second) = match joined {
-                Some(Err(error)) => (if error.code == 403 { "Unauthorized" } else { "Error" }, error.message),
+                Some(Err(error)) => (
+                    if error.code == 403 {
+                        "Unauthorized"
+                    } else {
+                        "Error"
+                    },
+                    error.message,
+                ),
                 _ => (
                     "SecretMissing",
-                    format!("Failed to get hub kubeconfig secret {namespace:?} {CREDENTIALS:?}: not found"),
+                    format!(
+                        "Failed to get hub kubeconfig secret {namespace:?} {CREDENTIALS:?}: not found"
+                    ),
                 ),
             };
             let reason = format!("BootstrapSecret{first},HubKubeConfig{second}");
-            condition("HubConnectionDegraded", true, &reason, &format!("{about_first}\n{about_second}"))
+            condition(
+                "HubConnectionDegraded",
+                true,
+                &reason,
+                &format!("{about_first}\n{about_second}"),
+            )
         };
-        Connection { condition, has_certificate: self.registered.is_some() }
+        Connection {
+            condition,
+            has_certificate: self.registered.is_some(),
+        }
     }
 
     /// Returns the hub's address. Another address or CA means registering from scratch.
@@ -119,9 +153,18 @@ impl Agent {
     }
 
     /// Takes the next step towards a certificate.
-    fn bootstrap(&mut self, local: &Api, klusterlet: &Value, namespace: &str, is_running: bool) -> Answer<()> {
+    fn bootstrap(
+        &mut self,
+        local: &Api,
+        klusterlet: &Value,
+        namespace: &str,
+        is_running: bool,
+    ) -> Answer<()> {
         let Some(hub) = &self.hub else { return Ok(()) };
-        let (spec, name) = (&klusterlet["spec"], text(&klusterlet["spec"]["clusterName"]));
+        let (spec, name) = (
+            &klusterlet["spec"],
+            text(&klusterlet["spec"]["clusterName"]),
+        );
         let exists = hub.api.try_find("ManagedCluster", "", name)?.is_some();
         if !is_running || self.registered.is_some() {
             return Ok(());
@@ -131,21 +174,34 @@ impl Agent {
                 "metadata": {"annotations": spec["registrationConfiguration"]["clusterAnnotations"]},
                 "spec": {"hubAcceptsClient": false, "leaseDurationSeconds": 60},
             });
-            hub.api.try_create(&object(&format!("cluster.{DOMAIN}/v1"), "ManagedCluster", "", name, fields))?;
+            hub.api.try_create(&object(
+                &format!("cluster.{DOMAIN}/v1"),
+                "ManagedCluster",
+                "",
+                name,
+                fields,
+            ))?;
         }
         let Some((request, key)) = &self.request else {
             let (request, key) = certificate_request(name, spec);
             self.request = Some((name_of(&hub.api.try_create(&request)?).into(), key));
             return Ok(());
         };
-        let Some(request) = unless_code(404, hub.api.try_get("CertificateSigningRequest", "", request))? else {
+        let Some(request) = unless_code(
+            404,
+            hub.api.try_get("CertificateSigningRequest", "", request),
+        )?
+        else {
             self.request = None;
             return Ok(());
         };
         if let Some(certificate) = decode(&request["status"]["certificate"]) {
             let data = json!({"stringData": {"tls.crt": certificate, "tls.key": key, "cluster-name": name}});
             write(local, &object("v1", "Secret", namespace, CREDENTIALS, data))?;
-            let identity = Identity { certificate, key: key.clone() };
+            let identity = Identity {
+                certificate,
+                key: key.clone(),
+            };
             self.registered = Api::connect(hub.api.server(), &hub.ca, Some(&identity)).ok();
         }
         Ok(())
@@ -154,21 +210,36 @@ impl Agent {
 
 impl Hub {
     fn parse(kubeconfig: &str) -> anyhow::Result<Self> {
-        let content: Value = serde_saphyr::from_str(&decode(&json!(kubeconfig)).context("no kubeconfig")?)?;
+        let content: Value =
+            serde_saphyr::from_str(&decode(&json!(kubeconfig)).context("no kubeconfig")?)?;
         let entry = |kind: &str, name: &Value| {
-            let found = items(&content[format!("{kind}s")]).iter().find(|entry| entry["name"] == *name);
-            found.map(|entry| &entry[kind]).with_context(|| format!("invalid configuration: no {kind} {name}"))
+            let found = items(&content[format!("{kind}s")])
+                .iter()
+                .find(|entry| entry["name"] == *name);
+            found
+                .map(|entry| &entry[kind])
+                .with_context(|| format!("invalid configuration: no {kind} {name}"))
         };
         let context = entry("context", &content["current-context"])?;
-        let (cluster, user) = (entry("cluster", &context["cluster"])?, entry("user", &context["user"])?);
+        let (cluster, user) = (
+            entry("cluster", &context["cluster"])?,
+            entry("user", &context["user"])?,
+        );
         let server = text(&cluster["server"]).trim_end_matches('/');
-        let is_local =
-            reqwest::Url::parse(server).is_ok_and(|url| matches!(url.host_str(), Some("127.0.0.1" | "localhost")));
-        ensure!(is_local, "Post {server:?}: dial tcp: connect: network is unreachable");
-        let ca =
-            decode(&cluster["certificate-authority-data"]).context("x509: certificate signed by unknown authority")?;
+        let is_local = reqwest::Url::parse(server)
+            .is_ok_and(|url| matches!(url.host_str(), Some("127.0.0.1" | "localhost")));
+        ensure!(
+            is_local,
+            "Post {server:?}: dial tcp: connect: network is unreachable"
+        );
+        let ca = decode(&cluster["certificate-authority-data"])
+            .context("x509: certificate signed by unknown authority")?;
         let api = Api::connect(server, &ca, None)?.with_token(text(&user["token"]));
-        Ok(Self { kubeconfig: kubeconfig.into(), ca, api })
+        Ok(Self {
+            kubeconfig: kubeconfig.into(),
+            ca,
+            api,
+        })
     }
 }
 
@@ -179,9 +250,24 @@ fn announce(hub: &Api, local: &Api, name: &str, is_running: bool) -> Answer<()> 
     }
     let clock = "The clock of the managed cluster is synced with the hub.";
     let conditions = vec![
-        condition("ManagedClusterConditionClockSynced", true, "ManagedClusterClockSynced", clock),
-        condition("ManagedClusterJoined", true, "ManagedClusterJoined", "Managed cluster joined"),
-        condition("ManagedClusterConditionAvailable", true, "ManagedClusterAvailable", "Managed cluster is available"),
+        condition(
+            "ManagedClusterConditionClockSynced",
+            true,
+            "ManagedClusterClockSynced",
+            clock,
+        ),
+        condition(
+            "ManagedClusterJoined",
+            true,
+            "ManagedClusterJoined",
+            "Managed cluster joined",
+        ),
+        condition(
+            "ManagedClusterConditionAvailable",
+            true,
+            "ManagedClusterAvailable",
+            "Managed cluster is available",
+        ),
     ];
     let node = local.try_list("Node", "")?.pop().unwrap_or_default();
     let status = json!({
@@ -194,15 +280,28 @@ fn announce(hub: &Api, local: &Api, name: &str, is_running: bool) -> Answer<()> 
 
 /// The CertificateSigningRequest, and its private key.
 fn certificate_request(cluster: &str, spec: &Value) -> (Value, String) {
-    let (key, group) = (new_key(), format!("system:open-cluster-management:{cluster}"));
+    let (key, group) = (
+        new_key(),
+        format!("system:open-cluster-management:{cluster}"),
+    );
     let mut params = CertificateParams::default();
     params.distinguished_name = DistinguishedName::new();
-    params.distinguished_name.push(DnType::OrganizationName, &group);
+    params
+        .distinguished_name
+        .push(DnType::OrganizationName, &group);
     // rcgen keeps one value a type, so the second organization goes in by its number.
     let second = DnType::CustomDnType(ORGANIZATION_OID.into());
-    params.distinguished_name.push(second, "system:open-cluster-management:managed-clusters");
-    params.distinguished_name.push(DnType::CommonName, format!("{group}:{:05x}", fastrand::u32(..1 << 20)));
-    let pem = params.serialize_request(&key).and_then(|request| request.pem()).expect("a certificate request");
+    params
+        .distinguished_name
+        .push(second, "system:open-cluster-management:managed-clusters");
+    params.distinguished_name.push(
+        DnType::CommonName,
+        format!("{group}:{:05x}", fastrand::u32(..1 << 20)),
+    );
+    let pem = params
+        .serialize_request(&key)
+        .and_then(|request| request.pem())
+        .expect("a certificate request");
     let request = json!({
         "apiVersion": "certificates.k8s.io/v1",
         "kind": "CertificateSigningRequest",

@@ -24,13 +24,24 @@ pub(super) fn reconcile(world: &World, session: &mut Session, manager: &Value) -
     let is_rolling = |name: &&str| world.unavailable(NAMESPACE, name, 1) > 0;
     let rolling: Vec<_> = deployments.iter().map(name_of).filter(is_rolling).collect();
     let mut related = Vec::new();
-    let mut conditions =
-        vec![condition("ValidFeatureGates", true, "FeatureGatesAllValid", "Feature gates are all valid")];
+    let mut conditions = vec![condition(
+        "ValidFeatureGates",
+        true,
+        "FeatureGatesAllValid",
+        "Feature gates are all valid",
+    )];
     for (failure, objects) in [
         ("CRDApplyFailed", definitions()),
         ("HubResourceApplyFailed", foundations(&world.ca)),
         ("RuntimeResourceApplyFailed", deployments.clone()),
-        ("WebhookApplyFailed", if rolling.is_empty() { webhooks(&world.ca) } else { Vec::new() }),
+        (
+            "WebhookApplyFailed",
+            if rolling.is_empty() {
+                webhooks(&world.ca)
+            } else {
+                Vec::new()
+            },
+        ),
     ] {
         if let Err(error) = session.ensure(manager, &objects) {
             conditions.push(condition("Applied", false, failure, &error.message));
@@ -45,10 +56,25 @@ pub(super) fn reconcile(world: &World, session: &mut Session, manager: &Value) -
         related.extend(objects.iter().map(reference));
     }
     conditions.extend([
-        condition("Applied", true, "ClusterManagerApplied", "Components of cluster manager are applied"),
+        condition(
+            "Applied",
+            true,
+            "ClusterManagerApplied",
+            "Components of cluster manager are applied",
+        ),
         progressing(&rolling),
-        degraded(manager, "Registration", "Registration is managing credentials", &rolling),
-        degraded(manager, "Placement", "Placement is scheduling placement decisions", &rolling),
+        degraded(
+            manager,
+            "Registration",
+            "Registration is managing credentials",
+            &rolling,
+        ),
+        degraded(
+            manager,
+            "Placement",
+            "Placement is scheduling placement decisions",
+            &rolling,
+        ),
     ]);
     let status = json!({"observedGeneration": manager["metadata"]["generation"], "relatedResources": related});
     report(&session.api, manager, conditions, status)
@@ -64,7 +90,12 @@ fn progressing(rolling: &[&str]) -> Value {
         );
     }
     let message = format!("Deployments {} is still rolling", rolling.join(","));
-    condition("Progressing", true, "ClusterManagerDeploymentRolling", &message)
+    condition(
+        "Progressing",
+        true,
+        "ClusterManagerDeploymentRolling",
+        &message,
+    )
 }
 
 fn degraded(manager: &Value, component: &str, when_well: &str, rolling: &[&str]) -> Value {
@@ -72,8 +103,9 @@ fn degraded(manager: &Value, component: &str, when_well: &str, rolling: &[&str])
     let mut condition = match rolling.iter().find(|name| name.contains(&word)) {
         None => condition(&kind, false, &format!("{component}Functional"), when_well),
         Some(name) => {
-            let message =
-                format!("1 of requested instances are unavailable of {word} deployment {NAMESPACE:?} {name:?}");
+            let message = format!(
+                "1 of requested instances are unavailable of {word} deployment {NAMESPACE:?} {name:?}"
+            );
             condition(&kind, true, &format!("Unavailable{component}Pod"), &message)
         }
     };
@@ -85,10 +117,19 @@ fn clean_up(world: &World, session: &Session, manager: &Value) -> Answer<()> {
     let definitions = definitions();
     for definition in &definitions[..DRAINED_FIRST] {
         session.remove([definition])?;
-        if session.api.try_find("CustomResourceDefinition", "", name_of(definition))?.is_some() {
+        if session
+            .api
+            .try_find("CustomResourceDefinition", "", name_of(definition))?
+            .is_some()
+        {
             return Ok(());
         }
     }
-    session.remove(definitions.iter().chain(&webhooks(&world.ca)).chain(foundations(&world.ca).iter().rev()))?;
+    session.remove(
+        definitions
+            .iter()
+            .chain(&webhooks(&world.ca))
+            .chain(foundations(&world.ca).iter().rev()),
+    )?;
     set_finalizers(&session.api, manager, FINALIZER, false).map(drop)
 }

@@ -49,23 +49,59 @@ const ADDON_RULES: &str = "
 /// In the order of their deletion.
 pub(super) fn definitions() -> Vec<Value> {
     vec![
-        definition("addon", "ManagedClusterAddOn", "Namespaced", &["v1alpha1", "v1beta1"]),
+        definition(
+            "addon",
+            "ManagedClusterAddOn",
+            "Namespaced",
+            &["v1alpha1", "v1beta1"],
+        ),
         definition("work", "ManifestWork", "Namespaced", &["v1"]),
         definition("cluster", "ManagedCluster", "Cluster", &["v1"]),
-        definition("work", "ManifestWorkReplicaSet", "Namespaced", &["v1alpha1"]),
-        definition("addon", "ClusterManagementAddOn", "Cluster", &["v1alpha1", "v1beta1"]),
-        definition("addon", "AddOnDeploymentConfig", "Namespaced", &["v1alpha1", "v1beta1"]),
+        definition(
+            "work",
+            "ManifestWorkReplicaSet",
+            "Namespaced",
+            &["v1alpha1"],
+        ),
+        definition(
+            "addon",
+            "ClusterManagementAddOn",
+            "Cluster",
+            &["v1alpha1", "v1beta1"],
+        ),
+        definition(
+            "addon",
+            "AddOnDeploymentConfig",
+            "Namespaced",
+            &["v1alpha1", "v1beta1"],
+        ),
         definition("addon", "AddOnTemplate", "Cluster", &["v1alpha1"]),
         definition("cluster", "ManagedClusterSet", "Cluster", &["v1beta2"]),
-        definition("cluster", "ManagedClusterSetBinding", "Namespaced", &["v1beta2"]),
+        definition(
+            "cluster",
+            "ManagedClusterSetBinding",
+            "Namespaced",
+            &["v1beta2"],
+        ),
         definition("cluster", "Placement", "Namespaced", &["v1beta1"]),
         definition("cluster", "PlacementDecision", "Namespaced", &["v1beta1"]),
-        definition("cluster", "AddOnPlacementScore", "Namespaced", &["v1alpha1"]),
+        definition(
+            "cluster",
+            "AddOnPlacementScore",
+            "Namespaced",
+            &["v1alpha1"],
+        ),
     ]
 }
 
 pub(super) fn foundations(ca: &str) -> Vec<Value> {
-    let bundle = object("v1", "ConfigMap", NAMESPACE, "ca-bundle-configmap", json!({"data": {"ca-bundle.crt": ca}}));
+    let bundle = object(
+        "v1",
+        "ConfigMap",
+        NAMESPACE,
+        "ca-bundle-configmap",
+        json!({"data": {"ca-bundle.crt": ca}}),
+    );
     let mut objects = vec![namespace(NAMESPACE), bundle];
     for (component, part, rules) in [
         ("registration", "controller", REGISTRATION_RULES),
@@ -74,18 +110,42 @@ pub(super) fn foundations(ca: &str) -> Vec<Value> {
         ("addon-manager", "controller", ADDON_RULES),
     ] {
         let role = format!("cluster-manager-{component}:{part}");
-        objects.extend(account(NAMESPACE, &format!("{component}-{part}-sa"), &role, rules));
+        objects.extend(account(
+            NAMESPACE,
+            &format!("{component}-{part}-sa"),
+            &role,
+            rules,
+        ));
     }
-    for name in ["cluster-manager-registration-webhook", "cluster-manager-work-webhook"] {
+    for name in [
+        "cluster-manager-registration-webhook",
+        "cluster-manager-work-webhook",
+    ] {
         let spec = json!({"selector": {"app": name}, "ports": [{"port": 9443}]});
-        objects.push(object("v1", "Service", NAMESPACE, name, json!({"spec": spec})));
+        objects.push(object(
+            "v1",
+            "Service",
+            NAMESPACE,
+            name,
+            json!({"spec": spec}),
+        ));
     }
     objects
 }
 
 pub(super) fn deployments(manager: &Value) -> Vec<Value> {
-    let add_ons = gate(manager, "addOnManagerConfiguration", "AddonManagement", true);
-    let replica_sets = gate(manager, "workConfiguration", "ManifestWorkReplicaSet", false);
+    let add_ons = gate(
+        manager,
+        "addOnManagerConfiguration",
+        "AddonManagement",
+        true,
+    );
+    let replica_sets = gate(
+        manager,
+        "workConfiguration",
+        "ManifestWorkReplicaSet",
+        false,
+    );
     let components = [
         ("registration-controller", "registration", true),
         ("registration-webhook", "registration", true),
@@ -97,18 +157,31 @@ pub(super) fn deployments(manager: &Value) -> Vec<Value> {
     ];
     let make = |(component, image, _): (&str, &str, bool)| {
         let name = format!("cluster-manager-{component}");
-        let app = if component.ends_with("controller") { format!("clustermanager-{component}") } else { name.clone() };
-        deployment(NAMESPACE, &name, &app, &manager["spec"][format!("{image}ImagePullSpec")], 1)
+        let app = if component.ends_with("controller") {
+            format!("clustermanager-{component}")
+        } else {
+            name.clone()
+        };
+        deployment(
+            NAMESPACE,
+            &name,
+            &app,
+            &manager["spec"][format!("{image}ImagePullSpec")],
+            1,
+        )
     };
-    components.into_iter().filter(|(_, _, enabled)| *enabled).map(make).collect()
+    components
+        .into_iter()
+        .filter(|(_, _, enabled)| *enabled)
+        .map(make)
+        .collect()
 }
 
 /// They fail closed, and the simulated pods behind them admit everything.
 pub(super) fn webhooks(ca: &str) -> Vec<Value> {
     let make = |(kind, resource, role, group, server): (&str, &str, &str, &str, &str)| {
         let name = format!("{resource}{role}.admission.{group}.{DOMAIN}");
-        let service =
-            json!({"namespace": NAMESPACE, "name": format!("cluster-manager-{server}-webhook"), "port": 9443});
+        let service = json!({"namespace": NAMESPACE, "name": format!("cluster-manager-{server}-webhook"), "port": 9443});
         let webhook = json!({
             "name": name,
             "admissionReviewVersions": ["v1"],
@@ -123,12 +196,36 @@ pub(super) fn webhooks(ca: &str) -> Vec<Value> {
             }],
         });
         let kind = format!("{kind}WebhookConfiguration");
-        object("admissionregistration.k8s.io/v1", &kind, "", &name, json!({"webhooks": [webhook]}))
+        object(
+            "admissionregistration.k8s.io/v1",
+            &kind,
+            "",
+            &name,
+            json!({"webhooks": [webhook]}),
+        )
     };
     let webhooks = [
-        ("Validating", "managedcluster", "validators", "cluster", "registration"),
-        ("Mutating", "managedcluster", "mutators", "cluster", "registration"),
-        ("Validating", "managedclustersetbinding", "validators", "cluster", "registration"),
+        (
+            "Validating",
+            "managedcluster",
+            "validators",
+            "cluster",
+            "registration",
+        ),
+        (
+            "Mutating",
+            "managedcluster",
+            "mutators",
+            "cluster",
+            "registration",
+        ),
+        (
+            "Validating",
+            "managedclustersetbinding",
+            "validators",
+            "cluster",
+            "registration",
+        ),
         ("Validating", "manifestwork", "validators", "work", "work"),
     ];
     webhooks.map(make).into()

@@ -9,8 +9,10 @@ use super::{World, gate};
 use crate::api::{Answer, Api, unless_code};
 use crate::wait::{self, is_deleted, items, name_of, namespace_of, now, text};
 
-const FINALIZERS: &[&str] =
-    &["cluster.open-cluster-management.io/resource-cleanup", "cluster.open-cluster-management.io/api-resource-cleanup"];
+const FINALIZERS: &[&str] = &[
+    "cluster.open-cluster-management.io/resource-cleanup",
+    "cluster.open-cluster-management.io/api-resource-cleanup",
+];
 const SET_LABEL: &str = "cluster.open-cluster-management.io/clusterset";
 const AUTO_ACCEPTED: &str = "open-cluster-management.io/automatically-accepted-on";
 const ACCEPTED: &str = "HubAcceptedManagedCluster";
@@ -21,15 +23,21 @@ pub(super) fn round(world: &World) -> Answer<()> {
         return Ok(());
     }
     let api = &world.admin;
-    let manager = api.try_list("ClusterManager", "")?.pop().unwrap_or_default();
+    let manager = api
+        .try_list("ClusterManager", "")?
+        .pop()
+        .unwrap_or_default();
     if gate(&manager, SECTION, "DefaultClusterSet", true) && !is_deleted(&manager) {
         add_default_sets(api)?;
     }
     if gate(&manager, SECTION, "ManagedClusterAutoApproval", false) {
         approve_requests(api, &manager)?;
     }
-    let results: Vec<_> =
-        api.try_list("ManagedCluster", "")?.iter().map(|found| reconcile(api, &manager, found)).collect();
+    let results: Vec<_> = api
+        .try_list("ManagedCluster", "")?
+        .iter()
+        .map(|found| reconcile(api, &manager, found))
+        .collect();
     results.into_iter().collect()
 }
 
@@ -41,9 +49,16 @@ fn reconcile(api: &Api, manager: &Value, cluster: &Value) -> Answer<()> {
     if set_finalizers(api, cluster, FINALIZERS, true)? {
         return Ok(());
     }
-    if gate(manager, SECTION, "DefaultClusterSet", true) && cluster["metadata"]["labels"][SET_LABEL].is_null() {
+    if gate(manager, SECTION, "DefaultClusterSet", true)
+        && cluster["metadata"]["labels"][SET_LABEL].is_null()
+    {
         return api
-            .try_patch("ManagedCluster", "", name, &json!({"metadata": {"labels": {SET_LABEL: "default"}}}))
+            .try_patch(
+                "ManagedCluster",
+                "",
+                name,
+                &json!({"metadata": {"labels": {SET_LABEL: "default"}}}),
+            )
             .map(drop);
     }
     let was_auto_accepted = !cluster["metadata"]["annotations"][AUTO_ACCEPTED].is_null();
@@ -51,36 +66,61 @@ fn reconcile(api: &Api, manager: &Value, cluster: &Value) -> Answer<()> {
         let patch = json!({"metadata": {"annotations": {AUTO_ACCEPTED: now()}}, "spec": {"hubAcceptsClient": true}});
         return api.try_patch("ManagedCluster", "", name, &patch).map(drop);
     }
-    let accepted =
-        match (cluster["spec"]["hubAcceptsClient"] == true, wait::condition(cluster, ACCEPTED) == Some("True")) {
-            (true, false) => {
-                agent_rights(name).iter().chain([&namespace(name)]).try_for_each(|object| write(api, object))?;
-                condition(ACCEPTED, true, "HubClusterAdminAccepted", "Accepted by hub cluster admin")
-            }
-            (false, true) => {
-                revoke(api, name)?;
-                condition(ACCEPTED, false, "HubClusterAdminDenied", "Denied by hub cluster admin")
-            }
-            _ => return Ok(()),
-        };
+    let accepted = match (
+        cluster["spec"]["hubAcceptsClient"] == true,
+        wait::condition(cluster, ACCEPTED) == Some("True"),
+    ) {
+        (true, false) => {
+            agent_rights(name)
+                .iter()
+                .chain([&namespace(name)])
+                .try_for_each(|object| write(api, object))?;
+            condition(
+                ACCEPTED,
+                true,
+                "HubClusterAdminAccepted",
+                "Accepted by hub cluster admin",
+            )
+        }
+        (false, true) => {
+            revoke(api, name)?;
+            condition(
+                ACCEPTED,
+                false,
+                "HubClusterAdminDenied",
+                "Denied by hub cluster admin",
+            )
+        }
+        _ => return Ok(()),
+    };
     report(api, cluster, vec![accepted], json!({}))
 }
 
 fn agent_rights(cluster: &str) -> [Value; 2] {
-    let group = json!({"kind": "Group", "name": format!("system:open-cluster-management:{cluster}")});
-    let rules = format!("cluster.ocm managedclusters,managedclusters/status READ,update,patch {cluster}");
-    role_for(group, &format!("open-cluster-management:managedcluster:{cluster}"), &rules)
+    let group =
+        json!({"kind": "Group", "name": format!("system:open-cluster-management:{cluster}")});
+    let rules =
+        format!("cluster.ocm managedclusters,managedclusters/status READ,update,patch {cluster}");
+    role_for(
+        group,
+        &format!("open-cluster-management:managedcluster:{cluster}"),
+        &rules,
+    )
 }
 
 fn revoke(api: &Api, cluster: &str) -> Answer<()> {
-    agent_rights(cluster).iter().try_for_each(|object| api.try_delete(text(&object["kind"]), "", name_of(object)))
+    agent_rights(cluster)
+        .iter()
+        .try_for_each(|object| api.try_delete(text(&object["kind"]), "", name_of(object)))
 }
 
 fn clean_up(api: &Api, cluster: &Value) -> Answer<()> {
     for kind in ["ManagedClusterAddOn", "ManifestWork"] {
         let left = unless_code(404, api.try_list(kind, name_of(cluster)))?.unwrap_or_default();
         if !left.is_empty() {
-            return left.iter().try_for_each(|object| api.try_delete(kind, namespace_of(object), name_of(object)));
+            return left.iter().try_for_each(|object| {
+                api.try_delete(kind, namespace_of(object), name_of(object))
+            });
         }
     }
     revoke(api, name_of(cluster))?;
@@ -90,12 +130,24 @@ fn clean_up(api: &Api, cluster: &Value) -> Answer<()> {
 fn add_default_sets(api: &Api) -> Answer<()> {
     let present = api.try_list("ManagedClusterSet", "")?;
     for (name, selector) in [
-        ("default", json!({"selectorType": "ExclusiveClusterSetLabel"})),
-        ("global", json!({"selectorType": "LabelSelector", "labelSelector": {}})),
+        (
+            "default",
+            json!({"selectorType": "ExclusiveClusterSetLabel"}),
+        ),
+        (
+            "global",
+            json!({"selectorType": "LabelSelector", "labelSelector": {}}),
+        ),
     ] {
         if !present.iter().any(|set| name_of(set) == name) {
             let fields = json!({"spec": {"clusterSelector": selector}});
-            api.try_create(&object(&format!("cluster.{DOMAIN}/v1beta2"), "ManagedClusterSet", "", name, fields))?;
+            api.try_create(&object(
+                &format!("cluster.{DOMAIN}/v1beta2"),
+                "ManagedClusterSet",
+                "",
+                name,
+                fields,
+            ))?;
         }
     }
     Ok(())
@@ -105,13 +157,25 @@ fn approve_requests(api: &Api, manager: &Value) -> Answer<()> {
     let configuration = &manager["spec"][SECTION];
     let drivers = items(&configuration["registrationDrivers"]).iter();
     let mut lists = drivers.map(|driver| items(&driver["csr"]["autoApprovedIdentities"]));
-    let users = lists.find(|list| !list.is_empty()).unwrap_or(items(&configuration["autoApproveUsers"]));
+    let users = lists
+        .find(|list| !list.is_empty())
+        .unwrap_or(items(&configuration["autoApproveUsers"]));
     for mut request in api.try_list("CertificateSigningRequest", "")? {
-        if users.contains(&request["spec"]["username"]) && request["status"]["conditions"].is_null() {
-            let message = "Auto approving Managed cluster agent certificate after SubjectAccessReview.";
-            request["status"]["conditions"] =
-                json!([condition("Approved", true, "AutoApprovedByHubCSRApprovingController", message)]);
-            let path = api.path("CertificateSigningRequest", "", &format!("{}/approval", name_of(&request)))?;
+        if users.contains(&request["spec"]["username"]) && request["status"]["conditions"].is_null()
+        {
+            let message =
+                "Auto approving Managed cluster agent certificate after SubjectAccessReview.";
+            request["status"]["conditions"] = json!([condition(
+                "Approved",
+                true,
+                "AutoApprovedByHubCSRApprovingController",
+                message
+            )]);
+            let path = api.path(
+                "CertificateSigningRequest",
+                "",
+                &format!("{}/approval", name_of(&request)),
+            )?;
             api.request("PUT", &path, Some(&request))?;
         }
     }

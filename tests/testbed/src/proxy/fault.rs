@@ -57,17 +57,40 @@ const FOR_WATCHES: [Fault; 6] = [
 pub(super) fn seeded(seed: u64, share: f64) -> impl Fn(&Exchange) -> Option<Fault> {
     let seen = Mutex::new(HashMap::<_, u64>::new());
     move |exchange| {
-        let key = (exchange.method.clone(), exchange.path.clone(), exchange.is_watch());
+        let key = (
+            exchange.method.clone(),
+            exchange.path.clone(),
+            exchange.is_watch(),
+        );
         let mut hasher = DefaultHasher::new();
-        (seed, key.clone(), seen.lock().unwrap().entry(key).and_modify(|count| *count += 1).or_default())
+        (
+            seed,
+            key.clone(),
+            seen.lock()
+                .unwrap()
+                .entry(key)
+                .and_modify(|count| *count += 1)
+                .or_default(),
+        )
             .hash(&mut hasher);
         let mut random = fastrand::Rng::with_seed(hasher.finish());
-        let faults: &[_] = if exchange.is_watch() && random.u8(..3) > 0 { &FOR_WATCHES } else { &FOR_ALL };
-        let fault = random.choice(faults).filter(|_| random.f64() < share).copied();
+        let faults: &[_] = if exchange.is_watch() && random.u8(..3) > 0 {
+            &FOR_WATCHES
+        } else {
+            &FOR_ALL
+        };
+        let fault = random
+            .choice(faults)
+            .filter(|_| random.f64() < share)
+            .copied();
         // Other people's tokens are not the proxy's to expire.
-        fault.map(
-            |fault| if fault == Fault::ExpiredCredential && !exchange.uses_own_token { Fault::Reset } else { fault },
-        )
+        fault.map(|fault| {
+            if fault == Fault::ExpiredCredential && !exchange.uses_own_token {
+                Fault::Reset
+            } else {
+                fault
+            }
+        })
     }
 }
 
@@ -79,7 +102,11 @@ mod tests {
 
     fn faults(seed: u64) -> Vec<Option<Fault>> {
         let choose = seeded(seed, 0.3);
-        let watch = Exchange { query: "watch=true".into(), uses_own_token: true, ..Exchange::default() };
+        let watch = Exchange {
+            query: "watch=true".into(),
+            uses_own_token: true,
+            ..Exchange::default()
+        };
         (0..2000).map(|_| choose(&watch)).collect()
     }
 
@@ -88,6 +115,9 @@ mod tests {
         assert_eq!(faults(1), faults(1));
         assert_ne!(faults(1), faults(2));
         assert!((540..660).contains(&faults(1).iter().flatten().count()));
-        assert_eq!(faults(1).iter().flatten().collect::<BTreeSet<_>>().len(), FOR_ALL.len() + FOR_WATCHES.len());
+        assert_eq!(
+            faults(1).iter().flatten().collect::<BTreeSet<_>>().len(),
+            FOR_ALL.len() + FOR_WATCHES.len()
+        );
     }
 }

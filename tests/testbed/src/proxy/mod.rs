@@ -34,12 +34,16 @@ pub struct Exchange {
 
 impl Exchange {
     pub fn is_watch(&self) -> bool {
-        self.query.split('&').any(|pair| matches!(pair, "watch=true" | "watch=1"))
+        self.query
+            .split('&')
+            .any(|pair| matches!(pair, "watch=true" | "watch=1"))
     }
 
     /// Whether it can change anything: dry runs and access reviews cannot.
     pub fn is_write(&self) -> bool {
-        self.method != "GET" && !self.query.contains("dryRun=All") && !self.path.ends_with("reviews")
+        self.method != "GET"
+            && !self.query.contains("dryRun=All")
+            && !self.path.ends_with("reviews")
     }
 }
 
@@ -87,7 +91,10 @@ impl Proxy {
             log: Mutex::default(),
         });
         state.replace_token();
-        let tls = cluster.authority.server(&["127.0.0.1", "localhost"]).server_config();
+        let tls = cluster
+            .authority
+            .server(&["127.0.0.1", "localhost"])
+            .server_config();
         let (shared, (is_down, outage)) = (state.clone(), watch::channel(false));
         let (port, task) = listen(move |stream| {
             let (state, tls, mut outage) = (shared.clone(), tls.clone(), outage.clone());
@@ -105,8 +112,19 @@ impl Proxy {
             "args": [state.credential_file],
             "interactiveMode": "Never",
         }});
-        let kubeconfig = Kubeconfig::write(cluster.name(), &ca, &plugin, connect(&format!("https://127.0.0.1:{port}")));
-        Self { state, kubeconfig, is_down, _folder: folder, _task: task }
+        let kubeconfig = Kubeconfig::write(
+            cluster.name(),
+            &ca,
+            &plugin,
+            connect(&format!("https://127.0.0.1:{port}")),
+        );
+        Self {
+            state,
+            kubeconfig,
+            is_down,
+            _folder: folder,
+            _task: task,
+        }
     }
 
     pub fn kubeconfig(&self) -> &Path {
@@ -134,7 +152,12 @@ impl Proxy {
 
     /// Answers a path, such as `/version`, in the server's place.
     pub fn answer(&self, path: &str, body: Value) {
-        self.state.settings.lock().unwrap().answers.insert(path.into(), body);
+        self.state
+            .settings
+            .lock()
+            .unwrap()
+            .answers
+            .insert(path.into(), body);
     }
 
     /// Makes the server's clock seem this far ahead, in the `Date` header and in every timestamp.
@@ -159,7 +182,7 @@ impl State {
         });
         // The plugin may be reading the file, so it is replaced in one step.
         let draft = self.credential_file.with_extension("new");
-        let _ =
-            std::fs::write(&draft, credential.to_string()).and_then(|()| std::fs::rename(draft, &self.credential_file));
+        let _ = std::fs::write(&draft, credential.to_string())
+            .and_then(|()| std::fs::rename(draft, &self.credential_file));
     }
 }

@@ -16,11 +16,20 @@ use crate::serve::{Body, json_response, parameter, read_body, streamed};
 
 type Chunks = BoxStream<'static, io::Result<Bytes>>;
 
-pub(super) async fn answer(state: &State, request: Request<Incoming>) -> io::Result<Response<Body>> {
+pub(super) async fn answer(
+    state: &State,
+    request: Request<Incoming>,
+) -> io::Result<Response<Body>> {
     let (mut head, body) = request.into_parts();
     let body = read_body(body).await?;
-    let token = head.headers.get(AUTHORIZATION).and_then(|header| header.to_str().ok()).unwrap_or_default();
-    let token_number = token.split_once(TOKEN_PREFIX).and_then(|(_, number)| number.parse::<u32>().ok());
+    let token = head
+        .headers
+        .get(AUTHORIZATION)
+        .and_then(|header| header.to_str().ok())
+        .unwrap_or_default();
+    let token_number = token
+        .split_once(TOKEN_PREFIX)
+        .and_then(|(_, number)| number.parse::<u32>().ok());
     let mut exchange = Exchange {
         method: head.method.to_string(),
         path: head.uri.path().into(),
@@ -31,12 +40,23 @@ pub(super) async fn answer(state: &State, request: Request<Incoming>) -> io::Res
     let (chooser, canned, shift, has_expired) = {
         let settings = state.settings.lock().unwrap();
         let has_expired = token_number.is_some_and(|number| number != settings.token_number);
-        (settings.chooser.clone(), settings.answers.get(&exchange.path).cloned(), settings.clock_shift, has_expired)
+        (
+            settings.chooser.clone(),
+            settings.answers.get(&exchange.path).cloned(),
+            settings.clock_shift,
+            has_expired,
+        )
     };
-    exchange.fault = chooser.filter(|_| !has_expired).and_then(|choose| choose(&exchange));
+    exchange.fault = chooser
+        .filter(|_| !has_expired)
+        .and_then(|choose| choose(&exchange));
     state.log.lock().unwrap().push(exchange.clone());
-    let date = jiff::fmt::rfc2822::DateTimePrinter::new().timestamp_to_rfc9110_string(&(Timestamp::now() + shift));
-    let date = date.map_err(io::Error::other)?.parse().map_err(io::Error::other)?;
+    let date = jiff::fmt::rfc2822::DateTimePrinter::new()
+        .timestamp_to_rfc9110_string(&(Timestamp::now() + shift));
+    let date = date
+        .map_err(io::Error::other)?
+        .parse()
+        .map_err(io::Error::other)?;
     let dated = |mut response: Response<Body>| {
         response.headers_mut().insert(DATE, date);
         Ok(response)
@@ -65,15 +85,31 @@ pub(super) async fn answer(state: &State, request: Request<Incoming>) -> io::Res
     if exchange.uses_own_token {
         head.headers.remove(AUTHORIZATION);
     }
-    let api = if exchange.uses_own_token { &state.user } else { &state.anonymous };
-    let request = api.prepare(&exchange.method, &head.uri.to_string()).headers(head.headers);
-    let reply = request.body(clock::shift(body, -shift)).send().await.map_err(io::Error::other)?;
+    let api = if exchange.uses_own_token {
+        &state.user
+    } else {
+        &state.anonymous
+    };
+    let request = api
+        .prepare(&exchange.method, &head.uri.to_string())
+        .headers(head.headers);
+    let reply = request
+        .body(clock::shift(body, -shift))
+        .send()
+        .await
+        .map_err(io::Error::other)?;
 
     let (status, mut headers) = (reply.status(), reply.headers().clone());
     headers.remove(TRANSFER_ENCODING);
     let is_stream = exchange.is_watch() && status.is_success();
-    let chunks = if is_stream || !shift.is_zero() { lines(reply) } else { chunks(reply) };
-    let chunks = chunks.map_ok(move |chunk| clock::shift(chunk, shift)).boxed();
+    let chunks = if is_stream || !shift.is_zero() {
+        lines(reply)
+    } else {
+        chunks(reply)
+    };
+    let chunks = chunks
+        .map_ok(move |chunk| clock::shift(chunk, shift))
+        .boxed();
     let chunks = match exchange.fault {
         Some(Fault::LostReply) => return Err(dropped()),
         Some(Fault::Status(code)) => return dated(refusal(code)),
@@ -88,7 +124,11 @@ pub(super) async fn answer(state: &State, request: Request<Incoming>) -> io::Res
 
 fn chunks(reply: reqwest::Response) -> Chunks {
     let next = async |mut reply: reqwest::Response| {
-        Ok(reply.chunk().await.map_err(io::Error::other)?.map(|chunk| (chunk, reply)))
+        Ok(reply
+            .chunk()
+            .await
+            .map_err(io::Error::other)?
+            .map(|chunk| (chunk, reply)))
     };
     stream::try_unfold(reply, next).boxed()
 }
@@ -108,22 +148,36 @@ fn lines(reply: reqwest::Response) -> Chunks {
 }
 
 fn truncated(chunks: Chunks) -> Chunks {
-    let half = chunks.take(1).map_ok(|chunk| chunk.slice(..chunk.len() / 2));
+    let half = chunks
+        .take(1)
+        .map_ok(|chunk| chunk.slice(..chunk.len() / 2));
     // The pause lets the half reach the client before the connection drops.
     let end = stream::once(sleep(Duration::from_millis(10))).map(|()| Err(dropped()));
     half.chain(end).boxed()
 }
 
 fn disturbed(events: Chunks, fault: Fault, uri: &Uri) -> Chunks {
-    let event =
-        |kind: &str, object: Value| stream::iter([Ok(format!("{}\n", json!({"type": kind, "object": object})).into())]);
-    let beginning = |events: Chunks| events.take(fastrand::usize(..3)).take_until(sleep(Duration::from_millis(500)));
+    let event = |kind: &str, object: Value| {
+        stream::iter([Ok(
+            format!("{}\n", json!({"type": kind, "object": object})).into()
+        )])
+    };
+    let beginning = |events: Chunks| {
+        events
+            .take(fastrand::usize(..3))
+            .take_until(sleep(Duration::from_millis(500)))
+    };
     match fault {
         Fault::Bookmark => {
-            let metadata = json!({"resourceVersion": parameter(uri, "resourceVersion").unwrap_or("0")});
-            event("BOOKMARK", json!({"metadata": metadata})).chain(events).boxed()
+            let metadata =
+                json!({"resourceVersion": parameter(uri, "resourceVersion").unwrap_or("0")});
+            event("BOOKMARK", json!({"metadata": metadata}))
+                .chain(events)
+                .boxed()
         }
-        Fault::ErrorEvent(code) => beginning(events).chain(event("ERROR", status(code))).boxed(),
+        Fault::ErrorEvent(code) => beginning(events)
+            .chain(event("ERROR", status(code)))
+            .boxed(),
         Fault::WatchCloses => beginning(events).boxed(),
         Fault::WatchGoesSilent => beginning(events).chain(stream::pending()).boxed(),
         _ => events,
@@ -143,10 +197,19 @@ fn status(code: u16) -> Value {
     let (reason, message) = match code {
         401 => ("Unauthorized", "Unauthorized"),
         410 => ("Expired", "too old resource version"),
-        429 => ("TooManyRequests", "Too many requests, please try again later."),
+        429 => (
+            "TooManyRequests",
+            "Too many requests, please try again later.",
+        ),
         500 => ("InternalError", "etcdserver: leader changed"),
-        503 => ("ServiceUnavailable", "the server is currently unable to handle the request"),
-        504 => ("Timeout", "Timeout: request did not complete within the allotted timeout"),
+        503 => (
+            "ServiceUnavailable",
+            "the server is currently unable to handle the request",
+        ),
+        504 => (
+            "Timeout",
+            "Timeout: request did not complete within the allotted timeout",
+        ),
         _ => ("", "refused by the proxy"),
     };
     json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "reason": reason, "message": message})

@@ -16,13 +16,25 @@ use crate::process::tie_to_this_process;
 use crate::wait::skip;
 
 const KUBERNETES: &str = "1.34";
-const REQUIRED: [&str; 5] = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"];
+const REQUIRED: [&str; 5] = [
+    "etcd",
+    "kube-apiserver",
+    "kube-controller-manager",
+    "kube-scheduler",
+    "kubectl",
+];
 
 /// Where programs are looked for, in order. The first use installs the required ones if any is missing.
 static FOLDERS: LazyLock<Result<Vec<PathBuf>, String>> = LazyLock::new(|| {
-    let mut folders: Vec<_> = env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from).into_iter().collect();
+    let mut folders: Vec<_> = env::var_os("KUBEBUILDER_ASSETS")
+        .map(PathBuf::from)
+        .into_iter()
+        .collect();
     folders.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
-    if !REQUIRED.iter().all(|program| look_in(&folders, program).is_some()) {
+    if !REQUIRED
+        .iter()
+        .all(|program| look_in(&folders, program).is_some())
+    {
         let installed = install(&folders).map_err(|error| format!("{error:#}"))?;
         folders.insert(0, installed);
     }
@@ -45,7 +57,9 @@ pub fn find(program: &str) -> Option<PathBuf> {
 /// Like [`find`], but says that the test is skipped when the program is missing.
 pub fn find_or_skip(program: &str) -> Option<PathBuf> {
     find(program).or_else(|| {
-        skip(&format!("{program} is not on PATH or in KUBEBUILDER_ASSETS"));
+        skip(&format!(
+            "{program} is not on PATH or in KUBEBUILDER_ASSETS"
+        ));
         None
     })
 }
@@ -60,13 +74,18 @@ pub(crate) fn server(program: &str) -> PathBuf {
 }
 
 fn look_in(folders: &[PathBuf], program: &str) -> Option<PathBuf> {
-    let found = folders.iter().map(|folder| folder.join(program)).find(|path| path.is_file())?;
+    let found = folders
+        .iter()
+        .map(|folder| folder.join(program))
+        .find(|path| path.is_file())?;
     std::path::absolute(found).ok()
 }
 
 fn cache() -> PathBuf {
     let home = || env::home_dir().map_or_else(env::temp_dir, |home| home.join(".cache"));
-    env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from).join("hubwright-testbed")
+    env::var_os("XDG_CACHE_HOME")
+        .map_or_else(home, PathBuf::from)
+        .join("hubwright-testbed")
 }
 
 fn install(folders: &[PathBuf]) -> anyhow::Result<PathBuf> {
@@ -79,11 +98,19 @@ fn install(folders: &[PathBuf]) -> anyhow::Result<PathBuf> {
         return Ok(bin);
     }
     let say = |line: String| drop(writeln!(std::io::stderr(), "testbed: {line}"));
-    say(format!("installing etcd and Kubernetes {KUBERNETES} into {}, once", prefix.display()));
-    let installed = ["micromamba", "mamba", "conda"].iter().filter_map(|name| look_in(folders, name)).any(|conda| {
-        let _ = fs::remove_dir_all(&prefix);
-        from_conda_forge(&conda, &prefix).inspect_err(|error| say(format!("{error:#}"))).is_ok()
-    });
+    say(format!(
+        "installing etcd and Kubernetes {KUBERNETES} into {}, once",
+        prefix.display()
+    ));
+    let installed = ["micromamba", "mamba", "conda"]
+        .iter()
+        .filter_map(|name| look_in(folders, name))
+        .any(|conda| {
+            let _ = fs::remove_dir_all(&prefix);
+            from_conda_forge(&conda, &prefix)
+                .inspect_err(|error| say(format!("{error:#}")))
+                .is_ok()
+        });
     if !installed {
         download::install(&download::Mirrors::official(), &bin)?;
     }
@@ -93,12 +120,28 @@ fn install(folders: &[PathBuf]) -> anyhow::Result<PathBuf> {
 
 fn from_conda_forge(conda: &Path, prefix: &Path) -> anyhow::Result<()> {
     let output = tie_to_this_process(&mut Command::new(conda))
-        .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])
+        .args([
+            "create",
+            "--yes",
+            "--quiet",
+            "--override-channels",
+            "--channel",
+            "conda-forge",
+            "--prefix",
+        ])
         .arg(prefix)
-        .args([format!("kubernetes-server={KUBERNETES}"), format!("kubernetes-client={KUBERNETES}")])
+        .args([
+            format!("kubernetes-server={KUBERNETES}"),
+            format!("kubernetes-client={KUBERNETES}"),
+        ])
         .args(["etcd", "kubernetes-helm", "kustomize"])
         .stdin(Stdio::null())
         .output()?;
-    ensure!(output.status.success(), "{} failed: {}", conda.display(), String::from_utf8_lossy(&output.stderr));
+    ensure!(
+        output.status.success(),
+        "{} failed: {}",
+        conda.display(),
+        String::from_utf8_lossy(&output.stderr)
+    );
     Ok(())
 }

@@ -1,0 +1,56 @@
+//! What a run has learnt about its objects, kept for the record whichever way the run ends.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use crate::manifest::{Json, ObjectKey};
+use crate::plan::{Action, Item, Step};
+use crate::release::{Entry, marks};
+
+#[derive(Default)]
+pub(crate) struct ApplyResults {
+    /// The UID and digest of each object that was written.
+    written: RefCell<HashMap<ObjectKey, (String, String)>>,
+    completed: RefCell<HashSet<ObjectKey>>,
+    done: RefCell<HashSet<String>>,
+}
+
+impl ApplyResults {
+    pub(super) fn wrote(&self, key: &ObjectKey, live: &Value) {
+        self.written.borrow_mut().insert(
+            key.clone(),
+            (live.uid().to_owned(), marks::digest(&marks::content(live))),
+        );
+    }
+
+    pub(super) fn written_uid(&self, key: &ObjectKey) -> Option<String> {
+        self.written.borrow().get(key).map(|(uid, _)| uid.clone())
+    }
+
+    pub(super) fn saw_complete(&self, job: &ObjectKey) {
+        self.completed.borrow_mut().insert(job.clone());
+    }
+
+    pub(super) fn finished(&self, step: &Step) {
+        self.done.borrow_mut().insert(step.name.clone());
+    }
+
+    pub fn is_done(&self, step: &Step) -> bool {
+        self.done.borrow().contains(&step.name)
+    }
+
+    /// The item's entry as things stand. Until it is written it has no digests, so a later run cannot skip it.
+    pub fn entry(&self, item: &Item) -> Entry {
+        let mut entry = item.entry.clone();
+        if let Some((uid, held)) = self.written.borrow().get(&item.key) {
+            (entry.uid, entry.live_hash) = (Some(uid.clone()), held.clone());
+        } else if item.action != Action::Unchanged {
+            (entry.applied_hash, entry.live_hash) = Default::default();
+        }
+        entry.completed = (entry.completed && item.action == Action::Unchanged)
+            || self.completed.borrow().contains(&item.key);
+        entry
+    }
+}

@@ -1,0 +1,102 @@
+//! What is wrong, how we know, and what to do: the one shape of every check and diagnosis.
+
+use serde::Serialize;
+
+use crate::identity::{ObjectKey, Origin};
+
+/// In preflight, `Certain` refuses the install and `MayHeal` is a warning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Severity {
+    Certain,
+    MayHeal,
+    Note,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct Finding {
+    /// Stable, and a heading in `docs/findings.md`.
+    pub id: &'static str,
+    #[serde(rename = "outlook")]
+    pub severity: Severity,
+    pub subject: Option<ObjectKey>,
+    pub origin: Option<Origin>,
+    /// One sentence.
+    pub cause: String,
+    /// Printed line by line as given, so a chain can draw itself with `└`.
+    pub evidence: Vec<String>,
+    /// May span lines. A command to paste goes on a line of its own, indented by two spaces.
+    pub fix: Option<String>,
+    /// Other objects with the same cause.
+    pub also: Vec<ObjectKey>,
+    /// What is held up by this cause, one sentence each.
+    pub consequences: Vec<String>,
+    /// Only for words: JSON and annotations keep each finding, with its own line of the manifests.
+    #[serde(skip)]
+    pub series: Option<Box<Series>>,
+}
+
+/// How to say a finding together with others that differ from it only in one name.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Series {
+    /// Follows their number, as in `7 images do not exist.`
+    pub sentence: &'static str,
+    pub name: String,
+    /// The evidence that stands for all of them.
+    pub answer: String,
+    /// Where one member's fix would not suit the others.
+    pub fix: Option<&'static str>,
+}
+
+impl Finding {
+    pub fn new(id: &'static str, severity: Severity, cause: impl Into<String>) -> Self {
+        Self {
+            id,
+            severity,
+            subject: None,
+            origin: None,
+            cause: cause.into(),
+            evidence: Vec::new(),
+            fix: None,
+            also: Vec::new(),
+            consequences: Vec::new(),
+            series: None,
+        }
+    }
+
+    pub fn certain(id: &'static str, cause: impl Into<String>) -> Self {
+        Self::new(id, Severity::Certain, cause)
+    }
+
+    pub fn may_heal(id: &'static str, cause: impl Into<String>) -> Self {
+        Self::new(id, Severity::MayHeal, cause)
+    }
+
+    pub fn note(id: &'static str, cause: impl Into<String>) -> Self {
+        Self::new(id, Severity::Note, cause)
+    }
+
+    pub fn about(mut self, subject: ObjectKey) -> Self {
+        self.subject = Some(subject);
+        self
+    }
+
+    pub fn at(mut self, origin: impl Into<Option<Origin>>) -> Self {
+        self.origin = origin.into();
+        self
+    }
+
+    pub fn evidence(mut self, line: impl Into<String>) -> Self {
+        self.evidence.push(line.into());
+        self
+    }
+
+    pub fn fix(mut self, fix: impl Into<String>) -> Self {
+        self.fix = Some(fix.into());
+        self
+    }
+
+    pub fn is_certain(&self) -> bool {
+        self.severity == Severity::Certain
+    }
+}

@@ -1,0 +1,33 @@
+//! Pure knowledge of Kubernetes. Nothing here reads a cluster or a clock.
+//!
+//! Objects stay JSON on their way to the server. Rules read them through the small views here, so that a misspelt
+//! path cannot compile.
+
+// Until every rule reads through the views.
+#![allow(dead_code, unused_imports)]
+
+mod condition;
+mod container;
+mod container_status;
+pub(crate) mod kinds;
+mod node;
+pub(crate) mod pod;
+mod pvc;
+pub(crate) mod quantity;
+pub(crate) mod rbac;
+pub(crate) mod readiness;
+mod references;
+pub(crate) mod scheduling;
+pub(crate) mod selector;
+mod service;
+mod workload;
+
+pub(crate) use condition::Condition;
+pub(crate) use container::{Container, ContainerPort, EnvVar, VolumeMount};
+pub(crate) use container_status::{ContainerStatus, Termination, Waiting};
+pub(crate) use node::Node;
+pub(crate) use pod::Pod;
+pub(crate) use pvc::Pvc;
+pub(crate) use references::Reference;
+pub(crate) use service::{Service, ServicePort};
+pub(crate) use workload::Workload;

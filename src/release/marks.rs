@@ -1,0 +1,49 @@
+//! The annotations by which an object says which install it belongs to, and the digests that notice changes.
+
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::manifest::Json;
+use crate::stack::InstallId;
+
+pub(crate) const OWNER: &str = "hubwright/install";
+/// On a namespace that an install made. No other namespace is ever deleted.
+pub(crate) const MADE_BY_US: &str = "hubwright/created";
+const SHARER: &str = "shared.hubwright/";
+
+/// A shared object has one of these for each install that uses it.
+pub(crate) fn sharer(id: &InstallId) -> String {
+    format!("{SHARER}{}", digest(&id.to_string().into()))
+}
+
+pub(crate) fn sharers(live: &Value) -> impl Iterator<Item = &str> {
+    live.entries("metadata.annotations")
+        .filter(|(key, _)| key.starts_with(SHARER))
+        .filter_map(|(_, id)| id.as_str())
+}
+
+pub(crate) fn digest(value: &Value) -> String {
+    let mut hasher = Sha256::new();
+    // Writing to a hasher cannot fail.
+    let _ = serde_json::to_writer(&mut hasher, value);
+    format!("{:.16x}", hasher.finalize())
+}
+
+/// What is left of a live object without the parts that change by themselves.
+pub(crate) fn content(live: &Value) -> Value {
+    let mut content = live.clone();
+    content.remove("status");
+    for field in [
+        "managedFields",
+        "resourceVersion",
+        "generation",
+        "creationTimestamp",
+        "selfLink",
+    ] {
+        content.map_mut("metadata").remove(field);
+    }
+    content
+        .map_mut("metadata.annotations")
+        .remove("deployment.kubernetes.io/revision");
+    content
+}

@@ -1,0 +1,242 @@
+//! The record of an install, and how it is stored in a Secret. Every later release must read what this one writes.
+
+use std::collections::BTreeMap;
+use std::io::{Read, Write};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::failure::{Exit, Failure, Result};
+use crate::finding::Finding;
+use crate::manifest::{Json, ObjectKey};
+use crate::stack::{InstallId, ReadyRule};
+
+const FORMAT: u32 = 1;
+const FORMAT_ANNOTATION: &str = "hubwright/format";
+/// On every record, with the install's name as its value.
+pub(crate) const LABEL: &str = "hubwright/record";
+/// The API server's limit on a Secret's data.
+const MAX_STORED_BYTES: usize = 1 << 20;
+const MAX_UNPACKED_BYTES: u64 = 64 << 20;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Record {
+    pub id: InstallId,
+    pub version: Option<String>,
+    pub source: String,
+    pub state: State,
+    pub ever_succeeded: bool,
+    pub updated: Timestamp,
+    pub values: BTreeMap<String, Value>,
+    pub objects: Vec<Entry>,
+    /// The bundle's own rules, so that `status` judges as `install` did.
+    pub ready: Vec<ReadyRule>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum State {
+    /// Also what a killed run leaves.
+    #[default]
+    Installing,
+    Ready,
+    /// Applied with `--no-wait`.
+    Applied,
+    Failed,
+    Uninstalling,
+    /// Uninstalled without `--purge`. The record stays for the data that stayed, and the passwords that open it.
+    Uninstalled,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    #[serde(flatten)]
+    pub key: ObjectKey,
+    pub component: String,
+    /// Absent until the object has been seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    /// It existed before this install.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adopted: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hook: bool,
+    /// It left the source, and stays only because deleting it takes `--purge`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(rename = "retired")]
+    pub orphaned: bool,
+    /// A Job that was seen to finish, and may therefore be absent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub completed: bool,
+    /// Of the object as it was sent.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    #[serde(rename = "sent")]
+    pub applied_hash: String,
+    /// Of the object as the server then held it. While both digests match, there is nothing to apply.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    #[serde(rename = "held")]
+    pub live_hash: String,
+}
+
+impl Entry {
+    pub fn new(key: ObjectKey, component: &str) -> Self {
+        let (applied_hash, live_hash) = Default::default();
+        let component = component.to_owned();
+        Self {
+            key,
+            component,
+            uid: None,
+            adopted: false,
+            hook: false,
+            orphaned: false,
+            completed: false,
+            applied_hash,
+            live_hash,
+        }
+    }
+}
+
+pub(crate) fn secret_name(install: &str) -> String {
+    format!("hubwright.{install}")
+}
+
+impl Record {
+    pub fn to_secret(&self) -> Result<Value> {
+        let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::new(3));
+        let text = serde_json::to_vec(self).map_err(std::io::Error::from);
+        let packed = text
+            .and_then(|text| packer.write_all(&text))
+            .and_then(|()| packer.finish());
+        let packed = packed
+            .ok()
+            .filter(|packed| packed.len() < MAX_STORED_BYTES)
+            .ok_or_else(|| {
+                Failure::bad_input(format!(
+                    "The record of {} would be larger than the 1 MiB that a Secret holds.",
+                    self.id
+                ))
+                .fix("Split the stack into several installs, or pass smaller values.")
+            })?;
+        Ok(json!({
+            "apiVersion": "v1", "kind": "Secret", "type": LABEL,
+            "metadata": {
+                "name": secret_name(&self.id.name), "namespace": self.id.namespace,
+                "labels": {LABEL: self.id.name}, "annotations": {FORMAT_ANNOTATION: FORMAT.to_string()},
+            },
+            "data": {"record": BASE64.encode(packed)},
+        }))
+    }
+
+    pub fn from_secret(secret: &Value) -> Result<Self> {
+        let key = ObjectKey::of(secret);
+        let refuse =
+            |finding: Finding| Failure::from_finding(Exit::Refused, finding.about(key.clone()));
+        if let Some(format) = secret
+            .annotation(FORMAT_ANNOTATION)
+            .and_then(|format| format.parse::<u64>().ok())
+            && format > FORMAT.into()
+        {
+            let cause = format!(
+                "A newer hubwright wrote this record, in format {format}; this one reads up to {FORMAT}."
+            );
+            return Err(refuse(
+                Finding::certain("record-too-new", cause).fix("Upgrade hubwright."),
+            ));
+        }
+        let mut record = Self::unpack(secret.text("data.record")).ok_or_else(|| {
+            let fix = format!(
+                "Restore it from a backup, or delete it and install again, which adopts the objects:\n  kubectl delete {}",
+                key.kubectl_words()
+            );
+            refuse(Finding::certain("record-unreadable", "The record of this install cannot be read.").fix(fix))
+        })?;
+        // A record that was copied elsewhere must not lead anyone to write where it came from.
+        let name = secret
+            .name()
+            .strip_prefix(&secret_name(""))
+            .unwrap_or(secret.name());
+        record.id = InstallId {
+            namespace: secret.namespace().unwrap_or_default().to_owned(),
+            name: name.to_owned(),
+        };
+        Ok(record)
+    }
+
+    fn unpack(encoded: &str) -> Option<Self> {
+        let mut text = Vec::new();
+        flate2::read::GzDecoder::new(BASE64.decode(encoded).ok()?.as_slice())
+            .take(MAX_UNPACKED_BYTES)
+            .read_to_end(&mut text)
+            .ok()?;
+        serde_json::from_slice(&text).ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::release::marks;
+
+    fn fixture() -> Value {
+        let text = include_bytes!("../../tests/fixtures/record-format-1.yaml");
+        let mut secret = crate::manifest::parse_values("fixture", text)
+            .unwrap()
+            .remove(0);
+        secret.set("metadata.namespace", "shop");
+        secret
+    }
+
+    #[test]
+    fn format_1_opens_whole() {
+        let record = Record::from_secret(&fixture()).unwrap();
+        let packed = BASE64.decode(fixture().text("data.record")).unwrap();
+        let stored: Value =
+            serde_json::from_reader(flate2::read::GzDecoder::new(packed.as_slice())).unwrap();
+        assert_eq!(json!(record), stored);
+        assert_eq!(
+            Record::from_secret(&record.to_secret().unwrap()).unwrap(),
+            record
+        );
+    }
+
+    #[test]
+    fn the_most_objects_allowed_fit_in_a_secret() {
+        let random = |seed: usize| marks::digest(&json!(seed));
+        let entry = |n: usize| Entry {
+            uid: Some(random(4 * n) + &random(4 * n + 1)),
+            applied_hash: random(4 * n + 2),
+            live_hash: random(4 * n + 3),
+            ..Entry::new(
+                ObjectKey::new(
+                    "",
+                    "ConfigMap",
+                    Some("shop"),
+                    &format!("page-{}", random(50_000 + n)),
+                ),
+                "web",
+            )
+        };
+        assert!(
+            Record {
+                objects: (0..10_000).map(entry).collect(),
+                ..Record::default()
+            }
+            .to_secret()
+            .is_ok()
+        );
+    }
+
+    #[test]
+    fn a_damaged_record_is_refused() {
+        let mut secret = fixture();
+        secret.set("data.record", "H4sIAAAA");
+        assert_eq!(
+            Record::from_secret(&secret).unwrap_err().findings[0].id,
+            "record-unreadable"
+        );
+    }
+}
