@@ -5,11 +5,11 @@ use tokio::sync::watch;
 
 use crate::cluster::Cluster;
 use crate::deadline::Backoff;
+use crate::deletion::DeleteTarget;
 use crate::diagnose::Scope;
 use crate::event::{Change, Event, StepState};
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
-use crate::plan::DeleteTarget;
 use crate::wait::{self, Applying, Goal, Target, Wait};
 
 /// Reports under the step's name, and leaves ending the step to the caller. Finalizers are waited for, never removed.
@@ -33,11 +33,11 @@ pub(crate) async fn remove(
             .await?;
         let gone = |doomed: &DeleteTarget| {
             Target::new(
-                &doomed.resource,
-                doomed.key.namespace.as_deref(),
-                &doomed.key.name,
+                doomed.resource(),
+                doomed.key().namespace.as_deref(),
+                &doomed.key().name,
             )
-            .with_goal(Goal::Gone(Some(doomed.uid.clone())))
+            .with_goal(Goal::Gone(Some(doomed.uid().to_owned())))
         };
         let (_nothing_to_apply, applying) = watch::channel(Applying::default());
         Wait::open(
@@ -52,7 +52,7 @@ pub(crate) async fn remove(
         .await?;
         for doomed in phase {
             cluster.events().emit(Event::Object {
-                key: doomed.key.clone(),
+                key: doomed.key().clone(),
                 change: Change::Deleted,
             });
         }
@@ -60,19 +60,30 @@ pub(crate) async fn remove(
     Ok(())
 }
 
-async fn delete(
+/// Asks for one deletion without waiting for it, and says whether there was anything to delete.
+pub(crate) async fn request_deletion(
     cluster: &Cluster,
-    DeleteTarget { resource, key, uid }: &DeleteTarget,
-) -> Result<()> {
+    target: &DeleteTarget,
+) -> crate::cluster::ApiResult<bool> {
+    let key = target.key();
+    cluster
+        .delete(
+            target.resource(),
+            key.namespace.as_deref(),
+            &key.name,
+            Some(target.uid()),
+        )
+        .await
+}
+
+async fn delete(cluster: &Cluster, target: &DeleteTarget) -> Result<()> {
+    let key = target.key();
     let patience = cluster
         .deadline()
         .within(std::time::Duration::from_secs(30));
     let mut backoff = Backoff::up_to(std::time::Duration::from_secs(1));
     loop {
-        match cluster
-            .delete(resource, key.namespace.as_deref(), &key.name, Some(uid))
-            .await
-        {
+        match request_deletion(cluster, target).await {
             Ok(_) => return Ok(()),
             Err(error) if error.is_transient() || error.code == 401 => return Err(error.into()),
             // A webhook may be restarting, or refuse until a neighbour in the same phase has gone.

@@ -9,7 +9,7 @@ mod write;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 
-pub(crate) use delete::remove;
+pub(crate) use delete::{remove, request_deletion};
 pub(crate) use results::ApplyResults;
 pub(crate) use targets::{rule_for, targets_of_rules};
 

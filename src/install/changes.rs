@@ -46,11 +46,11 @@ impl Summary {
         let kept = removal
             .kept
             .iter()
-            .chain(removal.released.iter().map(|shared| &shared.key));
+            .chain(removal.released.iter().map(|shared| shared.key()));
         Self(
             removal
                 .doomed()
-                .map(|doomed| (doomed.key.clone(), Change::Deleted))
+                .map(|doomed| (doomed.key().clone(), Change::Deleted))
                 .chain(kept.map(|key| (key.clone(), Change::Kept)))
                 .collect(),
         )

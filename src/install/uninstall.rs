@@ -4,11 +4,12 @@ use serde_json::json;
 
 use crate::apply;
 use crate::cluster::{Cluster, Resource};
+use crate::deletion::DeleteTarget;
 use crate::diagnose::Scope;
 use crate::event::{Change, Event, StepState};
 use crate::failure::{Failure, Result};
 use crate::manifest::{Json, ObjectKey};
-use crate::plan::{DeleteTarget, Removal};
+use crate::plan::Removal;
 use crate::release::{Entry, Lock, Record, State, marks, store};
 use crate::stack::InstallId;
 use crate::{text, wait};
@@ -83,7 +84,7 @@ impl Uninstall {
         // Claims that a StatefulSet made can be found only while it exists, so they are listed before it goes.
         let claims = removal
             .doomed()
-            .map(|doomed| &doomed.key)
+            .map(|doomed| doomed.key())
             .chain(&removal.kept)
             .filter(|key| key.is("", &Resource::CLAIMS.kind));
         for key in claims.filter(|key| self.record.objects.iter().all(|entry| entry.key != **key)) {
@@ -109,8 +110,9 @@ impl Uninstall {
             .iter()
             .map(|entry| (entry.key.clone(), None))
             .collect();
-        let is_home =
-            |doomed: &DeleteTarget| doomed.key.is_namespace() && doomed.key.name == id.namespace;
+        let is_home = |doomed: &DeleteTarget| {
+            doomed.key().is_namespace() && doomed.key().name == id.namespace
+        };
         let away_from_home = removal.phases.iter().map(|phase| {
             phase
                 .iter()
@@ -170,7 +172,7 @@ async fn spare_namespaces_in_use(
     let Some(namespaces) = removal
         .phases
         .last_mut()
-        .filter(|phase| phase.iter().any(|doomed| doomed.key.is_namespace()))
+        .filter(|phase| phase.iter().any(|doomed| doomed.key().is_namespace()))
     else {
         return Ok(());
     };
@@ -194,7 +196,7 @@ async fn spare_namespaces_in_use(
     };
     removal
         .released
-        .extend(namespaces.extract_if(.., |doomed| in_use(&doomed.key.name)));
+        .extend(namespaces.extract_if(.., |doomed| in_use(&doomed.key().name)));
     Ok(())
 }
 
@@ -205,7 +207,8 @@ pub(super) async fn release_shared(
     shared: &[DeleteTarget],
 ) -> Result<()> {
     let patch = json!({"metadata": {"annotations": {marks::sharer(id): null}}});
-    for DeleteTarget { resource, key, .. } in shared {
+    for target in shared {
+        let (resource, key) = (target.resource(), target.key());
         match cluster
             .merge_patch(resource, key.namespace.as_deref(), &key.name, &patch)
             .await

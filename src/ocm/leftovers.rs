@@ -6,22 +6,18 @@ use serde_json::Value;
 
 use super::{HUB, KLUSTERLET, NAMESPACE, Side, all};
 use crate::cluster::{Cluster, Filter, Resource};
+use crate::deletion::DeleteTarget;
 use crate::diagnose::Scope;
 use crate::event::{Change, Event, StepState};
 use crate::failure::Result;
 use crate::finding::Finding;
 use crate::manifest::{Json, ObjectKey};
-use crate::plan::DeleteTarget;
 use crate::{apply, release, text, wait};
 
 const PULL_SECRET: &str = "open-cluster-management-image-pull-credentials";
 
 pub(super) fn doom(resource: &Resource, object: &Value) -> DeleteTarget {
-    DeleteTarget {
-        resource: resource.clone(),
-        key: ObjectKey::of(object),
-        uid: object.uid().to_owned(),
-    }
+    DeleteTarget::new(resource, object, "")
 }
 
 /// Collects those of the named objects that exist.
@@ -67,22 +63,25 @@ pub(super) async fn remove(
     }
     let events = cluster.events();
     let names = match doomed.as_slice() {
-        [only] => only.key.to_string(),
+        [only] => only.key().to_string(),
         several => text::count(several.len(), "object"),
     };
     if dry_run {
-        doomed.into_iter().for_each(|DeleteTarget { key, .. }| {
-            events.emit(Event::Object {
-                key,
-                change: Change::Deleted,
-            })
-        });
+        doomed
+            .iter()
+            .map(|target| target.key().clone())
+            .for_each(|key| {
+                events.emit(Event::Object {
+                    key,
+                    change: Change::Deleted,
+                })
+            });
         events.step(step, StepState::Skipped, format!("would delete {names}"));
         return Ok(());
     }
     let scope: Scope = doomed
         .iter()
-        .map(|doomed| (doomed.key.clone(), None))
+        .map(|doomed| (doomed.key().clone(), None))
         .collect();
     apply::remove(cluster, step, &[doomed], &scope, wait::Options::default()).await?;
     events.step(step, StepState::Done, format!("deleted {names}"));
@@ -141,7 +140,7 @@ pub(super) async fn purge(
     let known = [&running, &rest, &definition]
         .into_iter()
         .flat_map(|found| &found.objects);
-    let mut going: Vec<ObjectKey> = known.map(|doomed| doomed.key.clone()).collect();
+    let mut going: Vec<ObjectKey> = known.map(|doomed| doomed.key().clone()).collect();
     if going.is_empty() {
         return Ok(false);
     }

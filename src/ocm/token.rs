@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 use super::leftovers::Leftovers;
 use super::{NAMESPACE, secret_text};
 use crate::cluster::{Cluster, Filter, Request, Resource};
+use crate::deletion::DeleteTarget;
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
 use crate::manifest::Json;
-use crate::plan::DeleteTarget;
 use crate::{redact, text};
 
 pub(super) const ACCOUNT: &str = "agent-registration-bootstrap";

@@ -8,10 +8,10 @@ use super::leftovers::{self, Leftovers};
 use super::{APPLIED_WORKS, CLUSTER_CLAIMS, KLUSTERLET, KLUSTERLETS, MANAGED_CLUSTERS, NAMESPACE};
 use super::{accept, all, csr, made_by_us, refusal, require_hub, secret_text};
 use crate::cluster::{Cluster, Filter, Kubeconfigs, Resource};
+use crate::deletion::DeleteTarget;
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
 use crate::manifest::Json;
-use crate::plan::DeleteTarget;
 use crate::text;
 
 /// On a ManagedCluster, which cluster runs its agent. Names are chosen by people, and may be used twice.

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde_json::Value;
 
 pub(crate) use diff_live::read_live;
-pub(crate) use removal::{DeleteTarget, Removal, holds_data};
+pub(crate) use removal::{Removal, holds_data};
 pub(crate) use stage::Stage;
 
 use crate::cluster::{ApiError, Cluster, Resource};

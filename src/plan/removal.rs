@@ -6,18 +6,11 @@ use serde_json::Value;
 
 use super::{Stage, read_live};
 use crate::cluster::{Cluster, Filter, Resource};
+use crate::deletion::DeleteTarget;
 use crate::failure::Result;
 use crate::manifest::{Json, ObjectKey};
 use crate::release::{Entry, marks};
 use crate::stack::InstallId;
-
-#[derive(Clone, Debug)]
-pub(crate) struct DeleteTarget {
-    pub resource: Resource,
-    pub key: ObjectKey,
-    /// A namesake with another UID is left alone.
-    pub uid: String,
-}
 
 #[derive(Default)]
 pub(crate) struct Removal {
@@ -134,11 +127,7 @@ impl Removal {
             let Some(live) = live.map_err(|error| refusal = Some(error)).ok().flatten() else {
                 return;
             };
-            let doomed = DeleteTarget {
-                resource: resource.clone(),
-                key: entry.key.clone(),
-                uid: live.uid().to_owned(),
-            };
+            let doomed = DeleteTarget::new(resource, &live, "");
             match fate(entry, &live, id, purge) {
                 PruneAction::Delete => {
                     phases
@@ -156,16 +145,16 @@ impl Removal {
         refusal.map_or(Ok(()), Err)?;
         for claim in claims_of(cluster, &sets).await {
             if purge {
-                phases.entry(phase(&claim.key, 0)).or_default().push(claim);
+                phases.entry(phase(claim.key(), 0)).or_default().push(claim);
             } else {
-                removal.kept.push(claim.key);
+                removal.kept.push(claim.key().clone());
             }
         }
         removal.phases = phases.into_values().collect();
         removal
             .phases
             .iter_mut()
-            .for_each(|phase| phase.sort_by(|a, b| a.key.cmp(&b.key)));
+            .for_each(|phase| phase.sort_by(|a, b| a.key().cmp(b.key())));
         removal.kept.sort();
         Ok(removal)
     }
@@ -198,11 +187,7 @@ async fn claims_of(cluster: &Cluster, sets: &[Value]) -> Vec<DeleteTarget> {
             .list(&Resource::CLAIMS, set.namespace(), &Filter::ALL)
             .await
             .unwrap_or_default();
-        let doomed = |claim: &Value| DeleteTarget {
-            resource: Resource::CLAIMS,
-            key: ObjectKey::of(claim),
-            uid: claim.uid().to_owned(),
-        };
+        let doomed = |claim: &Value| DeleteTarget::new(&Resource::CLAIMS, claim, "");
         made.extend(claims.iter().filter(is_made).map(doomed));
     }
     made

@@ -1,7 +1,9 @@
 //! Tests that run the real binary, in one executable so that it is linked once and shares one cluster.
 
 mod catalog;
+mod charts;
 mod connecting;
+mod deleting;
 mod diagnosis;
 mod edges;
 mod faults;
@@ -12,7 +14,11 @@ mod layers;
 mod ocm;
 mod owning;
 mod preflight;
+mod ready;
+mod secrets;
 mod shell_habits;
 mod sources;
 pub mod support;
 mod testbed;
+mod upgrades;
+mod wiring;

@@ -2,6 +2,7 @@
 
 mod built_in;
 mod custom;
+mod ocm;
 pub(crate) mod related;
 
 use serde_json::Value;
@@ -53,6 +54,9 @@ pub(crate) fn judge(
     rule: Option<&ReadyRule>,
     expectation: &Expectation,
 ) -> Readiness {
+    if let Some(readiness) = ocm::judge(live) {
+        return readiness;
+    }
     let rule = rule.filter(|rule| {
         !rule.conditions.is_empty() || !rule.fields.is_empty() || !kinds::is_built_in(live.group())
     });

@@ -1,0 +1,1 @@
+//! What `clean`, `unjoin` and the commands for works and add-ons may delete.

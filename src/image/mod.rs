@@ -1,0 +1,1 @@
+//! Image references, rewriting them, and asking registries about them.

@@ -1,0 +1,1 @@
+//! Files, downloads, archives, mirrors and the catalog.

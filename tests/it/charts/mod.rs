@@ -1,0 +1,1 @@
+//! Charts behave as under Helm.

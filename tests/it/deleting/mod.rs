@@ -1,0 +1,1 @@
+//! What is deleted, what is kept, and how both are told.

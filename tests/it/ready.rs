@@ -1,0 +1,1 @@
+//! `install`, `wait` and `status` agree on what is ready.

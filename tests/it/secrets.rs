@@ -1,0 +1,1 @@
+//! No secret is printed, and nothing else is altered.

@@ -1,0 +1,1 @@
+//! An upgrade ends where a fresh install would.

@@ -1,0 +1,1 @@
+//! Wiring that is plainly broken is a warning.
