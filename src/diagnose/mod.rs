@@ -12,6 +12,7 @@ mod rules;
 mod survey;
 #[cfg(test)]
 mod tests;
+pub(crate) mod wiring;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;

@@ -1,5 +1,6 @@
 //! The rules, on evidence captured from a real cluster and on variations of it.
 
+mod cluster;
 mod operators;
 mod pods;
 mod world;

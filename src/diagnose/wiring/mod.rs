@@ -1,0 +1,1 @@
+//! Wiring that is plainly broken, although every pod may be ready.

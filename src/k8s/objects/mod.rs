@@ -1,0 +1,1 @@
+//! Views of the other built-in kinds that diagnosis reads.
