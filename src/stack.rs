@@ -1,4 +1,4 @@
-//! What is to be installed, after rendering: the output of `bundle` and the input of `plan`.
+//! What is to be installed, after rendering: the output of `render` and the input of `plan`.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -41,6 +41,68 @@ pub(crate) struct Stack {
     /// What loading noticed: a duplicate key, a hook that will not run.
     pub findings: Vec<Finding>,
     pub notes: Option<String>,
+    pub reading: Reading,
+}
+
+/// Where a stack was read from. It is recorded, so that the next run can tell a removal from an accident.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(crate) struct Provenance {
+    pub form: SourceForm,
+    /// The first source, as an absolute path or an address. A pipe has none.
+    pub location: Option<String>,
+    pub recursive: bool,
+    /// How many files of each name had content. Folders are left out, since a checkout may move between runs.
+    pub files: BTreeMap<String, usize>,
+    /// Installed by another bundle's `use`, and not by the user.
+    pub used: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum SourceForm {
+    #[default]
+    Manifests,
+    Kustomization,
+    Chart,
+    Bundle,
+}
+
+/// What this run saw and assumed while it read a stack.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Reading {
+    pub provenance: Provenance,
+    /// No `--name` was given.
+    pub name_was_guessed: bool,
+    /// No `-n` was given, and the namespace is only where an install of this name was found.
+    pub namespace_was_guessed: bool,
+    /// The files that held nothing.
+    pub empty_files: Vec<String>,
+    /// Folders below the source hold manifests, and `-R` was not given.
+    pub skipped_subfolders: bool,
+    /// `--only` or `--skip` left a component out.
+    pub narrowed: bool,
+    /// The names of the values that this run generated.
+    pub generated: Vec<String>,
+}
+
+impl Reading {
+    pub fn saw_file(&mut self, path: &str) {
+        let name = file_name(path).to_owned();
+        *self.provenance.files.entry(name).or_default() += 1;
+    }
+
+    /// An empty file that had content when `earlier` was recorded.
+    pub fn emptied_since(&self, earlier: &Provenance) -> Option<&String> {
+        self.empty_files.iter().find(|path| {
+            let name = file_name(path);
+            self.provenance.files.get(name) < earlier.files.get(name)
+        })
+    }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
 }
 
 impl Stack {

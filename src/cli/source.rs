@@ -215,6 +215,8 @@ fn recorded(record: Record) -> Recorded {
         namespace: record.id.namespace,
         values: record.values,
         components: entries.map(|entry| entry.component).collect(),
+        source: record.source,
+        used: record.provenance.map(|provenance| provenance.used),
         ever_succeeded: installed && record.ever_succeeded,
     }
 }

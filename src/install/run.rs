@@ -225,6 +225,7 @@ impl Prepared {
                 .chain(leftovers)
                 .collect(),
             ready,
+            provenance: None,
         }
     }
 

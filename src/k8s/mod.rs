@@ -12,6 +12,7 @@ mod container_status;
 pub(crate) mod kinds;
 mod node;
 pub(crate) mod objects;
+pub(crate) mod ocm;
 pub(crate) mod pod;
 pub(crate) mod policy;
 mod pvc;

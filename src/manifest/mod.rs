@@ -14,7 +14,7 @@ mod write;
 pub(crate) use document::Rendered;
 pub(crate) use encoding::decode;
 pub(crate) use object::Object;
-pub(crate) use read::{MAX_BYTES, Reader, parse, parse_values, too_large};
+pub(crate) use read::{FileRead, MAX_BYTES, Reader, parse, parse_values, too_large};
 pub(crate) use write::{to_yaml, to_yaml_documents};
 
 // They live below `finding`, which this module imports, but whoever handles objects finds them here.

@@ -18,9 +18,16 @@ const MAX_OBJECTS: usize = 10_000;
 pub(crate) struct Reader {
     /// What was noticed so far, for the caller to take.
     pub findings: Vec<Finding>,
+    /// The files read so far, apart from templates, for the caller to take.
+    pub reading: Vec<FileRead>,
     bytes: usize,
     objects: usize,
     spent: Spent,
+}
+
+pub(crate) struct FileRead {
+    pub path: String,
+    pub is_empty: bool,
 }
 
 /// The objects of one manifest on its own.
@@ -151,6 +158,12 @@ impl Reader {
                 );
             }
             None => {}
+        }
+        if rendered.is_none() {
+            self.reading.push(FileRead {
+                path: file.to_owned(),
+                is_empty: objects.is_empty(),
+            });
         }
         self.objects += objects.len();
         self.findings.extend(findings);

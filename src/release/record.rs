@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
 use crate::manifest::{Json, ObjectKey};
-use crate::stack::{InstallId, ReadyRule};
+use crate::stack::{InstallId, Provenance, ReadyRule};
 
 const FORMAT: u32 = 1;
 const FORMAT_ANNOTATION: &str = "hubwright/format";
@@ -35,6 +35,9 @@ pub(crate) struct Record {
     pub objects: Vec<Entry>,
     /// The bundle's own rules, so that `status` judges as `install` did.
     pub ready: Vec<ReadyRule>,
+    /// As of the last run that read the whole source. Early records have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provenance: Option<Provenance>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -12,9 +12,9 @@ use super::spec::{self, Bundle, ChartSpec, ComponentSpec, Type, Unless};
 use super::template::Templates;
 use super::values::{self, Givens};
 use super::{Fact, Purpose, Recorded, Setting, catalog, edit, hooks, invalid, tool};
-use crate::failure::Result;
+use crate::failure::{Exit, Failure, Result};
 use crate::manifest::Object;
-use crate::stack::{Component, InstallId, Stack};
+use crate::stack::{Component, InstallId, Provenance, Reading, SourceForm, Stack};
 use crate::text;
 
 const MAX_NESTING: usize = 8;
@@ -122,6 +122,7 @@ impl Loader<'_> {
             is_outermost,
         };
 
+        self.note_blank_files(&scope.folder);
         self.open_bundles.push(bundle.name.clone());
         let components = self.components(&scope, &file, &bundle).await?;
         self.open_bundles.pop();
@@ -156,6 +157,15 @@ impl Loader<'_> {
             components,
             requires: bundle.requires.clone(),
             values: values.to_record,
+            reading: Reading {
+                provenance: Provenance {
+                    form: SourceForm::Bundle,
+                    used: !is_outermost,
+                    ..Provenance::default()
+                },
+                generated: values.generated,
+                ..Reading::default()
+            },
             notes: printed(&bundle.notes)?.filter(|notes| !notes.trim().is_empty()),
             ..Stack::default()
         };
@@ -365,14 +375,22 @@ impl Loader<'_> {
                 },
             )
             .await?;
-        let is_ours = record.is_some_and(|record| !record.components.is_empty());
-        component.skipped = self.present_already(spec, is_ours).await?;
+        let installed = record.filter(|record| !record.components.is_empty());
+        component.skipped = match installed {
+            Some(record) if made_by_user(&record, &bundle, scope) => {
+                Some(self.leave_to_user(spec, &bundle, &record).await?)
+            }
+            Some(_) => None,
+            None => self.present_already(spec, false).await?,
+        };
         if component.skipped.is_some() {
             return Ok(());
         }
         let own_findings = std::mem::take(&mut self.reader.findings);
+        let own_files = std::mem::take(&mut self.reader.reading);
         let stack = Box::pin(self.bundle(folder, call)).await?;
         self.reader.findings = own_findings;
+        self.reader.reading = own_files;
         let reasons: Option<Vec<_>> = stack
             .components
             .iter()
@@ -383,6 +401,28 @@ impl Loader<'_> {
             .insert(key, (stack.id.clone(), component.skipped.clone()));
         component.uses = component.skipped.is_none().then(|| Box::new(stack));
         Ok(())
+    }
+
+    /// Why a `use` leaves the user's own install of that bundle as it is. Refuses if `unless` shows that it will not do.
+    async fn leave_to_user(
+        &self,
+        spec: &ComponentSpec,
+        bundle: &Bundle,
+        record: &Recorded,
+    ) -> Result<String> {
+        let (name, namespace) = (&bundle.name, &record.namespace);
+        if spec.unless.is_none() || self.present_already(spec, false).await?.is_some() {
+            return Ok(format!("you installed {name} in {namespace} yourself"));
+        }
+        let message = format!(
+            "The component {} needs {name}, and the install of that name in {namespace} does not supply it.",
+            spec.name
+        );
+        let status = text::shell_words(["status", name, "-n", namespace]);
+        Err(Failure::new(Exit::Refused, message).fix(format!(
+            "A bundle never changes an install that you made. Mend or uninstall it, or add --skip {}. To see its state:\n  hubwright {status}",
+            text::shell(&spec.name)
+        )))
     }
 
     async fn chart_objects(
@@ -480,6 +520,14 @@ impl Loader<'_> {
             });
         }
         Ok(objects)
+    }
+}
+
+fn made_by_user(record: &Recorded, bundle: &Bundle, user: &Scope) -> bool {
+    match record.used {
+        Some(used) => !used,
+        // An early record of a `use` has the bundle's name as its source, and a bundle that has never run made none.
+        None => record.source != bundle.name || user.record.is_none(),
     }
 }
 

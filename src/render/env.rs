@@ -20,6 +20,9 @@ pub(crate) struct Recorded {
     /// Those that have objects on record.
     pub components: BTreeSet<String>,
     pub ever_succeeded: bool,
+    pub source: String,
+    /// Whether another bundle's `use` made it. Early records do not say.
+    pub used: Option<bool>,
 }
 
 /// Something about the cluster that a template can read as `cluster.NAME`.

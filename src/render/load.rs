@@ -14,7 +14,7 @@ use super::{
 };
 use crate::failure::{Failure, Result};
 use crate::manifest::{Json, Object, Reader};
-use crate::stack::{Component, InstallId, Stack};
+use crate::stack::{Component, InstallId, Reading, SourceForm, Stack};
 use crate::text;
 
 /// Recorded beside a bundle's own values, whose names cannot hold a slash.
@@ -31,6 +31,8 @@ pub(super) struct Loader<'a> {
     /// The used bundles that are loaded, by namespace and name, and why one was skipped as a whole.
     pub used: BTreeMap<String, (InstallId, Option<String>)>,
     pub secrets: Vec<String>,
+    /// Of the stack that was asked for.
+    pub reading: Reading,
     images: BTreeMap<String, String>,
     /// The registry and credentials of the install that was asked for, which hold for those that it uses too.
     pull_from: BTreeMap<String, Value>,
@@ -64,6 +66,7 @@ impl<'a> Loader<'a> {
             open_bundles,
             used,
             secrets,
+            reading: Reading::default(),
             images,
             pull_from,
         }
@@ -104,6 +107,14 @@ impl<'a> Loader<'a> {
             }
         }
         let is_bundle = matches!(whole, Some(Content::Bundle(_)));
+        match whole {
+            Some(Content::Bundle(_)) => self.reading.provenance.form = SourceForm::Bundle,
+            Some(Content::Chart(_)) => self.reading.provenance.form = SourceForm::Chart,
+            _ => {}
+        }
+        self.reading.name_was_guessed = request.name.is_none();
+        self.reading.provenance.recursive = request.recursive;
+        self.reading.provenance.location = source::location(request);
         let mut stack = match whole {
             Some(Content::Bundle(folder)) => self.bundle(folder, call).await?,
             _ if request.purpose == Purpose::Mirror => Stack::default(),
@@ -225,7 +236,12 @@ impl<'a> Loader<'a> {
         let mut records = self.host.records(fixed, &name).await?;
         let namespace = match (fixed, records.as_slice()) {
             (Some(namespace), _) => namespace.to_owned(),
-            (None, [only]) => only.namespace.clone(),
+            (None, [only]) => {
+                if call.user.is_none() {
+                    self.reading.namespace_was_guessed = home.namespace != Some(&only.namespace);
+                }
+                only.namespace.clone()
+            }
             (None, _) => {
                 let usual = home
                     .namespace
@@ -289,7 +305,7 @@ impl<'a> Loader<'a> {
     }
 
     /// Refuses an `--only` or `--skip` that names no component, or leaves none.
-    pub fn check_choice(&self, names: &[&str]) -> Result<()> {
+    pub fn check_choice(&mut self, names: &[&str]) -> Result<()> {
         let Request { only, skip, .. } = self.request;
         if let Some(name) = only
             .iter()
@@ -305,6 +321,7 @@ impl<'a> Loader<'a> {
         if names.iter().all(|name| self.left_out(name).is_some()) {
             return Err(Failure::bad_input("--only and --skip leave no component."));
         }
+        self.reading.narrowed = names.iter().any(|name| self.left_out(name).is_some());
         Ok(())
     }
 
@@ -336,6 +353,20 @@ impl<'a> Loader<'a> {
                 .extend(component.objects.extract_if(.., is_check));
         }
         stack.findings.append(&mut self.reader.findings);
+        if !stack.reading.provenance.used {
+            let generated = std::mem::take(&mut stack.reading.generated);
+            stack.reading = Reading {
+                generated,
+                ..self.reading.clone()
+            };
+        }
+        for file in std::mem::take(&mut self.reader.reading) {
+            if file.is_empty {
+                stack.reading.empty_files.push(file.path);
+            } else {
+                stack.reading.saw_file(&file.path);
+            }
+        }
         duplicates::collapse(&mut stack);
         let [registry, credentials] = [REGISTRY_KEY, CREDENTIALS_KEY].map(|key| {
             let value = self

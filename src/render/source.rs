@@ -8,9 +8,10 @@ use super::folder::{Folder, read_all, read_file};
 use super::helm::Chart;
 use super::load::Loader;
 use super::tool::{self, KUSTOMIZATIONS};
-use super::{Purpose, archive, catalog, invalid, spec};
+use super::{Purpose, Request, archive, catalog, invalid, spec};
 use crate::failure::{Exit, Failure, Result};
-use crate::manifest::{Json, Object};
+use crate::manifest::{FileRead, Json, Object};
+use crate::stack::SourceForm;
 use crate::text;
 
 const CHART: &str = "Chart.yaml";
@@ -76,7 +77,39 @@ fn chart_name(folder: &Folder) -> Result<String> {
     ))
 }
 
+/// Where the first source is, in words that do not depend on the working folder. A pipe is nowhere.
+pub(super) fn location(request: &Request) -> Option<String> {
+    let word = request.sources.first()?;
+    if let Some(repository) = &request.chart_repo {
+        return Some(format!("{} {word}", describe(repository)));
+    }
+    if word == "-" {
+        return None;
+    }
+    let path = Path::new(word);
+    if !path.exists() {
+        return Some(describe(word.trim_start_matches("catalog:")));
+    }
+    let path = path.canonicalize().ok()?;
+    (path.is_file() || path.is_dir()).then(|| path.to_string_lossy().into_owned())
+}
+
 impl Loader<'_> {
+    /// Notes which of a tree's files are blank. Templates, Helm and kustomize pass over those without a word.
+    pub fn note_blank_files(&mut self, folder: &Folder) {
+        for file in folder.list(8).unwrap_or_default() {
+            if is_manifest(file.trim_end_matches(".j2")) {
+                let is_empty = folder
+                    .read(&file)
+                    .is_ok_and(|bytes| bytes.trim_ascii().is_empty());
+                self.reader.reading.push(FileRead {
+                    path: folder.label(&file),
+                    is_empty,
+                });
+            }
+        }
+    }
+
     pub async fn open(&mut self, word: &str) -> Result<Source> {
         let request = self.request;
         let digest = request.sha256.as_deref();
@@ -266,12 +299,15 @@ impl Loader<'_> {
             });
         }
         if folder.has(CHART) {
+            self.note_blank_files(&folder);
             return Ok(Source {
                 name: chart_name(&folder)?,
                 content: Content::Chart(Chart::Folder(folder)),
             });
         }
         if KUSTOMIZATIONS.iter().any(|file| folder.has(file)) {
+            self.note_blank_files(&folder);
+            self.reading.provenance.form = SourceForm::Kustomization;
             let rendered = tool::kustomize_folder(&folder, self.host).await?;
             return Ok(Source {
                 name,
@@ -297,13 +333,9 @@ impl Loader<'_> {
                     .read_found(&folder.label(file), &folder.read(file)?)?,
             );
         }
-        if objects.is_empty()
-            && !recursive
-            && folder
-                .list(3)?
-                .iter()
-                .any(|file| file.contains('/') && is_manifest(file))
-        {
+        let skipped_subfolders = !recursive && has_manifests_below(&folder);
+        self.reading.skipped_subfolders |= skipped_subfolders;
+        if objects.is_empty() && skipped_subfolders {
             return Err(
                 invalid(&label, "there are manifests only in the folders below it")
                     .fix("Add -R to read them too."),
@@ -317,6 +349,16 @@ impl Loader<'_> {
 
     pub fn read_kustomized(&mut self, label: &str, rendered: &[u8]) -> Result<Vec<Object>> {
         self.reader.read(&format!("{label} (rendered)"), rendered)
+    }
+}
+
+/// A tree that is too large to list is taken to have some.
+fn has_manifests_below(folder: &Folder) -> bool {
+    match folder.list(usize::MAX) {
+        Ok(files) => files
+            .iter()
+            .any(|file| file.contains('/') && is_manifest(file)),
+        Err(_) => true,
     }
 }
 

@@ -16,6 +16,8 @@ use crate::text;
 pub(super) struct Values {
     pub all: Map<String, Value>,
     pub to_record: BTreeMap<String, Value>,
+    /// The names of those that were generated just now.
+    pub generated: Vec<String>,
 }
 
 pub(super) struct Givens<'a> {
@@ -62,7 +64,12 @@ pub(super) fn resolve(
         };
         let chosen = match declared.given(givens)? {
             Some(given) => Some(given),
-            None => declared.obtain(default.as_ref(), givens.purpose, host)?,
+            None => {
+                if spec.generate.is_some() {
+                    values.generated.push(name.clone());
+                }
+                declared.obtain(default.as_ref(), givens.purpose, host)?
+            }
         };
         let chosen = chosen.map(|chosen| declared.check(chosen)).transpose()?;
         values.to_record.extend(

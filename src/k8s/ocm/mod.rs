@@ -1,0 +1,1 @@
+//! Views of Open Cluster Management's resources.
