@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::handle::Shared;
 use super::link::Link;
-use super::{ApiError, Cluster, Endpoint, Request, Shared};
+use super::{ApiError, Cluster, Endpoint, Request};
 use crate::deadline::{Backoff, Deadline};
 use crate::event::{Event, Events};
 use crate::failure::{Exit, Failure, Result};

@@ -66,6 +66,10 @@ impl Link {
         }
     }
 
+    pub fn client(&self) -> kube::Client {
+        lock(&self.client).clone()
+    }
+
     /// One attempt. `patience` bounds each silence, not the whole, so a large reply on a slow line still arrives.
     pub async fn fetch(&self, request: &Request, patience: Duration) -> ApiResult<Reply> {
         let turn = self
@@ -134,7 +138,7 @@ impl Link {
         let built = builder
             .body(Body::from(body))
             .map_err(|error| ApiError::from_reply(400, error.to_string().as_bytes()))?;
-        let client = lock(&self.client).clone();
+        let client = self.client();
         let response = match timeout(patience, client.send(built))
             .await
             .map_err(|_| silence(patience))?
@@ -175,7 +179,8 @@ impl Link {
     fn record(&self, request: &Request, began: Instant, error: Option<&ApiError>) {
         // Other paths may be passed on to an aggregated API or a kubelet, which can fail by itself.
         let is_own = (request.path.starts_with("/api/") || request.path.starts_with("/apis/apps/"))
-            && !request.path.contains("/log?");
+            && !request.path.contains("/log?")
+            && !request.path.contains("/proxy/");
         let mut health = lock(&self.health);
         match error {
             Some(error)
@@ -277,7 +282,7 @@ fn silence(patience: Duration) -> ApiError {
 }
 
 /// The outer errors only name layers of the client; the innermost says what happened.
-fn transport(error: &(dyn std::error::Error + 'static)) -> ApiError {
+pub(super) fn transport(error: &(dyn std::error::Error + 'static)) -> ApiError {
     let innermost = std::iter::successors(Some(error), |error| error.source())
         .last()
         .unwrap_or(error);

@@ -7,48 +7,8 @@ use super::{ApiResult, Cluster, Request, Resource};
 use crate::manifest::Json;
 
 pub(crate) const FIELD_MANAGER: &str = "hubwright";
-const PAGE: &str = "500";
-
-/// Label and field selectors, as kubectl spells them.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Filter {
-    pub labels: Option<String>,
-    pub fields: Option<String>,
-}
-
-impl Filter {
-    pub const ALL: Self = Self {
-        labels: None,
-        fields: None,
-    };
-
-    pub fn labels(selector: impl Into<String>) -> Self {
-        Self {
-            labels: Some(selector.into()),
-            fields: None,
-        }
-    }
-
-    pub fn fields(selector: impl Into<String>) -> Self {
-        Self {
-            labels: None,
-            fields: Some(selector.into()),
-        }
-    }
-
-    pub(super) fn narrow(&self, request: Request) -> Request {
-        let selectors = [
-            ("labelSelector", &self.labels),
-            ("fieldSelector", &self.fields),
-        ];
-        selectors
-            .into_iter()
-            .fold(request, |request, (key, selector)| match selector {
-                Some(selector) => request.query(key, selector),
-                None => request,
-            })
-    }
-}
+/// No stored object has this resource version: a store's first revision is its empty state.
+const NO_VERSION: &str = "1";
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct ApplyOptions<'a> {
@@ -90,71 +50,16 @@ impl Cluster {
         }
     }
 
-    /// Every object, with `apiVersion` and `kind` but no `managedFields`. A kind that is not served is a 404.
-    pub async fn list(
-        &self,
-        resource: &Resource,
-        namespace: Option<&str>,
-        filter: &Filter,
-    ) -> ApiResult<Vec<Value>> {
-        let mut objects = Vec::new();
-        self.visit(resource, namespace, filter, |mut object| {
-            object.remove("metadata.managedFields");
-            objects.push(object);
-        })
-        .await?;
-        Ok(objects)
+    /// A reply that is not JSON, such as a kubelet's metrics. A kubelet that is down is retried, so use a short deadline.
+    pub async fn get_text(&self, path: &str) -> ApiResult<String> {
+        self.fetch_text(&Request::get(path.to_owned())).await
     }
 
-    /// Hands over whole objects one at a time, for lists too large to keep. Returns the list's resource version.
-    pub async fn visit(
-        &self,
-        resource: &Resource,
-        namespace: Option<&str>,
-        filter: &Filter,
-        mut take: impl FnMut(Value),
-    ) -> ApiResult<String> {
-        let first = filter
-            .narrow(Request::get(resource.path(namespace)))
-            .query("limit", PAGE);
-        let mut request = first.clone();
-        let mut taken = std::collections::HashSet::new();
-        loop {
-            let mut page = match self.send(&request).await {
-                // The snapshot that the pages came from has expired.
-                Err(error)
-                    if error.code == 410
-                        && self
-                            .deadline
-                            .pause(std::time::Duration::from_millis(100))
-                            .await =>
-                {
-                    request = first.clone();
-                    continue;
-                }
-                page => page?,
-            };
-            for mut object in page
-                .get_mut("items")
-                .and_then(Value::as_array_mut)
-                .map(std::mem::take)
-                .unwrap_or_default()
-            {
-                object.set("apiVersion", resource.api_version());
-                object.set("kind", resource.kind.as_ref());
-                if taken.insert(format!(
-                    "{}/{}",
-                    object.namespace().unwrap_or_default(),
-                    object.name()
-                )) {
-                    take(object);
-                }
-            }
-            match page.text("metadata.continue") {
-                "" => return Ok(page.text("metadata.resourceVersion").to_owned()),
-                token => request = first.clone().query("continue", token),
-            }
-        }
+    async fn fetch_text(&self, request: &Request) -> ApiResult<String> {
+        self.exchange(request, |reply| {
+            Ok(String::from_utf8_lossy(&reply.body).into_owned())
+        })
+        .await
     }
 
     /// Server-side apply with strict field validation.
@@ -178,6 +83,20 @@ impl Cluster {
             })
         })
         .await
+    }
+
+    /// Like `apply`, but only creates: if the object exists, nothing is written and the error `is_conflict`.
+    /// That is also the answer to a retry whose first reply was lost, so look at whose the object is.
+    pub async fn apply_new(
+        &self,
+        resource: &Resource,
+        object: &Value,
+        options: ApplyOptions<'_>,
+    ) -> ApiResult<Applied> {
+        // The server ignores the version when it creates, and holds an update to it.
+        let mut object = object.clone();
+        object.set("metadata.resourceVersion", NO_VERSION);
+        self.apply(resource, &object, options).await
     }
 
     pub async fn create(
@@ -205,6 +124,21 @@ impl Cluster {
         let path = resource.object_path(namespace, name);
         let request =
             Request::with_body(Method::PATCH, path, "application/merge-patch+json", patch);
+        self.send(&request.query("fieldManager", FIELD_MANAGER))
+            .await
+    }
+
+    /// RFC 6902. A `test` operation that fails is a 422; setting a stale `/metadata/resourceVersion` is a conflict.
+    pub async fn json_patch(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        name: &str,
+        operations: &Value,
+    ) -> ApiResult<Value> {
+        let path = resource.object_path(namespace, name);
+        let content_type = "application/json-patch+json";
+        let request = Request::with_body(Method::PATCH, path, content_type, operations);
         self.send(&request.query("fieldManager", FIELD_MANAGER))
             .await
     }
@@ -278,9 +212,6 @@ impl Cluster {
         .query("previous", if options.previous { "true" } else { "false" })
         .query("tailLines", &options.tail_lines.to_string())
         .query("limitBytes", &options.limit_bytes.to_string());
-        self.exchange(&request, |reply| {
-            Ok(String::from_utf8_lossy(&reply.body).into_owned())
-        })
-        .await
+        self.fetch_text(&request).await
     }
 }

@@ -63,6 +63,10 @@ impl Request {
         self
     }
 
+    pub(super) fn accept(self, accept: &'static str) -> Self {
+        Self { accept, ..self }
+    }
+
     pub fn dry_run(self, dry_run: bool) -> Self {
         if dry_run {
             self.query("dryRun", "All")

@@ -132,6 +132,11 @@ impl Resource {
         !self.version.is_empty()
     }
 
+    /// Whether objects of this kind are often large, as Helm's releases and dashboards are.
+    pub fn is_bulky(&self) -> bool {
+        *self == Self::SECRETS || *self == Self::CONFIG_MAPS
+    }
+
     /// One for each version that the CRD serves.
     pub fn defined_by(crd: &Value) -> impl Iterator<Item = Self> {
         crd.items("spec.versions")

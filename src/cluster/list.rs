@@ -1,0 +1,214 @@
+//! Listing objects, page by page.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::error::ApiResult;
+use super::handle::Cluster;
+use super::request::Request;
+use super::resource::Resource;
+use crate::manifest::Json;
+
+const PAGE: usize = 500;
+/// A Secret or ConfigMap may weigh a megabyte, and a page is held whole.
+const PAGE_OF_BULKY: usize = 25;
+/// kubectl keeps a copy of the whole object in this annotation.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// Label and field selectors, as kubectl spells them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Filter {
+    pub labels: Option<String>,
+    pub fields: Option<String>,
+}
+
+impl Filter {
+    pub const ALL: Self = Self {
+        labels: None,
+        fields: None,
+    };
+
+    pub fn labels(selector: impl Into<String>) -> Self {
+        Self {
+            labels: Some(selector.into()),
+            fields: None,
+        }
+    }
+
+    pub fn fields(selector: impl Into<String>) -> Self {
+        Self {
+            labels: None,
+            fields: Some(selector.into()),
+        }
+    }
+
+    pub(super) fn narrow(&self, mut request: Request) -> Request {
+        if let Some(labels) = &self.labels {
+            request = request.query("labelSelector", labels);
+        }
+        if let Some(fields) = &self.fields {
+            request = request.query("fieldSelector", fields);
+        }
+        request
+    }
+}
+
+/// How much of each object is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Detail {
+    Whole,
+    Metadata,
+}
+
+impl Detail {
+    /// Names the object's kind, which lists leave out, and drops what was not asked for.
+    pub(super) fn shape(self, object: &mut Value, resource: &Resource) {
+        object.set("apiVersion", resource.api_version());
+        object.set("kind", resource.kind.as_ref());
+        if self == Self::Whole {
+            return;
+        }
+
+        // An aggregated API may send whole objects all the same.
+        if let Some(fields) = object.as_object_mut() {
+            fields.retain(|name, _| matches!(name.as_str(), "apiVersion" | "kind" | "metadata"));
+        }
+        let annotations = object.pointer_mut("/metadata/annotations");
+        if let Some(copy) = annotations.and_then(|annotations| annotations.get_mut(LAST_APPLIED)) {
+            *copy = "".into();
+        }
+    }
+}
+
+/// The objects of one kind that a list or a watch is about.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Query {
+    pub resource: Resource,
+    pub namespace: Option<String>,
+    pub filter: Filter,
+    pub detail: Detail,
+}
+
+impl Query {
+    pub fn new(resource: &Resource, namespace: Option<&str>, filter: &Filter) -> Self {
+        let namespace = if resource.namespaced { namespace } else { None };
+        Self {
+            resource: resource.clone(),
+            namespace: namespace.map(str::to_owned),
+            filter: filter.clone(),
+            detail: Detail::Whole,
+        }
+    }
+
+    pub fn metadata_only(self) -> Self {
+        Self {
+            detail: Detail::Metadata,
+            ..self
+        }
+    }
+
+    pub(super) fn request(&self) -> Request {
+        let path = self.resource.path(self.namespace.as_deref());
+        self.filter.narrow(Request::get(path))
+    }
+
+    fn first_page(&self) -> Request {
+        let size = match self.detail {
+            Detail::Whole if self.resource.is_bulky() && self.filter == Filter::ALL => {
+                PAGE_OF_BULKY
+            }
+            _ => PAGE,
+        };
+        let request = self.request().query("limit", &size.to_string());
+        match self.detail {
+            Detail::Whole => request,
+            Detail::Metadata => request.accept(
+                "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json",
+            ),
+        }
+    }
+}
+
+impl Cluster {
+    /// Every object, with `apiVersion` and `kind` but no `managedFields`. A kind that is not served is a 404.
+    pub async fn list(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        filter: &Filter,
+    ) -> ApiResult<Vec<Value>> {
+        let query = Query::new(resource, namespace, filter);
+        Ok(self.collect(&query).await?.0)
+    }
+
+    /// Like `list`, with only `apiVersion`, `kind` and `metadata`. kubectl's last-applied annotation is emptied.
+    pub async fn list_metadata(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        filter: &Filter,
+    ) -> ApiResult<Vec<Value>> {
+        let query = Query::new(resource, namespace, filter).metadata_only();
+        Ok(self.collect(&query).await?.0)
+    }
+
+    /// Hands over whole objects one at a time, for lists too large to keep. Returns the list's resource version.
+    pub async fn visit(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        filter: &Filter,
+        take: impl FnMut(Value),
+    ) -> ApiResult<String> {
+        let query = Query::new(resource, namespace, filter);
+        self.read_pages(&query, take).await
+    }
+
+    /// The objects without their `managedFields`, and the list's resource version.
+    pub(super) async fn collect(&self, query: &Query) -> ApiResult<(Vec<Value>, String)> {
+        let mut objects = Vec::new();
+        let version = self
+            .read_pages(query, |mut object| {
+                object.remove("metadata.managedFields");
+                objects.push(object);
+            })
+            .await?;
+        Ok((objects, version))
+    }
+
+    async fn read_pages(&self, query: &Query, mut take: impl FnMut(Value)) -> ApiResult<String> {
+        let mut request = query.first_page();
+        let mut taken = HashSet::new();
+        loop {
+            let mut page = match self.send(&request).await {
+                Ok(page) => page,
+                // The snapshot that the pages came from has expired.
+                Err(error) if error.code == 410 => {
+                    if !self.deadline.pause(Duration::from_millis(100)).await {
+                        return Err(error);
+                    }
+                    request = query.first_page();
+                    continue;
+                }
+                Err(error) => return Err(error),
+            };
+
+            if let Some(Value::Array(items)) = page.remove("items") {
+                for mut object in items {
+                    query.detail.shape(&mut object, &query.resource);
+                    let namespace = object.namespace().unwrap_or_default();
+                    if taken.insert(format!("{namespace}/{}", object.name())) {
+                        take(object);
+                    }
+                }
+            }
+
+            match page.text("metadata.continue") {
+                "" => return Ok(page.text("metadata.resourceVersion").to_owned()),
+                token => request = query.first_page().query("continue", token),
+            }
+        }
+    }
+}
