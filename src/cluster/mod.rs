@@ -10,6 +10,7 @@ mod kubeconfig;
 mod link;
 mod list;
 mod objects;
+pub(crate) mod ocm_kinds;
 mod port_forward;
 mod proxy;
 mod request;

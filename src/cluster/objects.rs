@@ -3,10 +3,14 @@
 use http::Method;
 use serde_json::{Value, json};
 
+use super::list::Detail;
 use super::{ApiResult, Cluster, Request, Resource};
 use crate::manifest::Json;
 
 pub(crate) const FIELD_MANAGER: &str = "hubwright";
+/// Asks for an object's metadata alone, from a server that can do that.
+pub(super) const METADATA: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 /// No stored object has this resource version: a store's first revision is its empty state.
 const NO_VERSION: &str = "1";
 
@@ -47,6 +51,24 @@ impl Cluster {
         {
             Err(error) if error.is_not_found() => Ok(None),
             found => found.map(Some),
+        }
+    }
+
+    /// Like `get`, with only `apiVersion`, `kind` and `metadata`. It takes the same permission.
+    pub async fn get_metadata(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> ApiResult<Option<Value>> {
+        let request = Request::get(resource.object_path(namespace, name)).accept(METADATA);
+        match self.send(&request).await {
+            Ok(mut object) => {
+                Detail::Metadata.shape(&mut object, resource);
+                Ok(Some(object))
+            }
+            Err(error) if error.is_not_found() => Ok(None),
+            Err(error) => Err(error),
         }
     }
 

@@ -1,0 +1,1 @@
+//! The kinds that Open Cluster Management defines.
