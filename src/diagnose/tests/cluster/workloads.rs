@@ -1,0 +1,109 @@
+use super::{NODE, Printed, awaiting, cluster};
+
+const STATEFUL_SET: &str = "
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: db, generation: 2}
+spec: {replicas: 1}
+status: {observedGeneration: 2, updateRevision: new}";
+
+/// A pod of the StatefulSet, with more fields in its spec.
+fn pod(name: &str, revision: &str, spec: &str) -> String {
+    format!(
+        "
+kind: Pod
+metadata: {{name: {name}, labels: {{controller-revision-hash: {revision}}}, ownerReferences: [{{uid: db}}]}}
+spec: {{{spec}}}"
+    )
+}
+
+fn job(spec: &str, condition: &str) -> String {
+    format!(
+        "{{apiVersion: batch/v1, kind: Job, metadata: {{name: migrate}}, spec: {{{spec}}}, \
+         status: {{conditions: [{condition}]}}}}"
+    )
+}
+
+#[test]
+fn a_rollout_that_stands_still_is_explained() {
+    let paused =
+        "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {paused: true}}";
+    let unseen = STATEFUL_SET.replace("observedGeneration: 2", "observedGeneration: 1");
+    let manual = STATEFUL_SET.replace("replicas: 1", "updateStrategy: {type: OnDelete}");
+    let old = pod("db-0", "old", "schedulerName: batch");
+
+    let mut printed = Printed::default();
+    printed.add(
+        "rollout-paused",
+        &awaiting(cluster(&[paused]), "Deployment"),
+    );
+    printed.of("controllers-down", &cluster(&[&unseen]));
+    printed.of("rollout-stuck", &cluster(&[STATEFUL_SET, &old]));
+    printed.of("rollout-stuck", &cluster(&[&manual, &old]));
+    insta::assert_snapshot!(printed.0);
+}
+
+#[test]
+fn a_workload_has_one_finding_that_counts_its_other_pods() {
+    let gated = "schedulingGates: [{name: example.org/quota}]";
+    let serving = pod("db-0", "old", "nodeName: one")
+        + "\nstatus: {conditions: [{type: Ready, status: 'True'}]}";
+    let lost = pod("db-3", "new", "nodeName: gone");
+    let world = cluster(&[
+        NODE,
+        STATEFUL_SET,
+        &serving,
+        &pod("db-1", "new", gated),
+        &pod("db-2", "new", gated),
+        &lost,
+    ]);
+
+    let mut printed = Printed::default();
+    printed.of("node-not-ready", &world);
+    insta::assert_snapshot!(printed.0);
+}
+
+#[test]
+fn a_job_without_pods_says_why() {
+    let late = job(
+        "activeDeadlineSeconds: 30",
+        "{type: Failed, status: 'True', reason: DeadlineExceeded}",
+    );
+    let tired = job(
+        "",
+        "{type: Failed, status: 'True', reason: BackoffLimitExceeded}",
+    );
+    let stopped = job(
+        "",
+        "{type: Failed, status: 'True', reason: PodFailurePolicy, message: exit code 3}",
+    );
+    let event = "
+kind: Event
+metadata: {name: warned}
+involvedObject: {name: migrate-abcde}
+message: the volume cannot be attached
+lastTimestamp: $40s";
+
+    let mut printed = Printed::default();
+    printed.add(
+        "rollout-paused",
+        &awaiting(cluster(&[&job("suspend: true", "")]), "Job"),
+    );
+    printed.of("job-failed", &cluster(&[&late, event]));
+    printed.of("job-failed", &cluster(&[&tired]));
+    printed.of("job-failed", &cluster(&[&stopped]));
+    insta::assert_snapshot!(printed.0);
+}
+
+#[test]
+fn without_a_cause_the_deepest_object_is_shown() {
+    let starting = pod("db-0", "new", "nodeName: one, containers: [{name: app}]")
+        + "\nstatus: {containerStatuses: [{name: app, state: {waiting: {reason: ContainerCreating}}}]}";
+
+    let mut printed = Printed::default();
+    printed.add(
+        "cause-unknown",
+        &cluster(&[NODE, STATEFUL_SET, &starting]).diagnose(true),
+    );
+    insta::assert_snapshot!(printed.0);
+}
