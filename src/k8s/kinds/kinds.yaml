@@ -74,6 +74,11 @@ ready:
   - group: cluster.open-cluster-management.io
     kind: ManagedCluster
     conditions: {HubAcceptedManagedCluster: "True", ManagedClusterJoined: "True", ManagedClusterConditionAvailable: "True"}
+  - {group: cluster.open-cluster-management.io, kind: Placement, conditions: {PlacementSatisfied: "True"}}
+  - {group: work.open-cluster-management.io, kind: ManifestWork, conditions: {Applied: "True", Available: "True"}}
+  - group: work.open-cluster-management.io
+    kind: ManifestWorkReplicaSet
+    conditions: {PlacementVerified: "True", ManifestworkApplied: "True"}
   - {group: cert-manager.io, kind: Certificate, conditions: &ready {Ready: "True"}}
   - {group: cert-manager.io, kind: Issuer, conditions: *ready}
   - {group: cert-manager.io, kind: ClusterIssuer, conditions: *ready}

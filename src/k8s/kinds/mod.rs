@@ -1,9 +1,13 @@
 //! What is known about other projects' kinds, kept as data: when they are ready, and who supplies them.
 
+mod built_in;
+
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
+
+pub(crate) use built_in::{is_built_in, is_cluster_wide};
 
 use crate::stack::ReadyRule;
 
@@ -16,6 +20,7 @@ struct Table {
     configuration: BTreeMap<String, Vec<String>>,
 }
 
+/// A product that serves some API groups.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Supplier {
@@ -52,28 +57,6 @@ pub(crate) fn ready_rule(group: &str, kind: &str) -> Option<&'static ReadyRule> 
         .ready
         .iter()
         .find(|rule| rule.kind == kind && rule.group.as_deref() == Some(group))
-}
-
-/// Whether Kubernetes itself serves the group. Many add-ons end in `k8s.io` too.
-pub(crate) fn is_built_in(group: &str) -> bool {
-    const GROUPS: &str = "admissionregistration apiextensions apiregistration authentication authorization certificates \
-        coordination discovery events flowcontrol.apiserver internal.apiserver networking node rbac.authorization resource \
-        scheduling storage storagemigration";
-    matches!(
-        group,
-        "" | "apps" | "autoscaling" | "batch" | "extensions" | "policy"
-    ) || group
-        .strip_suffix(".k8s.io")
-        .is_some_and(|name| GROUPS.split(' ').any(|known| known == name))
-}
-
-/// Whether a kind of Kubernetes' own lies in no namespace.
-pub(crate) fn is_cluster_wide(group: &str, kind: &str) -> bool {
-    const KINDS: &str = "APIService CSIDriver CSINode CertificateSigningRequest ClusterRole ClusterRoleBinding \
-        CustomResourceDefinition DeviceClass FlowSchema IngressClass Namespace Node PersistentVolume PriorityClass \
-        PriorityLevelConfiguration RuntimeClass ServiceCIDR StorageClass VolumeAttachment VolumeAttributesClass";
-    group == "admissionregistration.k8s.io"
-        || (is_built_in(group) && KINDS.split(' ').any(|known| known == kind))
 }
 
 #[cfg(test)]
