@@ -1,19 +1,22 @@
+//! `render`: the objects of a source, as they would be applied.
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::Session;
 use super::source::{SourceArgs, connect_if};
+use super::{Format, Session};
 use crate::cluster::Resource;
 use crate::failure::Result;
 use crate::finding::Finding;
 use crate::k8s::kinds;
 use crate::manifest::{self, Json};
-use crate::render::{Loaded, Purpose};
+use crate::render::Purpose;
 use crate::report::Output;
-use crate::stack::Stack;
+use crate::stack::{InstallId, Stack};
 
 /// Not base64, so a server refuses a masked Secret instead of storing the mask.
 const MASK: &str = "(hidden)";
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Print the objects that a source gives
 #[derive(clap::Args)]
@@ -35,71 +38,57 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     let cluster = connect_if(args.online, session).await?;
-    let Loaded {
-        stack,
-        secrets,
-        is_bundle,
-        ..
-    } = args
+    let loaded = args
         .source
         .load_for(Purpose::Install, None, session, cluster.as_ref())
         .await?;
-    stack
+    let stack = &loaded.stack;
+    for finding in stack
         .with_used()
         .into_iter()
         .flat_map(|stack| &stack.findings)
-        .for_each(|finding| session.events().notice(finding.clone()));
-    let mut objects = placed(&stack, is_bundle || session.namespace().is_some());
-    let secrets: Vec<String> = secrets
-        .into_iter()
-        .flat_map(|secret| [BASE64_STANDARD.encode(&secret), secret])
-        .collect();
-    if !args.show_secrets
-        && objects
-            .iter_mut()
-            .map(|object| mask(object, &secrets))
-            .filter(|masked| *masked)
-            .count()
-            > 0
     {
-        session.events().notice(
-            Finding::note("secrets-hidden", "Secret values are hidden.")
-                .fix("Add --show-secrets to print them."),
-        );
+        session.events().notice(finding.clone());
     }
-    let mut output = Output::default();
-    if session.globals.output == Some(super::Format::Json) {
+
+    // With no namespace named, the objects are left for kubectl to place.
+    let is_named = loaded.is_bundle || session.namespace().is_some();
+    let mut objects = placed(stack, if is_named { None } else { Some(&stack.id) });
+    if !args.show_secrets && mask_all(&mut objects, &loaded.secrets) {
+        let note = Finding::note("secrets-hidden", "Secret values are hidden.");
+        session
+            .events()
+            .notice(note.fix("Add --show-secrets to print them."));
+    }
+
+    if session.globals.output == Some(Format::Json) {
+        let mut output = Output::default();
         output.json.insert("objects".into(), objects.into());
+        Ok(output)
     } else {
-        output.text = manifest::to_yaml_documents(&objects);
+        Ok(Output::text(manifest::to_yaml_documents(&objects)))
     }
-    Ok(output)
 }
 
-/// Every object, with a missing namespace filled in where the bundle or the user has named one.
-fn placed(stack: &Stack, named: bool) -> Vec<Value> {
-    let crds = stack.objects().filter(|object| object.key().is_crd());
-    let defined: Vec<Resource> = crds
+/// Every object, with a missing namespace filled in. The namespace of the install `unplaced` is not used.
+fn placed(stack: &Stack, unplaced: Option<&InstallId>) -> Vec<Value> {
+    let defined: Vec<Resource> = stack
+        .objects()
+        .filter(|object| object.key().is_crd())
         .flat_map(|crd| Resource::defined_by(&crd.value))
         .collect();
+
     let mut objects = Vec::new();
     for install in stack.with_used() {
+        let fallback = (unplaced != Some(&install.id)).then_some(&install.id.namespace);
         for component in &install.components {
-            let namespace =
-                component
-                    .namespace
-                    .as_deref()
-                    .or(Some(install.id.namespace.as_str())
-                        .filter(|_| named || install.id != stack.id));
-            for mut object in component.objects.iter().map(|object| object.value.clone()) {
-                let cluster_wide = kinds::is_cluster_wide(object.group(), object.kind())
-                    || defined.iter().any(|resource| {
-                        !resource.namespaced && resource.serves(object.api_version(), object.kind())
-                    });
-                if let Some(namespace) =
-                    namespace.filter(|_| !cluster_wide && object.namespace().is_none())
+            for object in &component.objects {
+                let mut object = object.value.clone();
+                if let Some(namespace) = component.namespace.as_ref().or(fallback)
+                    && object.namespace().is_none()
+                    && !is_cluster_wide(&object, &defined)
                 {
-                    object.set("metadata.namespace", namespace);
+                    object.set("metadata.namespace", namespace.as_str());
                 }
                 objects.push(object);
             }
@@ -108,41 +97,58 @@ fn placed(stack: &Stack, named: bool) -> Vec<Value> {
     objects
 }
 
+fn is_cluster_wide(object: &Value, defined: &[Resource]) -> bool {
+    kinds::is_cluster_wide(object.group(), object.kind())
+        || defined.iter().any(|resource| {
+            !resource.namespaced && resource.serves(object.api_version(), object.kind())
+        })
+}
+
 /// Says whether anything was masked.
-fn mask(object: &mut Value, secrets: &[String]) -> bool {
+fn mask_all(objects: &mut [Value], secret_values: &[String]) -> bool {
+    let spellings: Vec<String> = secret_values
+        .iter()
+        .flat_map(|secret| [BASE64_STANDARD.encode(secret), secret.clone()])
+        .collect();
+
     let mut masked = false;
-    if object.kind() == "Secret" && object.group().is_empty() {
-        for field in ["data", "stringData"] {
-            if object.at(field).is_null()
-                || object
-                    .at(field)
-                    .as_object()
-                    .is_some_and(|map| map.is_empty())
-            {
-                continue;
-            }
-            let hidden = object.remove(field).unwrap_or_default();
-            object.map_mut("data").extend(
-                hidden
-                    .entries("")
-                    .map(|(key, _)| (key.clone(), MASK.into())),
-            );
-            masked = true;
+    for object in objects {
+        if object.kind() == "Secret" && object.group().is_empty() {
+            masked |= mask_secret(object);
         }
-        if object
-            .annotation("kubectl.kubernetes.io/last-applied-configuration")
-            .is_some()
-        {
-            object
-                .map_mut("metadata.annotations")
-                .remove("kubectl.kubernetes.io/last-applied-configuration");
-        }
+        masked |= mask_values(object, &spellings);
     }
+    masked
+}
+
+fn mask_secret(secret: &mut Value) -> bool {
+    let mut masked = false;
+    for field in ["data", "stringData"] {
+        let values = secret.at(field);
+        if values.is_null() || values.as_object().is_some_and(|map| map.is_empty()) {
+            continue;
+        }
+        let hidden = secret.remove(field).unwrap_or_default();
+        let masks = hidden
+            .entries("")
+            .map(|(key, _)| (key.clone(), MASK.into()));
+        secret.map_mut("data").extend(masks);
+        masked = true;
+    }
+    if secret.annotation(LAST_APPLIED).is_some() {
+        secret.map_mut("metadata.annotations").remove(LAST_APPLIED);
+    }
+    masked
+}
+
+fn mask_values(object: &mut Value, secrets: &[String]) -> bool {
+    let mut masked = false;
     manifest::each_string(object, &mut |text| {
         for secret in secrets {
             // A very short secret would be found inside any word.
             if text == secret || (secret.len() >= 4 && text.contains(secret)) {
-                (*text, masked) = (text.replace(secret, MASK), true);
+                *text = text.replace(secret, MASK);
+                masked = true;
             }
         }
     });

@@ -45,25 +45,27 @@ pub(super) fn wrong_download(file: &str, text: &str) -> Option<Failure> {
 }
 
 pub(super) fn explain(file: &str, text: &str, problem: &Problem) -> Failure {
-    let lines = || (1..).zip(text.lines());
-    let before = lines()
-        .take(problem.line)
-        .filter(|(_, line)| line.starts_with("---"))
-        .last();
-    let start = before.map_or(0, |(number, _)| number);
-    // A parser stops at or a little after the line at fault.
-    let near: Vec<_> = lines()
-        .take(problem.line)
-        .skip(start.max(problem.line.saturating_sub(3)))
-        .collect();
-    let suspect = near
-        .iter()
-        .rev()
-        .find_map(|(number, line)| Some((*number, suspect(line)?)));
-    match suspect.filter(|_| problem.in_syntax) {
-        Some((line, (message, fix))) => at_line(file, line, message).fix(fix),
-        None => at_line(file, problem.line, &problem.message),
+    if problem.in_syntax
+        && let Some(failure) = suspect_near(file, text, problem.line)
+    {
+        return failure;
     }
+    at_line(file, problem.line, &problem.message)
+}
+
+/// A parser stops at or a little after the line at fault, in the same document.
+fn suspect_near(file: &str, text: &str, stopped_at: usize) -> Option<Failure> {
+    let near: Vec<(usize, &str)> = (1..)
+        .zip(text.lines())
+        .take(stopped_at)
+        .skip(stopped_at.saturating_sub(3))
+        .collect();
+    near.into_iter()
+        .rev()
+        .take_while(|(_, line)| !line.starts_with("---"))
+        .find_map(|(number, line)| {
+            suspect(line).map(|(message, fix)| at_line(file, number, message).fix(fix))
+        })
 }
 
 fn suspect(line: &str) -> Option<(&'static str, &'static str)> {
@@ -110,10 +112,11 @@ fn suspect(line: &str) -> Option<(&'static str, &'static str)> {
 
 /// Mistakes that are valid YAML with another meaning. Only unindented lines count, since no block of text has those.
 pub(super) fn silent_mistake(file: &str, text: &str) -> Option<Failure> {
-    let is_misread = |line: &str| {
-        let after_key = line.trim_start_matches(|letter: char| letter.is_ascii_alphabetic());
-        line.starts_with(['\u{a0}', '/']) || after_key.starts_with(":\u{a0}")
-    };
     let (number, line) = (1..).zip(text.lines()).find(|(_, line)| is_misread(line))?;
     suspect(line).map(|(message, fix)| at_line(file, number, message).fix(fix))
+}
+
+fn is_misread(line: &str) -> bool {
+    let after_key = line.trim_start_matches(|letter: char| letter.is_ascii_alphabetic());
+    line.starts_with(['\u{a0}', '/']) || after_key.starts_with(":\u{a0}")
 }

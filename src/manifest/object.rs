@@ -3,8 +3,10 @@
 use serde_json::Value;
 
 use super::lines::Lines;
-use super::{Json, ObjectKey, Origin};
+use crate::identity::{ObjectKey, Origin};
+use crate::json::Json;
 
+/// An object as JSON, with where it and each of its fields are written.
 #[derive(Clone, Debug)]
 pub(crate) struct Object {
     pub value: Value,

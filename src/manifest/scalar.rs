@@ -2,26 +2,42 @@
 
 use serde_json::{Number, Value};
 
+const NULLS: &[&str] = &["", "~", "null", "Null", "NULL"];
+const TRUES: &[&str] = &[
+    "y", "Y", "yes", "Yes", "YES", "true", "True", "TRUE", "on", "On", "ON",
+];
+const FALSES: &[&str] = &[
+    "n", "N", "no", "No", "NO", "false", "False", "FALSE", "off", "Off", "OFF",
+];
+
 /// `None` for infinity and not-a-number, which JSON cannot hold.
 pub(super) fn resolve(text: &str) -> Option<Value> {
-    Some(match text {
-        "" | "~" | "null" | "Null" | "NULL" => Value::Null,
-        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => {
-            Value::Bool(true)
-        }
-        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => {
-            Value::Bool(false)
-        }
-        ".nan" | ".NaN" | ".NAN" => return None,
-        _ if matches!(
-            text.strip_prefix(['+', '-']).unwrap_or(text),
-            ".inf" | ".Inf" | ".INF"
-        ) =>
-        {
-            return None;
-        }
-        _ => number(text).map_or_else(|| text.into(), Value::Number),
-    })
+    if is_not_finite(text) {
+        return None;
+    }
+    Some(not_text(text).unwrap_or_else(|| text.into()))
+}
+
+/// Whether this is still text when it is written without quotes.
+pub(super) fn stays_text(text: &str) -> bool {
+    !is_not_finite(text) && not_text(text).is_none()
+}
+
+fn is_not_finite(text: &str) -> bool {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    matches!(text, ".nan" | ".NaN" | ".NAN") || matches!(unsigned, ".inf" | ".Inf" | ".INF")
+}
+
+fn not_text(text: &str) -> Option<Value> {
+    if NULLS.contains(&text) {
+        Some(Value::Null)
+    } else if TRUES.contains(&text) {
+        Some(Value::Bool(true))
+    } else if FALSES.contains(&text) {
+        Some(Value::Bool(false))
+    } else {
+        number(text).map(Value::Number)
+    }
 }
 
 fn number(text: &str) -> Option<Number> {
@@ -29,12 +45,16 @@ fn number(text: &str) -> Option<Number> {
         return None;
     }
     let bare = text.replace('_', "");
-    integer(&bare).or_else(|| {
-        let decimal = bare
-            .bytes()
-            .all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte));
-        float(bare.parse().ok().filter(|_| decimal)?)
-    })
+    if let Some(integer) = integer(&bare) {
+        return Some(integer);
+    }
+    let is_decimal = bare
+        .bytes()
+        .all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte));
+    if !is_decimal {
+        return None;
+    }
+    float(bare.parse().ok()?)
 }
 
 fn integer(text: &str) -> Option<Number> {
@@ -46,9 +66,10 @@ fn integer(text: &str) -> Option<Number> {
         _ if unsigned.starts_with('0') => (8, unsigned),
         _ => (10, unsigned),
     };
-    let size = u64::from_str_radix(digits, radix)
-        .ok()
-        .filter(|_| !digits.starts_with('+'))?;
+    if digits.starts_with('+') {
+        return None;
+    }
+    let size = u64::from_str_radix(digits, radix).ok()?;
     if text.starts_with('-') {
         0i64.checked_sub_unsigned(size).map(Number::from)
     } else {

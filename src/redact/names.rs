@@ -1,23 +1,81 @@
 //! Telling a secret from a plain setting, by its name and the look of its value.
 
-use std::sync::LazyLock;
+/// What Secrets often carry beside the password.
+const PLAIN_KEYS: &[&str] = &[
+    "database",
+    "db",
+    "dbname",
+    "host",
+    "hostname",
+    "id",
+    "name",
+    "namespace",
+    "port",
+    "region",
+    "type",
+    "user",
+    "username",
+];
 
-use regex::Regex;
+const PLACEHOLDERS: &[&str] = &[
+    "", "true", "false", "null", "...", "FILE", "VALUE", "TOKEN", "PASSWORD", "{", "{}",
+];
 
-/// `name=value`, `name: value`, `"name":"value"` and `--name value`, where the name may be a secret's.
-static SETTINGS: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    let name = "[A-Za-z0-9_.-]*(?i-u:pass|pwd|secret|token|key|credential|auth|dsn)[A-Za-z0-9_.-]*";
-    let value = r#"\\"[^"]*\\"|"[^"\n]*"|'[^'\n]*'|[^ \t\r\n,;&"'\\]+"#;
-    Regex::new(&format!(r#"({name})(\\?["']?[ \t]?[=:][ \t]?| )({value})"#)).ok()
-});
+/// Last words that say only how the secret is written, as in `tokenBase64`.
+const ENCODINGS: &[&str] = &["data", "value", "hash", "base", "b", "string"];
 
-/// Secrets often carry the address and the user's name beside the password.
+const PASSWORD_ENDINGS: &[&str] = &[
+    "password",
+    "passwd",
+    "passphrase",
+    "passcode",
+    "pass",
+    "pwd",
+    "pw",
+    "masterauth",
+];
+
+const OTHER_SECRET_ENDINGS: &[&str] = &[
+    "token",
+    "secret",
+    "credential",
+    "credentials",
+    "dsn",
+    "psk",
+    "apikey",
+    "accesskey",
+    "secretkey",
+    "privatekey",
+    "masterkey",
+    "authkey",
+    "licensekey",
+];
+
+/// Words that only end like a password's name.
+const LOOKALIKES: &[&str] = &["bypass", "compass", "encompass", "overpass", "surpass"];
+
+/// The first word of nginx's `proxy_pass` and its like, which take an address.
+const FORWARDERS: &[&str] = &["proxy", "fastcgi", "uwsgi", "scgi", "grpc", "memcached"];
+
+/// The word before `secret` in a name that refers to a Secret.
+const SECRET_REFERENCES: &[&str] = &["pull", "tls", "existing", "cert", "kubeconfig"];
+
+/// The word before `key` in a name that is not a secret's.
+const PLAIN_KEY_KINDS: &[&str] = &[
+    "",
+    "topology",
+    "label",
+    "annotation",
+    "public",
+    "taint",
+    "reconcile",
+    "queue",
+];
+
+/// Whether this entry of a Secret is an address, a user's name or the like.
 pub(super) fn is_plain_setting(key: &str, value: &str) -> bool {
-    const PLAIN: &str =
-        "user username host hostname port database db dbname namespace name region type id";
     let last_word = words_of(key).pop().unwrap_or_default();
-    is_harmless(value)
-        || (could_be_a_name(value) && PLAIN.split(' ').any(|plain| plain == last_word))
+    is_harmless(value) || (could_be_a_name(value) && PLAIN_KEYS.contains(&last_word.as_str()))
 }
 
 pub(super) fn could_be_a_name(value: &str) -> bool {
@@ -36,21 +94,48 @@ pub(super) fn is_harmless(value: &str) -> bool {
     let is_variable = value
         .strip_prefix('$')
         .is_some_and(|name| name.chars().all(|c| c.is_uppercase() || c == '_'));
-    let is_placeholder = value.starts_with('<') && value.ends_with('>');
-    let is_word = matches!(
-        value,
-        "" | "true"
-            | "false"
-            | "null"
-            | "..."
-            | "FILE"
-            | "VALUE"
-            | "TOKEN"
-            | "PASSWORD"
-            | "{"
-            | "{}"
-    );
-    is_path || is_reference || is_variable || is_placeholder || is_word
+    let is_bracketed = value.starts_with('<') && value.ends_with('>');
+
+    is_path || is_reference || is_variable || is_bracketed || PLACEHOLDERS.contains(&value)
+}
+
+/// Whether a variable, flag or key of this name holds a secret, and does not just point at one.
+pub(super) fn is_secret_name(name: &str) -> bool {
+    let (before, last) = last_two_words(name);
+    match last.as_str() {
+        "secret" => !SECRET_REFERENCES.contains(&before.as_str()),
+        "key" => !PLAIN_KEY_KINDS.contains(&before.as_str()),
+        "auth" => true,
+        _ => ends_in(&last, OTHER_SECRET_ENDINGS) || is_password(&before, &last),
+    }
+}
+
+/// Narrower than `is_secret_name`: these words seldom stand in a sentence about something else.
+pub(super) fn is_password_name(name: &str) -> bool {
+    let (before, last) = last_two_words(name);
+    is_password(&before, &last)
+}
+
+fn is_password(before: &str, last: &str) -> bool {
+    match last {
+        // Alone, it is the working folder.
+        "pwd" => !before.is_empty(),
+        "pass" => !FORWARDERS.contains(&before),
+        _ => ends_in(last, PASSWORD_ENDINGS) && !LOOKALIKES.contains(&last),
+    }
+}
+
+fn ends_in(word: &str, endings: &[&str]) -> bool {
+    endings.iter().any(|ending| word.ends_with(ending))
+}
+
+fn last_two_words(name: &str) -> (String, String) {
+    let mut words = words_of(name)
+        .into_iter()
+        .rev()
+        .skip_while(|word| ENCODINGS.contains(&word.as_str()));
+    let last = words.next().unwrap_or_default();
+    (words.next().unwrap_or_default(), last)
 }
 
 /// The lower-case words of `DB_PASSWORD`, `db-password` or `dbPassword`.
@@ -69,91 +154,4 @@ fn words_of(name: &str) -> Vec<String> {
         });
     }
     spaced.split_whitespace().map(str::to_owned).collect()
-}
-
-/// Whether a variable, flag or key of this name holds a secret, and does not just point at one.
-pub(super) fn is_secret_name(name: &str) -> bool {
-    const ENDINGS: [&str; 9] = [
-        "password",
-        "passwd",
-        "passphrase",
-        "token",
-        "apikey",
-        "credential",
-        "credentials",
-        "dsn",
-        "secret",
-    ];
-    let mut words = words_of(name);
-    while words
-        .last()
-        .is_some_and(|word| matches!(&**word, "data" | "value" | "hash" | "base" | "b" | "string"))
-    {
-        words.pop();
-    }
-    let (last, before) = (
-        words.pop().unwrap_or_default(),
-        words.pop().unwrap_or_default(),
-    );
-    match &*last {
-        "secret" => !matches!(
-            &*before,
-            "pull" | "tls" | "existing" | "cert" | "kubeconfig"
-        ),
-        "key" => !matches!(
-            &*before,
-            "" | "topology" | "label" | "annotation" | "public" | "taint" | "reconcile" | "queue"
-        ),
-        "pass" | "auth" => true,
-        "pwd" => !before.is_empty(),
-        _ => ENDINGS.iter().any(|ending| last.ends_with(ending)),
-    }
-}
-
-/// Where the values of password-like settings stand. In prose a colon follows `token` and `secret` all the time, so
-/// without `any_form` only `name=value` counts.
-pub(super) fn secret_settings(text: &str, any_form: bool) -> Vec<std::ops::Range<usize>> {
-    let mut places = Vec::new();
-    let mut from = 0;
-    while let Some(found) = SETTINGS
-        .as_ref()
-        .and_then(|settings| settings.captures_at(text, from))
-    {
-        let (Some(name), Some(joint), Some(value)) = (found.get(1), found.get(2), found.get(3))
-        else {
-            break;
-        };
-        let bare = value.as_str().trim_matches(['"', '\'', '\\']);
-        let is_alone = matches!(
-            &*name.as_str().to_lowercase(),
-            "secret" | "token" | "credentials" | "auth" | "pass"
-        );
-        let is_wordy = bare.contains('/')
-            || (could_be_a_name(bare) && !bare.contains(|c: char| c.is_ascii_digit()));
-        let is_prose = is_wordy && (is_alone || is_complaint(bare));
-        let is_setting = match joint.as_str() {
-            " " => {
-                any_form
-                    && name.as_str().starts_with("--")
-                    && !bare.starts_with('-')
-                    && !is_complaint(bare)
-            }
-            "=" => !(is_prose && name.as_str() == "secret"),
-            _ => any_form && !is_prose,
-        };
-        from = name.end();
-        if is_setting && is_secret_name(name.as_str()) && !is_harmless(bare) {
-            let start = value.start() + value.as_str().find(bare).unwrap_or(0);
-            places.push(start..start + bare.len());
-            from = value.end();
-        }
-    }
-    places
-}
-
-/// How a sentence goes on in `DB_PASSWORD: must be set`.
-fn is_complaint(word: &str) -> bool {
-    const WORDS: &str = "is not no must missing required unbound parameter invalid empty expired unset cannot failed \
-        error the open read unknown undefined variable environment secret secrets authentication incorrect wrong";
-    WORDS.split_whitespace().any(|known| known == word)
 }
