@@ -75,6 +75,7 @@ pub(super) fn shown(url: &Url) -> String {
 pub(super) fn parse_url(address: &str) -> Result<Url> {
     let url = Url::parse(address)
         .map_err(|error| Failure::bad_input(format!("An address is not valid: {error}.")))?;
+    crate::redact::remember_address(&url);
     match url.scheme() {
         "http" | "https" | "oci" => Ok(url),
         _ => Err(invalid(

@@ -195,6 +195,7 @@ impl<'a> Loader<'a> {
         }
         let is_upgrade = record.as_ref().is_some_and(|record| record.ever_succeeded);
         let given = values.clone().into_iter().collect();
+        crate::redact::remember_values(&given);
         let release = Release {
             name: &id.name,
             namespace: &id.namespace,

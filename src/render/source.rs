@@ -378,10 +378,15 @@ fn absent(path: &Path) -> Failure {
         .collect();
     let likely = text::closest(&file, beside.iter().map(String::as_str))
         .map(|file| parent.join(file).to_string_lossy().into_owned());
+    // An address with no scheme, such as `user:password@host/app.yaml`.
+    let word = match word.rsplit_once('@') {
+        Some((login, rest)) if login.contains(':') => rest,
+        _ => &word,
+    };
     let failure = Failure::bad_input(format!(
         "There is no file, folder or catalog entry named {word}."
     ));
-    match likely.or_else(|| text::closest(&word, catalog::names()).map(str::to_owned)) {
+    match likely.or_else(|| text::closest(word, catalog::names()).map(str::to_owned)) {
         Some(likely) => failure.fix(format!("Did you mean {}?", text::shell(&likely))),
         None => failure
             .fix("For a Helm chart in a repository, add --chart-repo URL. To see the catalog:\n  hubwright catalog"),

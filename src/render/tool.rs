@@ -103,7 +103,10 @@ pub(super) async fn run(
     let telling = said.lines().filter(|line| {
         !line.trim().is_empty() && !line.starts_with("# Warning") && !line.contains("--debug")
     });
-    finding.evidence = telling.take(12).map(|line| text::clip(line, 500)).collect();
+    finding.evidence = telling
+        .take(12)
+        .map(|line| text::clip(&crate::redact::scrub_quotation(&without_queries(line)), 500))
+        .collect();
     Err(Failure::from_finding(Exit::BadInput, finding))
 }
 
@@ -138,4 +141,13 @@ pub(super) async fn kustomize(
         source,
         "Install kubectl: https://kubernetes.io/docs/tasks/tools/",
     ))
+}
+
+/// The query of an address may hold a signature.
+fn without_queries(line: &str) -> String {
+    let words = line.split(' ').map(|word| match word.split_once('?') {
+        Some((address, _)) if address.contains("://") => address,
+        _ => word,
+    });
+    words.collect::<Vec<_>>().join(" ")
 }
