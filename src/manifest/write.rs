@@ -1,5 +1,7 @@
 //! Values to YAML that kubectl reads back unchanged, and that neither a terminal nor a CI runner acts on.
 
+use std::sync::LazyLock;
+
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_saphyr::DoubleQuoted;
@@ -10,6 +12,10 @@ use crate::text;
 /// A CI runner obeys these anywhere in a line.
 const RUNNER_COMMANDS: [&str; 2] = ["##[", "##vso["];
 
+/// serde-saphyr ignores `DoubleQuoted` on a key, but quotes one that holds a NUL. So such a key is written after a NUL
+/// and this mark, and both are taken out afterwards. It is random, so that no text can hold it.
+static KEY_MARK: LazyLock<String> = LazyLock::new(|| format!("{:016x}", fastrand::u64(..)));
+
 /// One document, ending in a newline.
 pub(crate) fn to_yaml(value: &Value) -> String {
     // Folded text is harder to compare line by line.
@@ -18,7 +24,7 @@ pub(crate) fn to_yaml(value: &Value) -> String {
     // JSON is YAML too, so even a failure loses nothing.
     let yaml = serde_saphyr::to_string_with_options(&Node(value), options)
         .unwrap_or_else(|_| format!("{value}\n"));
-    escaped(yaml)
+    escaped(yaml.replace(&format!("\\0{}", *KEY_MARK), ""))
 }
 
 /// Several documents, each after a line of `---`.
@@ -34,22 +40,24 @@ struct Node<'a>(&'a Value);
 impl Serialize for Node<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0 {
-            Value::String(text) => Text(text).serialize(serializer),
+            Value::String(text) if needs_double_quotes(text) => {
+                DoubleQuoted(text).serialize(serializer)
+            }
             Value::Array(items) => serializer.collect_seq(items.iter().map(Node)),
             Value::Object(map) => {
-                serializer.collect_map(map.iter().map(|(key, value)| (Text(key), Node(value))))
+                serializer.collect_map(map.iter().map(|(key, value)| (Key(key), Node(value))))
             }
             other => other.serialize(serializer),
         }
     }
 }
 
-struct Text<'a>(&'a str);
+struct Key<'a>(&'a str);
 
-impl Serialize for Text<'_> {
+impl Serialize for Key<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if needs_double_quotes(self.0) {
-            DoubleQuoted(self.0).serialize(serializer)
+            serializer.serialize_str(&format!("\0{}{}", *KEY_MARK, self.0))
         } else {
             serializer.serialize_str(self.0)
         }

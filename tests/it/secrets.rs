@@ -103,7 +103,7 @@ fn a_refusal_quotes_no_secret_even_with_every_check_skipped() {
 #[test]
 fn a_diff_shows_neither_value_of_a_secret_that_changes() {
     let (shell, namespace) = (Shell::on(shared()), namespace());
-    let stack = |word: &str| config_map("a-copy", word) + &secret(json!({"word": word}));
+    let stack = |word: &str| secret(json!({"word": word})) + &config_map("the-copy", word);
     shell.write("app.yaml", stack("Earlier7Value"));
     shell
         .run(format!("install app.yaml -n {namespace}"))
