@@ -82,6 +82,16 @@ impl Events {
         });
     }
 
+    /// Prints lines of progress that are shown at any verbosity.
+    pub fn say(&self, lines: &str) {
+        if !lines.is_empty() {
+            self.emit(Event::Trace {
+                level: 0,
+                message: lines.trim_end().to_owned(),
+            });
+        }
+    }
+
     pub fn notice(&self, finding: Finding) {
         self.emit(Event::Notice(finding));
     }

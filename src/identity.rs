@@ -31,6 +31,14 @@ impl ObjectKey {
         Self::new(value.group(), value.kind(), value.namespace(), value.name())
     }
 
+    /// The key that it would have if its kind were cluster-scoped.
+    pub fn without_namespace(&self) -> Self {
+        Self {
+            namespace: None,
+            ..self.clone()
+        }
+    }
+
     pub fn is(&self, group: &str, kind: &str) -> bool {
         self.group == group && self.kind == kind
     }

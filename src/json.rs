@@ -84,10 +84,18 @@ pub(crate) trait Json {
         !self.at("metadata.deletionTimestamp").is_null()
     }
 
-    fn is_owned_by(&self, uid: &str) -> bool {
+    fn resource_version(&self) -> &str {
+        self.text("metadata.resourceVersion")
+    }
+
+    fn owner_uids(&self) -> impl Iterator<Item = &str> {
         self.items("metadata.ownerReferences")
             .iter()
-            .any(|owner| owner.text("uid") == uid)
+            .map(|owner| owner.text("uid"))
+    }
+
+    fn is_owned_by(&self, uid: &str) -> bool {
+        self.owner_uids().any(|owner| owner == uid)
     }
 
     fn condition(&self, condition_type: &str) -> Option<&Value> {

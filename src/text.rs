@@ -48,6 +48,23 @@ pub(crate) fn clip(text: &str, limit: usize) -> String {
         .collect()
 }
 
+/// `start` and then `words`, broken between words into lines that fit 80 columns. Later lines are indented.
+pub(crate) fn wrap(start: &str, words: &str) -> String {
+    const WIDTH: usize = 78;
+    let mut lines = String::new();
+    let mut line = start.to_owned();
+    for word in words.split(' ') {
+        if line.len() + 1 + word.len() > WIDTH {
+            lines.push_str(&line);
+            lines.push('\n');
+            line = "     ".to_owned();
+        }
+        line.push(' ');
+        line.push_str(word);
+    }
+    format!("{lines}{line}\n")
+}
+
 /// `1 pod`, `3 pods`.
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -1,5 +1,6 @@
 //! Runs a plan against a deadline: applies, retries, waits, and announces what happens.
 
+mod claim;
 mod delete;
 mod results;
 mod step;
@@ -9,15 +10,16 @@ mod write;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 
-pub(crate) use delete::{remove, request_deletion};
+pub(crate) use delete::{announce, detach, remove, request_deletion};
 pub(crate) use results::ApplyResults;
 pub(crate) use targets::{rule_for, targets_of_rules};
 
 use crate::cluster::Cluster;
+use crate::deletion::replace;
 use crate::diagnose::Scope;
 use crate::event::StepState;
 use crate::failure::{Exit, Failure, Result};
-use crate::plan::{self, Plan, Step};
+use crate::plan::{Plan, Step};
 use crate::release::Lock;
 use crate::wait;
 
@@ -79,22 +81,12 @@ impl Run<'_> {
             .steps
             .iter()
             .filter(is_due)
-            .flat_map(|step| &step.items)
-            .filter(|item| !plan::holds_data(&item.key));
+            .flat_map(|step| &step.items);
         let deletions = items.map(async |item| {
-            if let (Some(resource), Some(uid)) =
-                (&item.resource, self.results.written_uid(&item.key))
-            {
-                // One that stays is in the record, and the next run replaces it.
-                let _ = cluster
-                    .discard(
-                        resource,
-                        item.key.namespace.as_deref(),
-                        &item.key.name,
-                        &uid,
-                    )
-                    .await;
-            }
+            let uid = self.results.written_uid(&item.key)?;
+            let target = replace::finished_hook(item.resource.as_ref()?, &item.key, &uid)?;
+            // One that stays is in the record, and the next run replaces it.
+            request_deletion(&cluster, &target).await.ok()
         });
         futures::future::join_all(deletions).await;
     }

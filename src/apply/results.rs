@@ -13,12 +13,17 @@ use crate::release::{Entry, marks};
 pub(crate) struct ApplyResults {
     /// The UID and digest of each object that was written.
     written: RefCell<HashMap<ObjectKey, (String, String)>>,
+    /// The objects whose kind was not served when the plan gave them a namespace, and that turned out to have none.
+    cluster_scoped: RefCell<HashSet<ObjectKey>>,
     completed: RefCell<HashSet<ObjectKey>>,
     done: RefCell<HashSet<String>>,
 }
 
 impl ApplyResults {
     pub(super) fn wrote(&self, key: &ObjectKey, live: &Value) {
+        if live.namespace() != key.namespace.as_deref() {
+            self.cluster_scoped.borrow_mut().insert(key.clone());
+        }
         self.written.borrow_mut().insert(
             key.clone(),
             (live.uid().to_owned(), marks::digest(&marks::content(live))),
@@ -44,6 +49,9 @@ impl ApplyResults {
     /// The item's entry as things stand. Until it is written it has no digests, so a later run cannot skip it.
     pub fn entry(&self, item: &Item) -> Entry {
         let mut entry = item.entry.clone();
+        if self.cluster_scoped.borrow().contains(&item.key) {
+            entry.key.namespace = None;
+        }
         if let Some((uid, held)) = self.written.borrow().get(&item.key) {
             (entry.uid, entry.live_hash) = (Some(uid.clone()), held.clone());
         } else if item.action != Action::Unchanged {

@@ -5,19 +5,20 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use futures::{StreamExt, TryStreamExt, stream};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
-use super::Run;
-use crate::cluster::{ApiError, ApiResult, ApplyOptions, Cluster, Request, Resource};
+use super::{Run, claim};
+use crate::cluster::{ApiError, ApiResult, Cluster, Request, Resource};
 use crate::deadline::Backoff;
+use crate::deletion::replace;
 use crate::event::Event;
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
 use crate::k8s::readiness::{self, Readiness};
 use crate::manifest::{Json, ObjectKey};
-use crate::plan::{Action, Item, Stage, Step, ownership};
+use crate::plan::{Action, Item, Stage, Step};
 use crate::wait::Applying;
 
 /// How long a refusal must last to be certain. A webhook may refuse only until something else has started.
@@ -95,7 +96,7 @@ impl<'a> Applier<'a> {
         };
         let live = match written {
             Ok(live) => live,
-            Err(error) if error.is_invalid() || error.code == 401 => {
+            Err(error) if error.is_invalid() || error.code == 401 || claim::is_lost(&error) => {
                 return Err(refused(item, &error));
             }
             Err(error) => {
@@ -135,11 +136,7 @@ impl<'a> Applier<'a> {
         item: &Item,
         install: &crate::stack::InstallId,
     ) -> ApiResult<Value> {
-        let (object, namespace, name) = (
-            &item.object.value,
-            item.key.namespace.as_deref(),
-            item.key.name.as_str(),
-        );
+        let object = &item.object.value;
         let resource = match &item.resource {
             Some(resource) => resource.clone(),
             None => {
@@ -157,39 +154,23 @@ impl<'a> Applier<'a> {
             .results
             .written_uid(&item.key)
             .filter(|_| item.stage == Stage::Workloads);
-        if item.action == Action::Recreate || first_run.is_some() {
-            let old = self.run.results.entry(item).uid;
-            cluster
-                .delete(&resource, namespace, name, old.as_deref())
+        let first_run = first_run.and_then(|uid| replace::earlier_hook(&resource, &item.key, &uid));
+        let replaced = first_run.as_ref().or(item.replaces.as_ref());
+        if let Some(target) = replaced {
+            super::request_deletion(cluster, target).await?;
+            self.await_absence(cluster, &resource, item, Some(target.uid()))
                 .await?;
-            self.await_absence(cluster, &resource, item, old.as_deref())
-                .await?;
-        } else if let Some(live) = item
-            .live
-            .as_ref()
-            .filter(|live| !item.object.is_shared() && ownership::folded(live).is_some())
-        {
-            adopt(cluster, &resource, live).await?;
         }
-        let manager = item.manager(install);
-        let applied = cluster
-            .apply(
-                &resource,
-                object,
-                ApplyOptions {
-                    dry_run: false,
-                    force: item.live.is_some(),
-                    manager: Some(&manager),
-                },
-            )
-            .await?;
-        for warning in applied.warnings {
+
+        let planned = item.live.as_ref().filter(|_| replaced.is_none());
+        let (live, warnings) = claim::apply(cluster, &resource, item, planned, install).await?;
+        for warning in warnings {
             cluster.events().notice(
                 Finding::note("server-warning", format!("The server warns: {warning}"))
                     .about(item.key.clone()),
             );
         }
-        Ok(applied.live)
+        Ok(live)
     }
 
     async fn await_absence(
@@ -277,25 +258,6 @@ impl<'a> Applier<'a> {
     }
 }
 
-/// Makes kubectl's and clusteradm's fields ours.
-async fn adopt(cluster: &Cluster, resource: &Resource, planned: &Value) -> ApiResult<()> {
-    while let Some(live) = cluster
-        .get(resource, planned.namespace(), planned.name())
-        .await?
-        && let Some(fields) = ownership::folded(&live)
-    {
-        let patch = json!({"metadata": {"managedFields": fields, "resourceVersion": live.text("metadata.resourceVersion")}});
-        match cluster
-            .merge_patch(resource, live.namespace(), live.name(), &patch)
-            .await
-        {
-            Err(error) if error.is_conflict() => {}
-            patched => return patched.map(drop),
-        }
-    }
-    Ok(())
-}
-
 /// How long this refusal may last before it is certain; `None` if it can always still heal.
 fn patience(error: &ApiError) -> Option<Duration> {
     let waits_for_something = [
@@ -324,6 +286,9 @@ fn refused(item: &Item, error: &ApiError) -> Failure {
     if error.code == 401 {
         return error.clone().into();
     }
+    if claim::is_lost(error) {
+        return claim::lost(item, error);
+    }
     let origin = item
         .object
         .origin_of(error.causes.first().map_or("", |cause| cause.text("field")));
@@ -345,7 +310,7 @@ fn refused(item: &Item, error: &ApiError) -> Failure {
         finding
             .about(item.key.clone())
             .at(origin)
-            .evidence(&error.message)
+            .evidence(crate::redact::scrub_quotation(&error.message))
             .fix(fix),
     )
 }

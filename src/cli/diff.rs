@@ -42,12 +42,18 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
             cluster.events().notice(
                 Finding::may_heal("apply-refused", cause)
                     .about(item.key.clone())
-                    .evidence(obstacle),
+                    .evidence(crate::redact::scrub_quotation(&obstacle)),
             );
         }
     }
-    let summary = Summary::of(&cluster, &plan).await?;
-    let differences = Difference::all(&plan, &summary);
+    for refusal in &plan.refusals {
+        cluster.events().notice(Finding {
+            severity: crate::finding::Severity::MayHeal,
+            ..refusal.clone()
+        });
+    }
+    let summary = Summary::of(&plan);
+    let differences = Difference::all(&plan);
     session.reporter.say(&if differences.is_empty() {
         "No differences.".to_owned()
     } else {

@@ -1,7 +1,6 @@
 use super::Session;
 use super::source::SourceArgs;
 use crate::cluster::Cluster;
-use crate::event::Event;
 use crate::failure::{Exit, Failure, Result};
 use crate::install::{self, Summary};
 use crate::report::Output;
@@ -36,19 +35,17 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
             .with("install", &id)
             .with("dryRun", session.globals.dry_run)
     };
+    let summary = Summary::of(&prepared.plan);
     if session.globals.dry_run {
-        let summary = Summary::of(&cluster, &prepared.plan).await?;
         return Ok(described(preview(
-            session,
+            &cluster,
             &format!("Installing {id}"),
-            summary,
+            &summary,
         )));
     }
-    if session.can_prompt() && !session.globals.yes {
-        let summary = Summary::of(&cluster, &prepared.plan).await?;
-        if summary.changes_anything() {
-            confirm(session, &cluster, &format!("Install {id}"), &summary, true)?;
-        }
+    if session.can_prompt() && !session.globals.yes && summary.changes_anything() {
+        confirm(session, &cluster, &format!("Install {id}"), &summary, true)?;
+        prepared.confirmed = Some(summary);
     }
     prepared
         .apply(&cluster.until(session.deadline_or(timeout)))
@@ -77,13 +74,12 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
 }
 
 /// The result of a dry run.
-pub(super) fn preview(session: &Session, doing: &str, summary: Summary) -> Output {
-    let text = format!("{doing} would:\n{}Nothing was changed.", summary.lines());
-    summary
-        .0
-        .into_iter()
-        .for_each(|(key, change)| session.events().emit(Event::Object { key, change }));
-    Output::text(text)
+pub(super) fn preview(cluster: &Cluster, doing: &str, summary: &Summary) -> Output {
+    summary.announce(cluster);
+    Output::text(format!(
+        "{doing} would:\n{}Nothing was changed.",
+        summary.lines()
+    ))
 }
 
 pub(super) fn confirm(

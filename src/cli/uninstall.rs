@@ -1,11 +1,12 @@
 use super::Session;
 use super::install::{confirm, preview};
 use super::session::dns_label;
+use crate::deletion::{Intent, KeepReason, Kept, names};
 use crate::failure::{Failure, Result};
 use crate::install::{Summary, Uninstall};
-use crate::manifest::ObjectKey;
 use crate::release::store;
 use crate::report::Output;
+use crate::stack::InstallId;
 use crate::{text, wait};
 
 /// Remove an install
@@ -18,7 +19,7 @@ pub(super) struct Args {
     /// The install, as `hubwright list` names it
     #[arg(value_parser = dns_label)]
     name: String,
-    /// Also delete its CRDs, claims and namespaces, and the data in them
+    /// Also delete its CRDs, PVCs and namespaces, and the data in them
     #[arg(long)]
     purge: bool,
     /// Succeed if there is no such install
@@ -45,46 +46,58 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         }
     };
     let id = record.id.clone();
-    let described = |output: Output| output.with("install", &id).with("dryRun", globals.dry_run);
-    let mut uninstall = Uninstall::plan(&cluster, record, args.purge).await?;
-    let summary = Summary::of_removal(&uninstall.removal);
-    if globals.dry_run {
-        return Ok(described(preview(
-            session,
-            &format!("Uninstalling {id}"),
-            summary,
-        )));
+    if session.namespace().is_none() {
+        store::check_unambiguous(&cluster, &id)?;
     }
-    if !globals.yes {
-        confirm(
-            session,
-            &cluster,
-            &format!("Uninstall {id}"),
-            &summary,
-            false,
-        )?;
-    }
-    uninstall
-        .run(&cluster.until(session.deadline()), wait::Options::default())
-        .await?;
 
-    let (mut words, kept) = (
-        format!("{} is uninstalled.", id.name),
-        &uninstall.removal.kept,
+    let intent = if args.purge {
+        Intent::Purge
+    } else {
+        Intent::Uninstall
+    };
+    let mut uninstall = Uninstall::plan(&cluster, record, intent).await?;
+    let summary = Summary::of_removal(&uninstall.removal);
+    let output = if globals.dry_run {
+        preview(&cluster, &format!("Uninstalling {id}"), &summary)
+    } else {
+        if !globals.yes {
+            confirm(
+                session,
+                &cluster,
+                &format!("Uninstall {id}"),
+                &summary,
+                false,
+            )?;
+            uninstall.confirmed = Some(summary);
+        }
+        uninstall
+            .run(&cluster.until(session.deadline()), wait::Options::default())
+            .await?;
+        Output::text(closing_words(session, &id, &uninstall.removal.kept))
+    };
+    Ok(output.with("install", &id).with("dryRun", globals.dry_run))
+}
+
+/// Names what was kept, and the command that deletes it where there is a safe one.
+fn closing_words(session: &Session, id: &InstallId, kept: &[Kept]) -> String {
+    let kept: Vec<&Kept> = kept.iter().filter(|kept| !kept.reason.releases()).collect();
+    let mut words = format!(
+        "{} is uninstalled.\n{}",
+        id.name,
+        names::of_kept("kept", kept.iter().copied())
     );
-    if !kept.is_empty() {
-        let command = if kept.iter().all(ObjectKey::is_namespace) {
-            format!(
-                "kubectl delete namespace {}",
-                text::shell_words(kept.iter().map(|key| key.name.as_str()))
-            )
-        } else {
-            session.command(&["uninstall", &id.name, "-n", &id.namespace, "--purge"])
-        };
-        words = format!(
-            "{words} Kept {}. To delete that too:\n  {command}",
-            text::list(kept, 3)
-        );
+    if kept.iter().all(|kept| kept.reason != KeepReason::Data) {
+        return words;
     }
-    Ok(described(Output::text(words)))
+
+    if kept.iter().all(|kept| kept.key.is_namespace()) {
+        let namespaces = text::shell_words(kept.iter().map(|kept| kept.key.name.as_str()));
+        words.push_str(&format!(
+            "To delete that too, with all that it holds:\n  kubectl delete namespace {namespaces}"
+        ));
+    } else {
+        let command = session.command(&["uninstall", &id.name, "-n", &id.namespace, "--purge"]);
+        words.push_str(&format!("To delete that too:\n  {command}"));
+    }
+    words
 }

@@ -12,17 +12,48 @@ pub(crate) struct DeleteTarget {
     key: ObjectKey,
     uid: String,
     reason: String,
+    pub(super) adopted: bool,
+    pub(super) propagation: Propagation,
+}
+
+/// When an object counts as gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Propagation {
+    /// Once what it owns has gone.
+    Foreground,
+    /// At once. What it owns follows.
+    Background,
 }
 
 impl DeleteTarget {
     /// `reason` is shown to the user, in a few words such as `no longer in the source`.
     pub(crate) fn new(resource: &Resource, live: &Value, reason: impl Into<String>) -> Self {
+        Self::with_uid(resource, ObjectKey::of(live), live.uid(), reason)
+    }
+
+    pub(super) fn with_uid(
+        resource: &Resource,
+        key: ObjectKey,
+        uid: &str,
+        reason: impl Into<String>,
+    ) -> Self {
+        // A workload is not gone while its pods still run.
+        let propagation = match key.group.as_str() {
+            "apps" | "batch" => Propagation::Foreground,
+            _ => Propagation::Background,
+        };
         Self {
             resource: resource.clone(),
-            key: ObjectKey::of(live),
-            uid: live.uid().to_owned(),
+            key,
+            uid: uid.to_owned(),
             reason: reason.into(),
+            adopted: false,
+            propagation,
         }
+    }
+
+    pub(super) fn because(self, reason: String) -> Self {
+        Self { reason, ..self }
     }
 
     pub fn resource(&self) -> &Resource {
@@ -40,5 +71,14 @@ impl DeleteTarget {
 
     pub fn reason(&self) -> &str {
         &self.reason
+    }
+
+    /// Whether it existed before the install that now deletes it.
+    pub fn was_adopted(&self) -> bool {
+        self.adopted
+    }
+
+    pub fn propagation(&self) -> Propagation {
+        self.propagation
     }
 }

@@ -1,19 +1,24 @@
 //! An install's life: plan and check it, apply it under its lock, prune, report on it, and remove it.
 
-mod changes;
+mod diff;
+mod prune;
+mod record;
 mod run;
 mod status;
+mod summary;
 mod uninstall;
 
-pub(crate) use changes::{Difference, Summary};
+pub(crate) use diff::Difference;
 pub(crate) use status::health;
+pub(crate) use summary::Summary;
 pub(crate) use uninstall::Uninstall;
 
 use crate::cluster::Cluster;
 use crate::failure::{Failure, Result};
 use crate::plan::{self, Plan};
+use crate::release::store;
 use crate::stack::Stack;
-use crate::{apply, preflight};
+use crate::{apply, preflight, redact};
 
 #[derive(Clone, Default, clap::Args)]
 #[group(id = "installing")]
@@ -29,28 +34,37 @@ pub(crate) struct Options {
 /// An install that has passed preflight. Nothing has been written yet.
 pub(crate) struct Prepared {
     pub plan: Plan,
+    /// What the user was shown and agreed to, if they were asked.
+    pub confirmed: Option<Summary>,
     options: Options,
 }
 
+/// Plans an install and checks it.
 pub(crate) async fn prepare(
     cluster: &Cluster,
     stack: Stack,
     options: &Options,
 ) -> Result<Prepared> {
     if stack.objects().next().is_none() && !stack.vendor_checks.is_empty() {
-        return Err(Failure::bad_input(format!(
+        let message = format!(
             "{} holds only checks, and nothing to install.",
             stack.source
-        ))
-        .fix("Run them with hubwright check."));
+        );
+        return Err(Failure::bad_input(message).fix("Run them with hubwright check."));
+    }
+    if stack.reading.namespace_was_guessed {
+        store::check_unambiguous(cluster, &stack.id)?;
     }
     // A server may quote the values that it refuses, and a pod may log them.
-    stack
-        .objects()
-        .for_each(|object| crate::redact::remember_from(&object.value));
+    for object in stack.objects() {
+        redact::remember_from(&object.value);
+    }
+
     cluster.limit_requests(options.apply.concurrency.into());
+    let plan = Plan::build(cluster, stack, options.plan).await?;
     let mut prepared = Prepared {
-        plan: Plan::build(cluster, stack, options.plan).await?,
+        plan,
+        confirmed: None,
         options: options.clone(),
     };
     prepared.check(cluster).await?;
@@ -59,11 +73,12 @@ pub(crate) async fn prepare(
 
 impl Prepared {
     async fn check(&mut self, cluster: &Cluster) -> Result<()> {
-        while preflight::run(cluster, &self.plan, &self.options.preflight).await?
-            == preflight::Verdict::PlanAgain
-        {
-            self.plan.diff_live(cluster).await?;
+        loop {
+            self.plan.check_safety()?;
+            match preflight::run(cluster, &self.plan, &self.options.preflight).await? {
+                preflight::Verdict::Go => return Ok(()),
+                preflight::Verdict::PlanAgain => self.plan.diff_live(cluster).await?,
+            }
         }
-        Ok(())
     }
 }

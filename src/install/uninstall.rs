@@ -1,49 +1,49 @@
 //! Removing an install, as its record describes it.
 
-use serde_json::json;
+use std::collections::HashSet;
 
-use crate::apply;
+use super::prune::carry_out;
+use super::record::orphan;
+use super::summary::{Summary, announce_kept};
 use crate::cluster::{Cluster, Resource};
-use crate::deletion::DeleteTarget;
+use crate::deletion::{self, DeleteTarget, Intent, KeepReason, Kept, Removal, replace};
 use crate::diagnose::Scope;
-use crate::event::{Change, Event, StepState};
+use crate::event::StepState;
 use crate::failure::{Failure, Result};
 use crate::manifest::{Json, ObjectKey};
-use crate::plan::Removal;
-use crate::release::{Entry, Lock, Record, State, marks, store};
-use crate::stack::InstallId;
-use crate::{text, wait};
+use crate::plan::removal::gather;
+use crate::release::{Entry, Lock, Record, State, marks};
+use crate::{apply, text, wait};
 
 const STEP: &str = "uninstall";
 
 /// An uninstall that has been planned. Nothing has been written yet.
 pub(crate) struct Uninstall {
     pub record: Record,
+    /// What is planned and, after `run`, what was kept.
     pub removal: Removal,
-    purge: bool,
+    /// What the user was shown and agreed to, if they were asked.
+    pub confirmed: Option<Summary>,
+    intent: Intent,
+    entries: Vec<Entry>,
 }
 
 impl Uninstall {
-    pub async fn plan(cluster: &Cluster, record: Record, purge: bool) -> Result<Self> {
-        let home = Resource::NAMESPACES.key(None, &record.id.namespace);
+    pub async fn plan(cluster: &Cluster, record: Record, intent: Intent) -> Result<Self> {
         let mut entries = record.objects.clone();
-        // `-n` may have made the namespace without any manifest naming it.
-        let is_ours =
-            |live: &serde_json::Value| live.annotation(&marks::sharer(&record.id)).is_some();
-        if entries.iter().all(|entry| entry.key != home)
-            && cluster
-                .get(&Resource::NAMESPACES, None, &home.name)
-                .await
-                .is_ok_and(|live| live.as_ref().is_some_and(is_ours))
-        {
-            entries.push(Entry::new(home, ""));
+        entries.extend(unlisted_home(cluster, &record).await);
+
+        let facts = gather(cluster, &record.id, &Vec::from_iter(&entries), intent).await?;
+        let removal = deletion::decide(&facts);
+        for warning in &removal.warnings {
+            cluster.events().notice(warning.clone());
         }
-        let mut removal = Removal::plan(cluster, &record.id, entries.iter(), purge).await?;
-        spare_namespaces_in_use(cluster, &record.id, &mut removal).await?;
         Ok(Self {
             record,
             removal,
-            purge,
+            confirmed: None,
+            intent,
+            entries,
         })
     }
 
@@ -53,16 +53,17 @@ impl Uninstall {
             result = self.remove_under(&lock, cluster, stored, options) => result,
             failure = lock.lost() => Err(failure),
         };
-        if result.is_err() {
-            let _ = lock.release(&cluster.for_cleanup(false), None).await;
-        }
-        result.map_err(|failure| Failure {
-            fix: failure
-                .fix
-                .clone()
-                .or(Some("The same command carries on from here.".into())),
-            ..failure
-        })
+        let Err(failure) = result else {
+            return Ok(());
+        };
+
+        // A lock that cannot be released expires.
+        let _ = lock.release(&cluster.for_cleanup(false), None).await;
+        let fix = failure
+            .fix
+            .clone()
+            .or(Some("The same command carries on from here.".into()));
+        Err(Failure { fix, ..failure })
     }
 
     async fn remove_under(
@@ -72,153 +73,176 @@ impl Uninstall {
         stored: Option<Record>,
         options: wait::Options,
     ) -> Result<()> {
-        if let Some(stored) = stored.filter(|stored| *stored != self.record) {
-            *self = Self::plan(cluster, stored, self.purge).await?;
+        // Anything may have happened while the user was asked, or while another run held the lock.
+        let record = stored.unwrap_or_else(|| self.record.clone());
+        if record != self.record || self.confirmed.is_some() {
+            let again = Self::plan(cluster, record, self.intent).await?;
+            Summary::of_removal(&again.removal).check_within(self.confirmed.as_ref())?;
+            *self = again;
         }
-        let (id, removal) = (&self.record.id, &self.removal);
-        let mut record = Record {
-            state: State::Uninstalling,
-            updated: cluster.now(),
-            ..self.record.clone()
-        };
-        // Claims that a StatefulSet made can be found only while it exists, so they are listed before it goes.
-        let claims = removal
-            .doomed()
-            .map(|doomed| doomed.key())
-            .chain(&removal.kept)
-            .filter(|key| key.is("", &Resource::CLAIMS.kind));
-        for key in claims.filter(|key| self.record.objects.iter().all(|entry| entry.key != **key)) {
-            let uid = cluster
-                .get(&Resource::CLAIMS, key.namespace.as_deref(), &key.name)
-                .await?
-                .map(|claim| claim.uid().to_owned());
-            record.objects.push(Entry {
-                uid,
-                orphaned: true,
-                ..Entry::new(key.clone(), "")
-            });
-        }
-        // Its Jobs must run again if this is interrupted and followed by an install.
-        record
-            .objects
-            .iter_mut()
-            .for_each(|entry| entry.completed = false);
+        let mut record = self.record_under_way(cluster);
         lock.save(cluster, &record).await?;
         cluster.events().step(STEP, StepState::Running, "starting");
+
         let scope: Scope = record
             .objects
             .iter()
             .map(|entry| (entry.key.clone(), None))
             .collect();
-        let is_home = |doomed: &DeleteTarget| {
-            doomed.key().is_namespace() && doomed.key().name == id.namespace
-        };
-        let away_from_home = removal.phases.iter().map(|phase| {
-            phase
-                .iter()
-                .filter(|doomed| !is_home(doomed))
-                .cloned()
-                .collect()
-        });
-        apply::remove(
-            cluster,
-            STEP,
-            &away_from_home.collect::<Vec<_>>(),
-            &scope,
-            options,
-        )
-        .await?;
-        release_shared(cluster, id, &removal.released).await?;
+        let mut first_pass = self.removal.clone();
+        take_targets(&mut first_pass, ObjectKey::is_namespace);
+        carry_out(cluster, STEP, &record.id, &first_pass, &scope, options).await?;
 
-        if let Some(home) = removal.doomed().find(|doomed| is_home(doomed)) {
+        let mut last_pass = self.look_again(cluster, &first_pass).await?;
+        let deleted = first_pass.targets().chain(last_pass.targets()).count();
+        let home = take_targets(&mut last_pass, |key| {
+            key.is_namespace() && key.name == record.id.namespace
+        });
+        carry_out(cluster, STEP, &record.id, &last_pass, &scope, options).await?;
+        self.removal.kept.retain(|kept| !is_decided_last(kept));
+        self.removal.kept.extend(last_pass.kept);
+
+        if home.is_empty() {
+            self.leave_record(lock, &cluster.for_cleanup(true), &mut record)
+                .await?;
+        } else {
             // The record goes with its namespace, so there is no moment when the namespace is left untracked.
             lock.stop_renewing();
-            apply::remove(cluster, STEP, &[vec![home.clone()]], &scope, options).await?;
-        } else if removal.kept.iter().all(ObjectKey::is_namespace) {
-            lock.discard(&cluster.for_cleanup(true)).await?;
-        } else {
-            record
-                .objects
-                .retain(|entry| removal.kept.contains(&entry.key));
-            (record.state, record.ever_succeeded, record.ready) =
-                (State::Uninstalled, false, Vec::new());
-            lock.release(&cluster.for_cleanup(true), Some(&record))
-                .await?;
+            apply::remove(cluster, STEP, &[home], &scope, options).await?;
         }
-        for key in &removal.kept {
-            cluster.events().emit(Event::Object {
-                key: key.clone(),
-                change: Change::Kept,
-            });
-        }
+        announce_kept(cluster, &self.removal.kept);
         cluster.events().step(
             STEP,
             StepState::Done,
-            format!(
-                "{} deleted",
-                text::count(removal.doomed().count(), "object")
-            ),
+            format!("{} deleted", text::count(deleted, "object")),
         );
         Ok(())
     }
-}
 
-/// Deleting a namespace would take the objects of every other install in it.
-async fn spare_namespaces_in_use(
-    cluster: &Cluster,
-    id: &InstallId,
-    removal: &mut Removal,
-) -> Result<()> {
-    let Some(namespaces) = removal
-        .phases
-        .last_mut()
-        .filter(|phase| phase.iter().any(|doomed| doomed.key().is_namespace()))
-    else {
-        return Ok(());
-    };
-    let others = store::list(cluster, None, None).await?;
-    let in_use = |name: &str| {
-        others.iter().any(|other| match other {
-            Ok(other) => {
-                other.id != *id
-                    && (other.id.namespace == name
-                        || other
-                            .objects
-                            .iter()
-                            .any(|entry| entry.key.namespace.as_deref() == Some(name)))
-            }
-            Err(unreadable) => unreadable
-                .findings
+    fn record_under_way(&self, cluster: &Cluster) -> Record {
+        let mut record = Record {
+            state: State::Uninstalling,
+            updated: cluster.now(),
+            ..self.record.clone()
+        };
+        // The PVCs that a StatefulSet made can be found only while it exists, so they are listed before it goes.
+        let listed: HashSet<&ObjectKey> = self.entries.iter().map(|entry| &entry.key).collect();
+        record.objects.extend(
+            self.removal
+                .kept
                 .iter()
-                .filter_map(|finding| finding.subject.as_ref())
-                .any(|secret| secret.namespace.as_deref() == Some(name)),
-        })
-    };
-    removal
-        .released
-        .extend(namespaces.extract_if(.., |doomed| in_use(&doomed.key().name)));
-    Ok(())
+                .filter(|kept| !listed.contains(&kept.key))
+                .map(orphan),
+        );
+        for target in self
+            .removal
+            .targets()
+            .filter(|target| !listed.contains(target.key()))
+        {
+            record.objects.push(Entry {
+                uid: Some(target.uid().to_owned()),
+                orphaned: true,
+                ..Entry::new(target.key().clone(), "")
+            });
+        }
+
+        // Its Jobs must run again if this is interrupted and followed by an install.
+        for entry in &mut record.objects {
+            entry.completed = false;
+        }
+        record
+    }
+
+    /// Decides on namespaces, and on CRDs that had other objects, by what is in them once all else has gone.
+    async fn look_again(&self, cluster: &Cluster, done: &Removal) -> Result<Removal> {
+        let namespaces = self
+            .removal
+            .targets()
+            .map(DeleteTarget::key)
+            .filter(|key| key.is_namespace());
+        let undecided = self
+            .removal
+            .kept
+            .iter()
+            .filter(|kept| is_decided_last(kept))
+            .map(|kept| &kept.key);
+        let keys: HashSet<&ObjectKey> = namespaces.chain(undecided).collect();
+        let entries: Vec<&Entry> = self
+            .entries
+            .iter()
+            .filter(|entry| keys.contains(&entry.key))
+            .collect();
+
+        let mut facts = gather(cluster, &self.record.id, &entries, self.intent).await?;
+        facts.deleted_before = done
+            .targets()
+            .map(|target| target.uid().to_owned())
+            .collect();
+        facts.kept_before = self
+            .removal
+            .kept
+            .iter()
+            .filter(|kept| !is_decided_last(kept))
+            .cloned()
+            .collect();
+        Ok(deletion::decide(&facts))
+    }
+
+    /// The record stays while it lists data that was kept, and holds the passwords that open it.
+    async fn leave_record(
+        &self,
+        lock: &Lock,
+        cluster: &Cluster,
+        record: &mut Record,
+    ) -> Result<()> {
+        let still_ours = self
+            .removal
+            .kept
+            .iter()
+            .filter(|kept| !kept.reason.releases());
+        let kept: HashSet<&ObjectKey> = still_ours.map(|kept| &kept.key).collect();
+        if kept.iter().all(|key| key.is_namespace()) {
+            let secret = lock.last_secret(cluster).await?;
+            if let Some(target) = replace::own_storage(&secret, &record.id) {
+                apply::request_deletion(cluster, &target).await?;
+            }
+            return Ok(());
+        }
+
+        record.objects.retain(|entry| kept.contains(&entry.key));
+        record.state = State::Uninstalled;
+        record.ever_succeeded = false;
+        record.ready.clear();
+        lock.release(cluster, Some(record)).await
+    }
 }
 
-/// Takes this install's mark off objects that stay for others.
-pub(super) async fn release_shared(
-    cluster: &Cluster,
-    id: &InstallId,
-    shared: &[DeleteTarget],
-) -> Result<()> {
-    let patch = json!({"metadata": {"annotations": {marks::sharer(id): null}}});
-    for target in shared {
-        let (resource, key) = (target.resource(), target.key());
-        match cluster
-            .merge_patch(resource, key.namespace.as_deref(), &key.name, &patch)
-            .await
-        {
-            Err(error) if !error.is_not_found() => return Err(error.into()),
-            _ => cluster.events().emit(Event::Object {
-                key: key.clone(),
-                change: Change::Kept,
-            }),
-        }
+/// `-n` may have made the install's namespace without any manifest naming it.
+async fn unlisted_home(cluster: &Cluster, record: &Record) -> Option<Entry> {
+    let home = Resource::NAMESPACES.key(None, &record.id.namespace);
+    if record.objects.iter().any(|entry| entry.key == home) {
+        return None;
     }
-    Ok(())
+    let live = cluster
+        .get(&Resource::NAMESPACES, None, &home.name)
+        .await
+        .ok()??;
+    live.annotation(&marks::sharer(&record.id))?;
+    Some(Entry::new(home, ""))
+}
+
+/// What an operator made may be gone by the end, and leave its namespace or CRD empty.
+fn is_decided_last(kept: &Kept) -> bool {
+    matches!(
+        kept.reason,
+        KeepReason::HoldsOthers(_) | KeepReason::HoldsRecord
+    )
+}
+
+fn take_targets(removal: &mut Removal, is_taken: impl Fn(&ObjectKey) -> bool) -> Vec<DeleteTarget> {
+    let mut taken = Vec::new();
+    for phase in &mut removal.phases {
+        taken.extend(phase.extract_if(.., |target| is_taken(target.key())));
+    }
+    taken
 }

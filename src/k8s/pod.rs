@@ -138,6 +138,13 @@ impl<'a> Pod<'a> {
             .unwrap_or("default")
     }
 
+    pub fn pull_secrets(self) -> impl Iterator<Item = &'a str> {
+        self.0
+            .items("spec.imagePullSecrets")
+            .iter()
+            .map(|secret| secret.text("name"))
+    }
+
     pub fn is_ready(self) -> bool {
         self.0.condition_is("Ready", "True")
     }

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::identity::ObjectKey;
 use crate::json::Json;
 
 /// A view of a PersistentVolumeClaim, or of a StatefulSet's template for one.
@@ -38,7 +39,37 @@ impl<'a> Pvc<'a> {
         self.0.at("spec.selector")
     }
 
+    pub fn labels(self) -> &'a Value {
+        self.0.at("metadata.labels")
+    }
+
+    /// Whether it is a pod's scratch space, made for a generic ephemeral volume.
+    pub fn is_ephemeral(self) -> bool {
+        self.0
+            .items("metadata.ownerReferences")
+            .iter()
+            .any(|owner| {
+                owner.kind() == "Pod"
+                    && self.name().starts_with(&format!("{}-", owner.text("name")))
+            })
+    }
+
     pub fn phase(self) -> &'a str {
         self.0.text("status.phase")
     }
+}
+
+/// The PVC that a PersistentVolume is bound to, and its UID. `None` for any other object.
+pub(crate) fn bound_pvc(volume: &Value) -> Option<(ObjectKey, &str)> {
+    if volume.kind() != "PersistentVolume" || volume.text("status.phase") != "Bound" {
+        return None;
+    }
+    let claim = volume.at("spec.claimRef");
+    let key = ObjectKey::new(
+        "",
+        "PersistentVolumeClaim",
+        Some(claim.text("namespace")),
+        claim.text("name"),
+    );
+    Some((key, claim.text("uid")))
 }

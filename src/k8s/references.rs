@@ -46,10 +46,10 @@ impl<'a> Pod<'a> {
     /// Everything that the spec names, once for each place that names it.
     pub fn references(self) -> Vec<Reference<'a>> {
         let mut references = vec![Reference::to("ServiceAccount", self.service_account())];
-        for pull_secret in self.0.items("spec.imagePullSecrets") {
+        for name in self.pull_secrets() {
             references.push(Reference {
                 optional: true,
-                ..Reference::to("Secret", pull_secret.text("name"))
+                ..Reference::to("Secret", name)
             });
         }
         references.extend(self.volumes().iter().flat_map(of_volume));

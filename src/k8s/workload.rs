@@ -44,6 +44,42 @@ impl<'a> Workload<'a> {
         pod::template_path(object).map(|_| Self(object))
     }
 
+    /// Whether it is a Job that has completed or failed.
+    pub fn has_finished(self) -> bool {
+        self.kind() == "Job"
+            && (self.0.condition_is("Complete", "True") || self.0.condition_is("Failed", "True"))
+    }
+
+    /// Whether a StatefulSet would give one of its pods a PVC of this name.
+    pub fn makes_pvc(self, name: &str) -> bool {
+        self.pvc_templates().any(|template| {
+            let ordinal = name.strip_prefix(&format!("{}-{}-", template.name(), self.name()));
+            ordinal.is_some_and(|ordinal| ordinal.parse::<u32>().is_ok())
+        })
+    }
+
+    /// Whether Kubernetes deletes a StatefulSet's PVCs along with it.
+    pub fn deletes_pvcs(self) -> bool {
+        self.0
+            .text("spec.persistentVolumeClaimRetentionPolicy.whenDeleted")
+            == "Delete"
+    }
+
+    /// Whether its controller has seen the latest change to it.
+    pub fn is_observed(self) -> bool {
+        self.0.int("status.observedGeneration") >= self.0.int("metadata.generation")
+    }
+
+    /// A Pod like those that it makes, for a dry run.
+    pub fn sample_pod(self) -> Value {
+        let mut pod = self.template().0.clone();
+        pod.set("apiVersion", "v1");
+        pod.set("kind", "Pod");
+        pod.set("metadata.name", format!("{}-sample", self.name()));
+        pod.set("metadata.namespace", self.0.namespace());
+        pod
+    }
+
     /// What its pods are made from.
     pub fn template(self) -> Pod<'a> {
         Pod(pod::template(self.0).unwrap_or(&Value::Null))

@@ -36,6 +36,8 @@ pub(super) fn arrange(stack: Stack, discovery: &Discovery) -> Result<Plan> {
     let plan = Plan {
         installs: Vec::new(),
         steps: Vec::new(),
+        refusals: Vec::new(),
+        detachments: Vec::new(),
         options: Options::default(),
     };
     let mut arranger = Arranger {
@@ -115,6 +117,7 @@ impl Arranger<'_> {
             vendor_checks,
             findings,
             notes,
+            reading,
             ..
         } = stack;
         let (previous, namespace_is_new) = (None, false);
@@ -129,6 +132,8 @@ impl Arranger<'_> {
             values,
             notes,
             previous,
+            reading,
+            removal: Default::default(),
         });
         steps_of.into_values().flatten().collect()
     }
@@ -215,6 +220,7 @@ impl Arranger<'_> {
             merged,
             refusal,
             owner,
+            replaces: None,
             entry,
         }
     }

@@ -140,8 +140,12 @@ impl Plan {
                 .await?;
         }
         self.forgive_outdated_schemas();
+        self.refusals.clear();
+        self.check_same_stacks(cluster).await?;
+        self.check_adoptions();
+        self.plan_pruning(cluster).await?;
         self.decide_hooks();
-        Ok(())
+        self.plan_replacements(cluster).await
     }
 
     /// A custom resource cannot be judged by a CRD that this plan replaces.
@@ -175,7 +179,10 @@ impl Plan {
                 .filter(|step| step.hook.is_none())
                 .flat_map(|step| &step.items);
             let run = ordinary.any(|item| item.action != Action::Unchanged)
-                || self.departed(index).next().is_some()
+                || self
+                    .installs
+                    .get(index)
+                    .is_some_and(|install| install.removal.targets().next().is_some())
                 || !self
                     .installs
                     .get(index)
@@ -191,7 +198,7 @@ impl Plan {
                 item.refusal.take_if(|refusal| refusal.is_immutable());
                 item.action = match run {
                     false => Action::Unchanged,
-                    true if item.entry.uid.is_some() && !super::holds_data(&item.key) => {
+                    true if item.entry.uid.is_some() && !crate::deletion::holds_data(&item.key) => {
                         Action::Recreate
                     }
                     true if item.entry.uid.is_some() => item.action,
@@ -220,7 +227,13 @@ fn compare(
         .as_ref()
         .map(|live| marks::digest(&marks::content(live)))
         .unwrap_or_default();
-    entry.adopted = live.is_some() && before.is_none_or(|before| before.adopted);
+    entry.adopted = match (&live, before) {
+        (None, _) => false,
+        (Some(_), Some(before)) => before.adopted,
+        (Some(live), None) => live
+            .annotation(marks::OWNER)
+            .is_none_or(|owner| Some(owner) != item.object.value.annotation(marks::OWNER)),
+    };
     entry.completed = same_manifest.is_some_and(|before| before.completed);
     item.action = match &live {
         None if entry.completed => Action::Unchanged,
@@ -239,6 +252,10 @@ fn compare(
     };
     entry.applied_hash = sent;
     item.live = live.filter(|_| item.action != Action::Unchanged);
+    if let Some(live) = &item.live {
+        // A diff, or an old pod's log, could show a Secret's earlier value.
+        crate::redact::remember_from(live);
+    }
 }
 
 fn has_failed(live: &Value) -> bool {

@@ -4,30 +4,33 @@ mod arrange;
 mod diff_live;
 mod normalize;
 pub(crate) mod ownership;
-mod removal;
-mod stage;
+pub(crate) mod removal;
 
 use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 
+pub(crate) use crate::k8s::Stage;
 pub(crate) use diff_live::read_live;
-pub(crate) use removal::{Removal, holds_data};
-pub(crate) use stage::Stage;
 
 use crate::cluster::{ApiError, Cluster, Resource};
+use crate::deletion::{DeleteTarget, Detachment, Removal};
 use crate::event::Change;
-use crate::failure::Result;
+use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
 use crate::manifest::{Object, ObjectKey};
 use crate::release::{Entry, Record};
-use crate::stack::{Hook, InstallId, ReadyRule, Requires, Stack};
+use crate::stack::{Hook, InstallId, Reading, ReadyRule, Requires, Stack};
 
 pub(crate) struct Plan {
     /// The stacks that are used come first, and the one that was asked for last.
     pub installs: Vec<Install>,
     /// Each comes after all that it needs.
     pub steps: Vec<Step>,
+    /// Why the run would destroy something that it was not asked to. No `--skip-check` sets these aside.
+    pub refusals: Vec<Finding>,
+    /// To be done first, so that no PVC goes with an object that is made anew.
+    pub detachments: Vec<Detachment>,
     options: Options,
 }
 
@@ -44,6 +47,9 @@ pub(crate) struct Install {
     pub notes: Option<String>,
     /// The record as it was when the plan was made.
     pub previous: Option<Record>,
+    pub reading: Reading,
+    /// What has left the source, and what becomes of it.
+    pub removal: Removal,
 }
 
 /// One component of one install.
@@ -79,6 +85,8 @@ pub(crate) struct Item {
     pub refusal: Option<ApiError>,
     /// Who else keeps this object or its fields. Never set with `--take-over`.
     pub owner: Option<Owner>,
+    /// For `Recreate`, the permission to delete the object that is there.
+    pub replaces: Option<DeleteTarget>,
     /// What the record will say about it, as far as that is known before the apply.
     pub entry: Entry,
 }
@@ -103,12 +111,21 @@ pub(crate) struct Owner {
 #[derive(Clone, Copy, Default, clap::Args)]
 #[group(id = "planning")]
 pub(crate) struct Options {
-    /// Take objects and fields from the installer that keeps them
+    /// Take objects and fields from the installer that manages them
     #[arg(long)]
     pub take_over: bool,
     /// Delete and make anew what cannot be changed in place
     #[arg(long)]
     pub recreate: bool,
+    /// With --recreate: make PVCs and volumes anew too, and lose their data
+    #[arg(long, requires = "recreate")]
+    pub purge: bool,
+    /// Delete what is missing from the source even if the source seems incomplete
+    #[arg(long)]
+    pub prune: bool,
+    /// Replace a generated secret of which the cluster has the only copy
+    #[arg(long)]
+    pub replace_secrets: bool,
 }
 
 impl Plan {
@@ -125,6 +142,24 @@ impl Plan {
     /// The steps and their objects, not yet compared with anything.
     pub async fn arranged(cluster: &Cluster, stack: Stack) -> Result<Self> {
         arrange::arrange(stack, &*cluster.discovery().await?)
+    }
+
+    /// Fails if the run would destroy something that it was not asked to.
+    pub fn check_safety(&self) -> Result<()> {
+        if self.refusals.is_empty() {
+            return Ok(());
+        }
+        let failure = Failure::new(Exit::Refused, "Refused. Nothing was changed.");
+        Err(failure.findings(self.refusals.clone()))
+    }
+
+    /// Whether this object is deleted before anything is applied.
+    pub fn goes_early(&self, key: &ObjectKey) -> bool {
+        let mut early = self
+            .installs
+            .iter()
+            .flat_map(|install| &install.removal.early);
+        early.any(|target| target.key() == key)
     }
 
     pub fn items(&self) -> impl Iterator<Item = &Item> {

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::Item;
 use crate::cluster::FIELD_MANAGER;
+use crate::deletion::secrets;
 use crate::manifest::{Json, Object, ObjectKey};
 use crate::release::marks;
 use crate::stack::InstallId;
@@ -97,6 +98,16 @@ pub(super) fn for_cluster(item: &mut Item, live: Option<&Value>, has_autoscaler:
             && live.is_none_or(|live| live.annotation(marks::MADE_BY_US).is_some())
         {
             annotations.insert(marks::MADE_BY_US.into(), "true".into());
+        }
+    }
+    for key in live
+        .map(|live| secrets::filled_in(value, live))
+        .unwrap_or_default()
+    {
+        for map in ["data", "stringData"] {
+            if let Some(keys) = value.get_mut(map).and_then(Value::as_object_mut) {
+                keys.remove(&key);
+            }
         }
     }
     let Some(live) = live.filter(|_| !value.at("spec.replicas").is_null()) else {

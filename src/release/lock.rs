@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::SignedDuration;
 use serde_json::Value;
 use tokio::sync::{Mutex, watch};
 use tokio::task::AbortHandle;
@@ -23,6 +22,8 @@ const HOLDER: &str = "hubwright/lock-holder";
 const EXPIRES: &str = "hubwright/lock-expires";
 /// Tells this run from any other, and lets a run on the same machine see that the holder has died.
 const TOKEN: &str = "hubwright/lock-token";
+/// The token of the run that let go last, by which it knows its own write if the reply was lost.
+const RELEASED_BY: &str = "hubwright/lock-released-by";
 const LIFETIME: Duration = Duration::from_secs(30);
 const RENEW_EVERY: Duration = Duration::from_secs(10);
 /// Writing stops this long before the lock could expire, for requests in flight and clocks that differ.
@@ -43,37 +44,36 @@ struct Held {
     confirmed: watch::Sender<Option<Instant>>,
 }
 
+/// What becomes of the lock with a write.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum After {
+    Keep,
+    Release,
+}
+
 /// Who holds the lock in a record's Secret, unless it has expired or its holder is known to be dead.
 fn holder(secret: &Value, now: jiff::Timestamp) -> Option<&str> {
-    let left = secret
-        .annotation(EXPIRES)?
-        .parse::<jiff::Timestamp>()
-        .ok()?
-        .duration_since(now);
-    let has_died = |token: &str| {
-        let process = this_machine().and_then(|machine| {
-            token
-                .strip_prefix(&machine)?
-                .split('/')
-                .nth(1)?
-                .parse::<u32>()
-                .ok()
-        });
-        process.is_some_and(|process| std::fs::metadata(format!("/proc/{process}")).is_err())
-    };
-    secret
-        .annotation(HOLDER)
-        .filter(|_| left.is_positive() && !secret.annotation(TOKEN).is_some_and(has_died))
+    let expires: jiff::Timestamp = secret.annotation(EXPIRES)?.parse().ok()?;
+    if expires <= now || secret.annotation(TOKEN).is_some_and(has_died) {
+        return None;
+    }
+    secret.annotation(HOLDER)
+}
+
+/// Whether the token is of a process on this machine that has ended.
+fn has_died(token: &str) -> bool {
+    let mut parts = token.split('/');
+    let is_here = this_machine().is_some_and(|machine| parts.next() == Some(&machine));
+    let process = parts.next().and_then(|process| process.parse::<u32>().ok());
+    is_here && process.is_some_and(|process| std::fs::metadata(format!("/proc/{process}")).is_err())
 }
 
 /// Names the set of processes that this one can see, where the system says.
 fn this_machine() -> Option<String> {
     use std::os::unix::fs::MetadataExt;
     let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
-    let (processes, user) = (
-        std::fs::read_link("/proc/self/ns/pid").ok()?,
-        std::fs::metadata("/proc/self").ok()?.uid(),
-    );
+    let processes = std::fs::read_link("/proc/self/ns/pid").ok()?;
+    let user = std::fs::metadata("/proc/self").ok()?.uid();
     Some(marks::digest(
         &format!("{boot}{}{user}", processes.display()).into(),
     ))
@@ -98,51 +98,30 @@ impl Lock {
     /// Waits for whoever holds it. Returns the record as it then stood; if there was none, `blank` is stored.
     pub async fn acquire(cluster: &Cluster, blank: &Record) -> Result<(Self, Option<Record>)> {
         let id = &blank.id;
+        let machine = this_machine().unwrap_or_default();
         let token = format!(
-            "{}/{}/{:016x}",
-            this_machine().unwrap_or_default(),
+            "{machine}/{}/{:016x}",
             std::process::id(),
             fastrand::u64(..)
         );
-        let (mut waited, mut made) = (false, false);
+
+        let mut is_new = false;
         let (secret, began) = loop {
+            let live = wait_until_free(cluster, id, &token).await?;
             let began = Instant::now();
-            let live = cluster
-                .get(
-                    &Resource::SECRETS,
-                    Some(&id.namespace),
-                    &secret_name(&id.name),
-                )
-                .await?;
-            live.as_ref().map(Record::from_secret).transpose()?;
             // It is ours already if the reply to the last write was lost.
-            let others = live
+            is_new = live
                 .as_ref()
-                .filter(|live| live.annotation(TOKEN) != Some(&token));
-            if let Some(holder) = others.and_then(|live| holder(live, cluster.now())) {
-                waited = true;
-                cluster.events().step(
-                    STEP,
-                    StepState::Running,
-                    format!("{id} is locked by {holder}"),
-                );
-                if !cluster.deadline().pause(Duration::from_millis(500)).await {
-                    return Err(locked(id, holder, Exit::Deadline));
-                }
-                continue;
-            }
-            made = live.is_none() || (made && others.is_none());
+                .is_none_or(|live| is_new && live.annotation(TOKEN) == Some(&token));
             let mut secret = live.map_or_else(|| blank.to_secret(), Ok)?;
-            stamp(&mut secret, Some(&token), cluster);
+            stamp(&mut secret, &token, After::Keep, cluster);
             match store(cluster, &secret).await {
-                Err(error) if error.is_conflict() || (error.is_not_found() && !made) => {}
+                Err(error) if error.is_conflict() || (error.is_not_found() && !is_new) => {}
                 stored => break (stored?, began),
             }
         };
-        if waited {
-            cluster.events().step(STEP, StepState::Done, "taken");
-        }
-        let record = if made {
+
+        let record = if is_new {
             None
         } else {
             Some(Record::from_secret(&secret)?)
@@ -209,43 +188,28 @@ impl Lock {
     }
 
     pub async fn save(&self, cluster: &Cluster, record: &Record) -> Result<()> {
-        if self
-            .held
-            .write(cluster, Some(&record.to_secret()?), true)
-            .await?
-        {
-            Ok(())
-        } else {
-            Err(self.lost().await)
-        }
+        self.write(cluster, Some(record), After::Keep).await
     }
 
-    /// Lets go, storing the record in the same write.
+    /// Lets go, storing the record in the same write. Fails if another run has taken the lock meanwhile.
     pub async fn release(&self, cluster: &Cluster, record: Option<&Record>) -> Result<()> {
         self.renewer.abort();
-        let content = record.map(Record::to_secret).transpose()?;
-        Ok(self
-            .held
-            .write(cluster, content.as_ref(), false)
-            .await
-            .map(drop)?)
+        self.write(cluster, record, After::Release).await
     }
 
-    /// Deletes the record, and the lock with it.
-    pub async fn discard(&self, cluster: &Cluster) -> Result<()> {
+    /// Confirms the lock one last time, and returns the record's Secret so that it can be deleted.
+    pub async fn last_secret(&self, cluster: &Cluster) -> Result<Value> {
         self.renewer.abort();
-        let secret = self.held.secret.lock().await;
-        if secret.annotation(TOKEN) == Some(&self.held.token) {
-            cluster
-                .delete(
-                    &Resource::SECRETS,
-                    secret.namespace(),
-                    secret.name(),
-                    Some(secret.uid()),
-                )
-                .await?;
+        self.write(cluster, None, After::Keep).await?;
+        Ok(self.held.secret.lock().await.clone())
+    }
+
+    async fn write(&self, cluster: &Cluster, record: Option<&Record>, after: After) -> Result<()> {
+        let content = record.map(Record::to_secret).transpose()?;
+        if self.held.write(cluster, content.as_ref(), after).await? {
+            return Ok(());
         }
-        Ok(())
+        Err(self.lost().await)
     }
 
     /// For when the record is about to go with its namespace.
@@ -266,27 +230,27 @@ impl Held {
         &self,
         cluster: &Cluster,
         content: Option<&Value>,
-        keep: bool,
+        after: After,
     ) -> ApiResult<bool> {
         let mut secret = self.secret.lock().await;
         while secret.annotation(TOKEN) == Some(&self.token) {
             let mut next = secret.clone();
             if let Some(content) = content {
                 next.set("data", content.at("data").clone());
-                next.map_mut("metadata.annotations").extend(
-                    content
-                        .entries("metadata.annotations")
-                        .map(|(key, value)| (key.clone(), value.clone())),
-                );
+                for (key, value) in content.entries("metadata.annotations") {
+                    next.map_mut("metadata.annotations")
+                        .insert(key.clone(), value.clone());
+                }
             }
+            stamp(&mut next, &self.token, after, cluster);
+
             let began = Instant::now();
-            stamp(&mut next, keep.then_some(&self.token), cluster);
             match store(cluster, &next).await {
                 Err(error) if error.is_conflict() || error.is_not_found() => {
-                    *secret = cluster
+                    let live = cluster
                         .get(&Resource::SECRETS, next.namespace(), next.name())
-                        .await?
-                        .unwrap_or_default();
+                        .await?;
+                    *secret = live.unwrap_or_default();
                 }
                 stored => {
                     *secret = stored?;
@@ -295,8 +259,45 @@ impl Held {
                 }
             }
         }
+
         self.confirmed.send_replace(None);
-        Ok(false)
+        Ok(after == After::Release && secret.annotation(RELEASED_BY) == Some(&self.token))
+    }
+}
+
+/// The record's Secret, once no other run holds its lock.
+async fn wait_until_free(cluster: &Cluster, id: &InstallId, token: &str) -> Result<Option<Value>> {
+    let mut waited = false;
+    loop {
+        let live = cluster
+            .get(
+                &Resource::SECRETS,
+                Some(&id.namespace),
+                &secret_name(&id.name),
+            )
+            .await?;
+        // A record that cannot be read must not be written over.
+        live.as_ref().map(Record::from_secret).transpose()?;
+
+        let others = live
+            .as_ref()
+            .filter(|live| live.annotation(TOKEN) != Some(token));
+        let Some(holder) = others.and_then(|live| holder(live, cluster.now())) else {
+            if waited {
+                cluster.events().step(STEP, StepState::Done, "taken");
+            }
+            return Ok(live);
+        };
+
+        waited = true;
+        cluster.events().step(
+            STEP,
+            StepState::Running,
+            format!("{id} is locked by {holder}"),
+        );
+        if !cluster.deadline().pause(Duration::from_millis(500)).await {
+            return Err(locked(id, holder, Exit::Deadline));
+        }
     }
 }
 
@@ -305,10 +306,8 @@ async fn renew(cluster: Cluster, held: Arc<Held>) {
     loop {
         sleep(pause).await;
         // Each try is short, so that the expiry which it writes is fresh.
-        pause = match held
-            .write(&cluster.until(Deadline::grace(LIFETIME / 2)), None, true)
-            .await
-        {
+        let briefly = cluster.until(Deadline::grace(LIFETIME / 2));
+        pause = match held.write(&briefly, None, After::Keep).await {
             Ok(true) => RENEW_EVERY,
             Ok(false) => return,
             Err(_) => Duration::from_millis(200),
@@ -316,22 +315,19 @@ async fn renew(cluster: Cluster, held: Arc<Held>) {
     }
 }
 
-fn stamp(secret: &mut Value, token: Option<&String>, cluster: &Cluster) {
+fn stamp(secret: &mut Value, token: &str, after: After, cluster: &Cluster) {
     secret.remove("metadata.managedFields");
     let annotations = secret.map_mut("metadata.annotations");
     annotations.retain(|key, _| ![HOLDER, EXPIRES, TOKEN].contains(&key.as_str()));
-    if let Some(token) = token {
-        let expires = cluster
-            .now()
-            .checked_add(SignedDuration::from_secs(LIFETIME.as_secs() as i64))
-            .unwrap_or_default();
-        let stamps = [
-            (HOLDER, this_run()),
-            (EXPIRES, format!("{expires:.0}")),
-            (TOKEN, token.clone()),
-        ];
-        annotations.extend(stamps.map(|(key, value)| (key.to_owned(), value.into())));
+    if after == After::Release {
+        annotations.insert(RELEASED_BY.into(), token.into());
+        return;
     }
+
+    let expires = cluster.now().checked_add(LIFETIME).unwrap_or_default();
+    annotations.insert(HOLDER.into(), this_run().into());
+    annotations.insert(EXPIRES.into(), format!("{expires:.0}").into());
+    annotations.insert(TOKEN.into(), token.into());
 }
 
 /// The resource version makes the write fail if anyone else has written since.

@@ -9,6 +9,10 @@ use crate::stack::InstallId;
 pub(crate) const OWNER: &str = "hubwright/install";
 /// On a namespace that an install made. No other namespace is ever deleted.
 pub(crate) const MADE_BY_US: &str = "hubwright/created";
+/// The label of an install's record, with the install's name as its value.
+pub(super) const RECORD: &str = "hubwright/record";
+/// The same for each Secret of its history.
+pub(super) const HISTORY: &str = "hubwright/history";
 const SHARER: &str = "shared.hubwright/";
 
 /// A shared object has one of these for each install that uses it.
@@ -20,6 +24,13 @@ pub(crate) fn sharers(live: &Value) -> impl Iterator<Item = &str> {
     live.entries("metadata.annotations")
         .filter(|(key, _)| key.starts_with(SHARER))
         .filter_map(|(_, id)| id.as_str())
+}
+
+/// Whether this is a Secret in which hubwright keeps the install's record or history.
+pub(crate) fn is_stored_for(object: &Value, install: &InstallId) -> bool {
+    object.kind() == "Secret"
+        && object.namespace() == Some(&install.namespace)
+        && object.label(RECORD).or(object.label(HISTORY)) == Some(&install.name)
 }
 
 pub(crate) fn digest(value: &Value) -> String {

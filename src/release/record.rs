@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::marks;
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
 use crate::manifest::{Json, ObjectKey};
@@ -16,8 +17,6 @@ use crate::stack::{InstallId, Provenance, ReadyRule};
 
 const FORMAT: u32 = 1;
 const FORMAT_ANNOTATION: &str = "hubwright/format";
-/// On every record, with the install's name as its value.
-pub(crate) const LABEL: &str = "hubwright/record";
 /// The API server's limit on a Secret's data.
 const MAX_STORED_BYTES: usize = 1 << 20;
 const MAX_UNPACKED_BYTES: u64 = 64 << 20;
@@ -96,6 +95,7 @@ impl Entry {
             adopted: false,
             hook: false,
             orphaned: false,
+
             completed: false,
             applied_hash,
             live_hash,
@@ -125,10 +125,10 @@ impl Record {
                 .fix("Split the stack into several installs, or pass smaller values.")
             })?;
         Ok(json!({
-            "apiVersion": "v1", "kind": "Secret", "type": LABEL,
+            "apiVersion": "v1", "kind": "Secret", "type": marks::RECORD,
             "metadata": {
                 "name": secret_name(&self.id.name), "namespace": self.id.namespace,
-                "labels": {LABEL: self.id.name}, "annotations": {FORMAT_ANNOTATION: FORMAT.to_string()},
+                "labels": {marks::RECORD: self.id.name}, "annotations": {FORMAT_ANNOTATION: FORMAT.to_string()},
             },
             "data": {"record": BASE64.encode(packed)},
         }))
@@ -182,7 +182,6 @@ impl Record {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::release::marks;
 
     fn fixture() -> Value {
         let text = include_bytes!("../../tests/fixtures/record-format-1.yaml");

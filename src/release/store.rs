@@ -1,5 +1,6 @@
 //! Reading records, and finding the one that a user means.
 
+use super::marks;
 use super::record::{self, Record, State};
 use crate::cluster::{Cluster, Filter, Resource};
 use crate::failure::{Exit, Failure, Result};
@@ -28,8 +29,8 @@ pub(crate) async fn list(
     name: Option<&str>,
 ) -> Result<Vec<Result<Record>>> {
     let filter = match name {
-        Some(name) => Filter::labels(format!("{}={name}", record::LABEL)),
-        None => Filter::labels(record::LABEL),
+        Some(name) => Filter::labels(format!("{}={name}", marks::RECORD)),
+        None => Filter::labels(marks::RECORD),
     };
     let secrets = match cluster.list(&Resource::SECRETS, namespace, &filter).await {
         Err(error) if error.is_forbidden() && namespace.is_none() => {
@@ -121,4 +122,19 @@ pub(crate) async fn no_such_install(
         format!("There is no install named {name}{place}."),
     )
     .fix(fix)
+}
+
+/// For a command that writes, and that found this install without `-n`: refuses if the context points elsewhere.
+pub(crate) fn check_unambiguous(cluster: &Cluster, found: &InstallId) -> Result<()> {
+    let endpoint = cluster.endpoint();
+    if !endpoint.names_namespace || endpoint.namespace == found.namespace {
+        return Ok(());
+    }
+    let (here, there) = (&endpoint.namespace, &found.namespace);
+    let message = format!(
+        "The context's namespace is {here}, but the install named {} is in {there}.",
+        found.name
+    );
+    Err(Failure::bad_input(message)
+        .fix(format!("Say which you mean, with -n {there} or -n {here}.")))
 }

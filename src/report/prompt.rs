@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use dialoguer::{Confirm, Input, Password};
+use dialoguer::{Input, Password};
 
 use super::streams::safe;
 use crate::failure::{Exit, Failure, Result};
@@ -43,11 +43,12 @@ pub(super) fn ask(prompt: Prompt<'_>) -> Result<String> {
             .with_confirmation("Once more", "The two do not match.")
             .interact(),
         Prompt::Confirm { question, default } => {
-            let confirm = Confirm::new()
-                .with_prompt(safe(question))
-                .default(default)
-                .wait_for_newline(true);
-            confirm.interact().map(|yes| yes.to_string())
+            let choices = if default { "[Y/n]" } else { "[y/N]" };
+            let typed = Input::<String>::new()
+                .with_prompt(format!("{} {choices}", safe(question)))
+                .allow_empty(true)
+                .interact_text();
+            typed.map(|typed| is_yes(&typed).unwrap_or(default).to_string())
         }
     };
     if answer.is_err() {
@@ -60,6 +61,12 @@ pub(super) fn ask(prompt: Prompt<'_>) -> Result<String> {
             "Stopped at a question. Nothing was changed.",
         )
     })
+}
+
+/// `None` for a bare Enter. Anything but a plain yes is a no.
+fn is_yes(typed: &str) -> Option<bool> {
+    let typed = typed.trim().to_lowercase();
+    (!typed.is_empty()).then_some(matches!(typed.as_str(), "y" | "yes"))
 }
 
 /// Undoes what an unanswered question did to the terminal, and says whether there was one.

@@ -1,0 +1,89 @@
+//! Deletions that are part of applying: an object that is made anew, a finished hook, an install's own storage.
+
+use serde_json::Value;
+
+use super::decide::needs_purge;
+use super::{DeleteTarget, Propagation, holds_data, secrets};
+use crate::cluster::Resource;
+use crate::finding::Finding;
+use crate::k8s::Pvc;
+use crate::manifest::{Json, ObjectKey};
+use crate::release::marks;
+use crate::stack::InstallId;
+
+/// Whether `--purge` was given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum DataLoss {
+    Refused,
+    Accepted,
+}
+
+/// Deleting an object so that it can be made anew from `manifest`.
+pub(crate) fn recreate(
+    resource: &Resource,
+    live: &Value,
+    manifest: &Value,
+    data_loss: DataLoss,
+) -> Result<DeleteTarget, Box<Finding>> {
+    let key = ObjectKey::of(live);
+    let is_empty_pvc = *resource == Resource::CLAIMS && Pvc(live).volume_name().is_empty();
+    let loses_data =
+        (needs_purge(live) && !is_empty_pvc) || !secrets::filled_in(manifest, live).is_empty();
+    if live.is_terminating() || !loses_data {
+        return Ok(DeleteTarget::new(
+            resource,
+            live,
+            "cannot be changed in place",
+        ));
+    }
+
+    let holds_others = key.is_namespace() || key.is_crd();
+    if data_loss == DataLoss::Accepted && !holds_others {
+        return Ok(DeleteTarget::new(
+            resource,
+            live,
+            "cannot be changed in place, and its data is lost",
+        ));
+    }
+    let cause = format!(
+        "{} cannot be changed in place, and making it anew would lose its data.",
+        key.located()
+    );
+    let fix = if holds_others {
+        "Undo the change."
+    } else {
+        "Undo the change, or give the new object another name and copy the data.\nTo lose the data, add --purge as well as --recreate."
+    };
+    Err(Box::new(
+        Finding::certain("recreate-loses-data", cause)
+            .about(key)
+            .fix(fix),
+    ))
+}
+
+/// Deleting an earlier run of a hook before the next one. `None` for a kind that holds data.
+pub(crate) fn earlier_hook(
+    resource: &Resource,
+    key: &ObjectKey,
+    uid: &str,
+) -> Option<DeleteTarget> {
+    (!holds_data(key))
+        .then(|| DeleteTarget::with_uid(resource, key.clone(), uid, "a hook that runs again"))
+}
+
+/// Deleting a hook by its delete policy. `None` for a kind that holds data.
+pub(crate) fn finished_hook(
+    resource: &Resource,
+    key: &ObjectKey,
+    uid: &str,
+) -> Option<DeleteTarget> {
+    let mut target = earlier_hook(resource, key, uid)?.because("a hook that has finished".into());
+    target.propagation = Propagation::Background;
+    Some(target)
+}
+
+/// Deleting a Secret in which hubwright keeps the install's record or history. `None` for any other object.
+pub(crate) fn own_storage(secret: &Value, install: &InstallId) -> Option<DeleteTarget> {
+    marks::is_stored_for(secret, install)
+        .then(|| DeleteTarget::new(&Resource::SECRETS, secret, "the record of this install"))
+}
