@@ -7,9 +7,12 @@ use serde_json::Value;
 use super::names_in;
 use crate::cluster::Resource;
 use crate::diagnose::context::RuleContext;
-use crate::k8s::kinds;
+use crate::k8s::objects::Metadata;
+use crate::k8s::objects::status::{CustomResource, RelatedObject};
 use crate::k8s::readiness::{self, Readiness};
-use crate::manifest::{Json, ObjectKey};
+use crate::k8s::{Condition, kinds};
+use crate::manifest::Json;
+use crate::text;
 
 const WORKLOADS: [Resource; 3] = [
     Resource::DEPLOYMENTS,
@@ -19,15 +22,33 @@ const WORKLOADS: [Resource; 3] = [
 const MOST_CUSTOM_KINDS: usize = 16;
 const MOST_CUSTOM_KINDS_AT_THE_END: usize = 60;
 const MOST_CHILDREN: usize = 12;
+const MOST_LISTED: usize = 300;
+const MOST_OTHER_NAMESPACES: usize = 2;
 
-pub(super) fn workloads<'a>(inquiry: &RuleContext<'a>, namespace: Option<&str>) -> Vec<&'a Value> {
+#[derive(Clone, Copy)]
+pub(super) struct Child<'a> {
+    pub object: &'a Value,
+    /// How its parent leads to it, in the words of a trail. Empty for ownership.
+    pub link: &'static str,
+}
+
+/// How likely a kind is to be that of a child, the likeliest first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Kinship {
+    SameGroup,
+    SameInstall,
+    SameDomain,
+    Unrelated,
+}
+
+pub(super) fn workloads<'a>(context: &RuleContext<'a>, namespace: Option<&str>) -> Vec<&'a Value> {
     WORKLOADS
         .iter()
-        .flat_map(|resource| inquiry.all(resource, namespace))
+        .flat_map(|resource| context.all(resource, namespace))
         .collect()
 }
 
-/// A custom resource that says nothing may still own something broken.
+/// A custom resource that says nothing counts too, since it may own something broken.
 pub(super) fn is_unready(object: &Value) -> bool {
     match readiness::of(object) {
         Readiness::Ready => object.is_terminating(),
@@ -36,164 +57,180 @@ pub(super) fn is_unready(object: &Value) -> bool {
     }
 }
 
-/// The children that are not ready, each with the link that was followed.
-pub(super) fn unready<'a>(
-    inquiry: &RuleContext<'a>,
-    parent: &Value,
-) -> Vec<(&'static str, &'a Value)> {
-    let home = parent.namespace();
-    let listed = listed(inquiry, parent);
-    let mut candidates: Vec<&Value> = Vec::new();
-    if listed.is_empty() {
-        candidates.extend(workloads(inquiry, home));
-        // Every pod or claim of a cluster is too many.
-        let small = [Resource::PODS, Resource::CLAIMS]
-            .into_iter()
-            .filter(|_| home.is_some());
-        candidates.extend(
-            small
-                .chain([Resource::JOBS])
-                .flat_map(|resource| inquiry.all(&resource, home)),
-        );
-        candidates.extend(
-            custom_kinds(inquiry, parent)
-                .into_iter()
-                .flat_map(|resource| inquiry.all(resource, home)),
-        );
-    }
-    let said: Vec<&str> = parent
-        .items("status.conditions")
-        .iter()
-        .map(|condition| condition.text("message"))
-        .chain([parent.text("status.message")])
-        .collect();
-    let words: BTreeSet<&str> = said.iter().flat_map(|message| names_in(message)).collect();
-    // `Deployment agents/collector is not ready`
-    let elsewhere = said
-        .iter()
-        .flat_map(|message| message.split([' ', '"', ',', '\'']))
-        .filter_map(|word| word.split_once('/'));
-    let elsewhere = elsewhere
-        .map(|(namespace, _)| namespace)
-        .chain(["spec.namespace", "spec.targetNamespace"].map(|path| parent.text(path)));
-    let elsewhere: BTreeSet<&str> = elsewhere
-        .filter(|namespace| {
-            home.is_some_and(|home| home != *namespace) && crate::text::is_dns_label(namespace)
+/// The children that are not ready.
+pub(super) fn unready<'a>(context: &RuleContext<'a>, parent: &Value) -> Vec<Child<'a>> {
+    let mut children: Vec<Child<'a>> = CustomResource(parent)
+        .related_objects()
+        .take(MOST_LISTED)
+        .filter_map(|related| find_listed(context, parent, related))
+        .map(|object| Child {
+            object,
+            link: "lists",
         })
         .collect();
-    candidates.extend(
-        elsewhere
-            .into_iter()
-            .take(2)
-            .flat_map(|namespace| workloads(inquiry, Some(namespace))),
-    );
-    let link = |child: &'a Value| match () {
-        () if child.uid() == parent.uid() || parent.is_owned_by(child.uid()) => None,
-        () if child.is_owned_by(parent.uid()) => Some(("", child)),
-        () if is_marked_for(child, parent) => Some(("has labelled", child)),
-        () if words.contains(child.name())
-            && child.name() != parent.name()
-            && child.kind() != "Pod" =>
-        {
-            Some(("names", child))
-        }
-        () if child.kind().ends_with("Issuer")
-            && parent.text("spec.issuerRef.name") == child.name() =>
-        {
-            Some(("names", child))
-        }
-        () => None,
+
+    let messages: Vec<&str> = Condition::all(parent)
+        .map(Condition::message)
+        .chain(CustomResource(parent).messages())
+        .collect();
+    let mut candidates = Vec::new();
+    if children.is_empty() {
+        candidates = neighbours(context, parent);
+    }
+    for namespace in other_namespaces(parent, &messages) {
+        candidates.extend(workloads(context, Some(namespace)));
+    }
+
+    let mentioned: BTreeSet<&str> = messages
+        .iter()
+        .flat_map(|message| names_in(message))
+        .collect();
+    for object in candidates {
+        children.extend(link(parent, object, &mentioned).map(|link| Child { object, link }));
+    }
+
+    children.retain(|child| is_unready(child.object));
+    children.truncate(MOST_CHILDREN);
+    children
+}
+
+fn find_listed<'a>(
+    context: &RuleContext<'a>,
+    parent: &Value,
+    related: RelatedObject<'_>,
+) -> Option<&'a Value> {
+    if kinds::is_built_in(related.group) && !matches!(related.group, "apps" | "batch") {
+        return None;
+    }
+    let resource = context
+        .kinds()?
+        .named(&format!("{}.{}", related.resource, related.group))?;
+    let all = context.all(resource, related.namespace.or(parent.namespace()));
+    all.into_iter().find(|object| object.name() == related.name)
+}
+
+/// What could be a child in the parent's namespace or, if it has none, anywhere.
+fn neighbours<'a>(context: &RuleContext<'a>, parent: &Value) -> Vec<&'a Value> {
+    let namespace = parent.namespace();
+    let mut all = workloads(context, namespace);
+    // Every pod or PVC of a cluster is too many.
+    if namespace.is_some() {
+        all.extend(context.all(&Resource::PODS, namespace));
+        all.extend(context.all(&Resource::CLAIMS, namespace));
+    }
+    all.extend(context.all(&Resource::JOBS, namespace));
+    for resource in custom_kinds(context, parent) {
+        all.extend(context.all(resource, namespace));
+    }
+    all
+}
+
+/// Those that its spec names, or a message such as `Deployment agents/collector is not ready`.
+fn other_namespaces<'a>(parent: &'a Value, messages: &[&'a str]) -> Vec<&'a str> {
+    let Some(own) = parent.namespace() else {
+        return Vec::new();
     };
-    let related = listed.into_iter().map(|child| ("lists", child));
-    related
-        .chain(candidates.into_iter().filter_map(link))
-        .filter(|(_, child)| is_unready(child))
-        .take(MOST_CHILDREN)
-        .collect()
+    let named: BTreeSet<&str> = messages
+        .iter()
+        .flat_map(|message| message.split([' ', '"', ',', '\'']))
+        .filter_map(|word| Some(word.split_once('/')?.0))
+        .chain(CustomResource(parent).target_namespaces())
+        .filter(|namespace| *namespace != own && text::is_dns_label(namespace))
+        .collect();
+    named.into_iter().take(MOST_OTHER_NAMESPACES).collect()
+}
+
+/// `None` if the object is no child. `mentioned` holds the names in the parent's messages.
+fn link(parent: &Value, object: &Value, mentioned: &BTreeSet<&str>) -> Option<&'static str> {
+    let is_mentioned = mentioned.contains(object.name())
+        && object.name() != parent.name()
+        && object.kind() != "Pod";
+    let is_its_issuer =
+        object.kind().ends_with("Issuer") && CustomResource(parent).issuer_name() == object.name();
+
+    if object.uid() == parent.uid() || parent.is_owned_by(object.uid()) {
+        None
+    } else if object.is_owned_by(parent.uid()) {
+        Some("")
+    } else if object.kind() != "Pod" && is_marked_for(object, parent) {
+        Some("has labelled")
+    } else if is_mentioned || is_its_issuer {
+        Some("names")
+    } else {
+        None
+    }
 }
 
 /// An owner reference cannot cross namespaces, so operators use labels and annotations there.
-fn is_marked_for(child: &Value, parent: &Value) -> bool {
+fn is_marked_for(object: &Value, parent: &Value) -> bool {
     let full_name = format!(
         "{}/{}",
         parent.namespace().unwrap_or_default(),
         parent.name()
     );
-    let mut marks = child
-        .entries("metadata.labels")
-        .chain(child.entries("metadata.annotations"));
-    child.kind() != "Pod"
-        && marks.any(|(key, value)| {
-            let is_own_key = key.split_once('/').is_some_and(|(domain, _)| {
-                domain.ends_with(parent.group()) || parent.group().ends_with(&format!(".{domain}"))
-            });
+    Metadata(object)
+        .labels_and_annotations()
+        .any(|(key, value)| {
             *value == parent.uid()
-                || (is_own_key && *value == parent.name())
-                || (key == "operator-sdk/primary-resource" && *value == full_name)
+                || (*value == parent.name() && is_key_of_group(key, parent.group()))
+                || (*value == full_name && key == "operator-sdk/primary-resource")
         })
 }
 
-/// What `status.relatedResources` (OCM) or `status.relatedObjects` (OpenShift's operators) names.
-fn listed<'a>(inquiry: &RuleContext<'a>, parent: &Value) -> Vec<&'a Value> {
-    let entries = parent
-        .items("status.relatedResources")
-        .iter()
-        .chain(parent.items("status.relatedObjects"));
-    let read = |entry: &Value| {
-        let group = entry.at("group").as_str().unwrap_or(entry.group());
-        let (word, namespace) = (
-            entry.at("resource").as_str().unwrap_or(entry.kind()),
-            entry
-                .at("namespace")
-                .as_str()
-                .filter(|name| !name.is_empty()),
-        );
-        if kinds::is_built_in(group) && !matches!(group, "apps" | "batch") {
-            return None;
-        }
-        let resource = inquiry.kinds()?.named(&format!("{word}.{group}"))?;
-        inquiry
-            .all(resource, namespace.or(parent.namespace()))
-            .into_iter()
-            .find(|object| object.name() == entry.text("name"))
-    };
-    entries.take(300).filter_map(read).collect()
+fn is_key_of_group(key: &str, group: &str) -> bool {
+    key.split_once('/').is_some_and(|(domain, _)| {
+        domain.ends_with(group) || group.ends_with(&format!(".{domain}"))
+    })
 }
 
-/// The kinds that children most likely have: those of the parent's own project and of this install first.
-fn custom_kinds<'a>(inquiry: &RuleContext<'a>, parent: &Value) -> Vec<&'a Resource> {
-    let domain = |group: &str| {
-        group
-            .rsplit('.')
-            .take(2)
-            .map(str::to_owned)
-            .collect::<Vec<_>>()
-    };
-    let shipped: BTreeSet<&ObjectKey> = inquiry.scope.keys().filter(|key| key.is_crd()).collect();
-    let distance = |resource: &Resource| match () {
-        () if resource.group == parent.group() => 0,
-        () if shipped.iter().any(|key| key.name == resource.full_name()) => 1,
-        () if domain(&resource.group) == domain(parent.group()) => 2,
-        () => 3,
-    };
-    let is_possible = |resource: &&Resource| {
-        !kinds::is_built_in(&resource.group)
-            && !resource.group.ends_with("metrics.k8s.io")
-            && (resource.namespaced || parent.namespace().is_none() || distance(resource) == 0)
-    };
-    let mut kinds: Vec<&Resource> = inquiry
+/// The kinds that children most likely have. Each costs a list, so unrelated ones are left for later.
+fn custom_kinds<'a>(context: &RuleContext<'a>, parent: &Value) -> Vec<&'a Resource> {
+    let is_late = context.moment.last || context.has_lasted(context.awaited_since(parent), 10);
+    let shipped: BTreeSet<&str> = context
+        .scope
+        .keys()
+        .filter(|key| key.is_crd())
+        .map(|key| key.name.as_str())
+        .collect();
+
+    let mut ranked = Vec::new();
+    for resource in context
         .kinds()
         .into_iter()
         .flat_map(|kinds| kinds.listable())
-        .filter(is_possible)
-        .collect();
-    kinds.sort_by_cached_key(|resource| distance(resource));
-    let is_late = inquiry.moment.last || inquiry.has_lasted(inquiry.awaited_since(parent), 10);
-    kinds.retain(|resource| is_late || distance(resource) < 3);
-    kinds.truncate(if inquiry.moment.last {
+    {
+        let kinship = kinship(resource, parent, &shipped);
+        let is_custom =
+            !kinds::is_built_in(&resource.group) && !resource.group.ends_with("metrics.k8s.io");
+        let can_be_child =
+            resource.namespaced || parent.namespace().is_none() || kinship == Kinship::SameGroup;
+        if is_custom && can_be_child && (is_late || kinship != Kinship::Unrelated) {
+            ranked.push((kinship, resource));
+        }
+    }
+    ranked.sort_by(|one, other| one.0.cmp(&other.0));
+
+    let most = if context.moment.last {
         MOST_CUSTOM_KINDS_AT_THE_END
     } else {
         MOST_CUSTOM_KINDS
-    });
-    kinds
+    };
+    ranked
+        .into_iter()
+        .take(most)
+        .map(|(_, resource)| resource)
+        .collect()
+}
+
+fn kinship(resource: &Resource, parent: &Value, shipped: &BTreeSet<&str>) -> Kinship {
+    let domain = resource.group.rsplit('.').take(2);
+    if resource.group == parent.group() {
+        Kinship::SameGroup
+    } else if shipped.contains(resource.full_name().as_str()) {
+        Kinship::SameInstall
+    } else if domain.eq(parent.group().rsplit('.').take(2)) {
+        Kinship::SameDomain
+    } else {
+        Kinship::Unrelated
+    }
 }

@@ -2,116 +2,140 @@
 
 use serde_json::Value;
 
+use super::children::{self, Child};
 use super::container::Container;
-use super::{children, custom, operator, workload};
+use super::{custom, operator, workload};
 use crate::diagnose::Symptom;
 use crate::diagnose::cause::{Cause, describe_condition, kubectl_on, quote};
 use crate::diagnose::context::RuleContext;
-use crate::k8s::kinds;
-use crate::k8s::pod;
+use crate::k8s::objects::Event;
+use crate::k8s::{Pod, Workload, kinds};
 use crate::manifest::{Json, ObjectKey};
 
 const DEEPEST: usize = 5;
 
-pub(super) fn describe(inquiry: &RuleContext<'_>, symptom: &Symptom, in_full: bool) -> Cause {
-    let mut cause = Cause::new(
+pub(super) fn describe(context: &RuleContext<'_>, symptom: &Symptom, is_first: bool) -> Cause {
+    if is_first {
+        in_full(context, symptom)
+    } else {
+        in_brief(context, symptom)
+    }
+}
+
+/// Follows the symptom down to the deepest thing that is not ready.
+pub(super) fn in_full(context: &RuleContext<'_>, symptom: &Symptom) -> Cause {
+    let mut cause = unknown(symptom);
+    if let Some(live) = &symptom.live {
+        cause = descend(context, live, cause, 0);
+    }
+    of_symptom(context, symptom, cause)
+}
+
+/// Only names the symptom, and reads nothing more.
+pub(super) fn in_brief(context: &RuleContext<'_>, symptom: &Symptom) -> Cause {
+    of_symptom(context, symptom, unknown(symptom))
+}
+
+fn unknown(symptom: &Symptom) -> Cause {
+    let cause = Cause::new(
         "cause-unknown",
         "No cause was found. This is what the cluster shows.",
     );
-    if let Some(refusal) = &symptom.refusal {
-        cause = cause.quoting("API server", refusal);
+    match &symptom.refusal {
+        Some(refusal) => cause.quoting("API server", refusal),
+        None => cause,
     }
-    if let Some(live) = symptom.live.as_ref().filter(|_| in_full) {
-        cause = descend(inquiry, live, cause, 0);
+}
+
+fn of_symptom(context: &RuleContext<'_>, symptom: &Symptom, mut cause: Cause) -> Cause {
+    if let Some(why) = context.failures().first() {
+        cause = cause.remark(format!("Some evidence could not be read: {}", quote(why)));
     }
-    let blind_spot = inquiry
-        .failures()
-        .first()
-        .map(|why| format!("Some evidence could not be read: {}", quote(why)));
     cause
-        .remarks(blind_spot)
         .under(symptom.key.clone())
         .noting(quote(&symptom.reason))
 }
 
-/// Down to the deepest thing that is not ready.
-fn descend(inquiry: &RuleContext<'_>, object: &Value, cause: Cause, depth: usize) -> Cause {
-    let key = ObjectKey::of(object);
-    let is_custom = !kinds::is_built_in(&key.group);
-    let below = if is_custom {
-        children::unready(inquiry, object).first().copied()
-    } else {
-        let pods = pod::template(object)
-            .filter(|_| key.kind != "Pod")
-            .and_then(|_| workload::pods_of(inquiry, object));
-        let pods = pods.map(|pods| pods.current).unwrap_or_default();
-        pods.into_iter()
-            .min_by_key(|pod| pod.condition_is("Ready", "True"))
-            .map(|pod| ("", pod))
+fn descend(context: &RuleContext<'_>, object: &Value, cause: Cause, depth: usize) -> Cause {
+    let cause = match least_ready_child(context, object) {
+        Some(child) if depth < DEEPEST => {
+            descend(context, child.object, cause, depth + 1).linked(child.link)
+        }
+        _ => with_all_it_shows(context, object, cause),
     };
-    if let Some((link, child)) = below.filter(|_| depth < DEEPEST) {
-        return descend(inquiry, child, cause, depth + 1)
-            .linked(link)
-            .of(object);
+    cause.of(object)
+}
+
+fn least_ready_child<'a>(context: &RuleContext<'a>, object: &'a Value) -> Option<Child<'a>> {
+    if !kinds::is_built_in(object.group()) {
+        return children::unready(context, object).first().copied();
     }
-    let mut cause = cause.fix(format!(
-        "If it is only slow, allow more time with --timeout. To look closer:{}",
-        kubectl_on("describe", &key)
-    ));
-    let containers = if key.kind == "Pod" {
-        Container::all_of(object)
-    } else {
-        Vec::new()
-    };
-    for container in containers
-        .iter()
-        .filter(|container| !container.has_succeeded())
-        .take(2)
-    {
-        let state = Some(container.waiting_reason()).filter(|reason| !reason.is_empty());
-        let state = state.unwrap_or(if container.running_since().is_some() {
-            "running"
-        } else {
-            "not running"
-        });
-        cause = cause.fact(format!(
-            "container {} is {}",
-            container.name(),
-            quote(state)
-        ));
-        if let Some(line) = container
-            .running_log(inquiry)
-            .and_then(|log| log.lines.last())
+    if object.kind() == "Pod" || Workload::of(object).is_none() {
+        return None;
+    }
+
+    let pods = workload::pods_of(context, object)?.current;
+    let pod = pods.into_iter().min_by_key(|pod| Pod(pod).is_ready())?;
+    Some(Child {
+        object: pod,
+        link: "",
+    })
+}
+
+fn with_all_it_shows(context: &RuleContext<'_>, object: &Value, mut cause: Cause) -> Cause {
+    let key = ObjectKey::of(object);
+    if key.is("", "Pod") {
+        let containers = Container::all_of(object);
+        for container in containers
+            .iter()
+            .filter(|container| !container.has_succeeded())
+            .take(2)
         {
-            cause = cause.quoting("its log ends", &line.text);
+            cause = with_container(context, container, cause);
+        }
+    } else {
+        for condition in custom::bad_conditions(object).into_iter().take(3) {
+            cause = cause.fact(describe_condition(condition.0));
         }
     }
-    for condition in custom::bad_conditions(object)
-        .into_iter()
-        .filter(|_| containers.is_empty())
-        .take(3)
-    {
-        cause = cause.fact(describe_condition(condition));
+
+    for event in context.warnings(object).into_iter().take(2) {
+        cause = cause.quoting("event", Event(event).message());
     }
-    for event in inquiry
-        .warnings(object)
-        .into_iter()
-        .filter(|event| event.text("reason") != "MissingClusterDNS")
-        .take(2)
+
+    if !kinds::is_built_in(&key.group)
+        && let Some(operator) = operator::find(context, object).first()
     {
-        cause = cause.quoting("event", event.text("message"));
+        let workload = ObjectKey::of(operator.workload).located();
+        cause = cause.remark(format!(
+            "It is {} {workload}, which shows no fault.",
+            operator.link
+        ));
     }
-    let operators = if is_custom {
-        operator::find(inquiry, object)
-    } else {
-        Vec::new()
+
+    let look = kubectl_on("describe", &key);
+    cause.fix(format!(
+        "If it is only slow, allow more time with --timeout. To look closer:{look}"
+    ))
+}
+
+fn with_container(context: &RuleContext<'_>, container: &Container<'_>, cause: Cause) -> Cause {
+    let state = match container.waiting_reason() {
+        "" if container.running_since().is_some() => "running",
+        "" => "not running",
+        reason => reason,
     };
-    let checked = operators.first().map(|operator| {
-        format!(
-            "It is {} {}, which shows no fault.",
-            operator.link,
-            ObjectKey::of(operator.workload).located()
-        )
-    });
-    cause.remarks(checked).of(object)
+    let cause = cause.fact(format!(
+        "container {} is {}",
+        container.name(),
+        quote(state)
+    ));
+
+    match container
+        .running_log(context)
+        .and_then(|log| log.lines.last())
+    {
+        Some(line) => cause.quoting("its log ends", &line.text),
+        None => cause,
+    }
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::index::{Index, MOST_WORKLOADS};
 use crate::finding::Finding;
-use crate::k8s::{ContainerPort, Pod, Service, ServicePort, Workload};
+use crate::k8s::{ContainerPort, Pod, Service, Workload};
 use crate::manifest::ObjectKey;
 use crate::text;
 
@@ -34,7 +34,7 @@ pub(super) fn check<'a>(
         .collect();
 
     let wrong = service.ports().find(|port| {
-        if declared.iter().any(|declared| serves(*declared, *port)) {
+        if declared.iter().any(|declared| port.targets(*declared)) {
             return false;
         }
         // A name must be declared. A number need not be, so it takes a declared port that nothing sends to.
@@ -54,13 +54,6 @@ pub(super) fn check<'a>(
     Some(finding.fix(fix(&Vec::from_iter(
         choices.filter_map(|port| port.number()),
     ))))
-}
-
-fn serves(declared: ContainerPort<'_>, port: ServicePort<'_>) -> bool {
-    match port.target() {
-        Value::String(name) => declared.name() == name,
-        number => declared.number() == number.as_i64(),
-    }
 }
 
 /// Operators often declare only these, and not the port of their webhook.

@@ -18,21 +18,15 @@ const RUNTIME_WORDS: [&str; 9] = [
 pub(super) fn check<'a>(index: &Index<'a>, service: Service<'a>) -> Option<Finding> {
     let namespace = index.namespace(service.0);
     let wanted = selector_pairs(service);
-    let (here, elsewhere): (Vec<_>, Vec<_>) = index
+    let (mut here, elsewhere): (Vec<_>, Vec<_>) = index
         .named(workload_name(service))
         .chain(index.named(service.name()))
         .partition(|namesake| index.namespace(namesake.0) == namespace);
 
-    let namesakes = here
-        .into_iter()
-        .filter(|namesake| is_meant_for(&wanted, *namesake));
-    let lookalikes = index.resembling(service).into_iter();
-    let near = namesakes
-        .chain(lookalikes.filter(|other| is_one_slip_away(&wanted, *other)))
-        .min_by_key(|near| matches!(near.kind(), "Pod" | "ReplicaSet"));
+    here.extend(index.resembling(service));
 
     let finding = Finding::may_heal("service-no-endpoints", sentence(service));
-    if let Some(near) = near {
+    if let Some(near) = nearest(service, &here) {
         return Some(finding.evidence(labels_of(near)).fix(fix(service, near)));
     }
 
@@ -48,6 +42,24 @@ pub(super) fn check<'a>(index: &Index<'a>, service: Service<'a>) -> Option<Findi
             .evidence(evidence)
             .fix("Put the two in one namespace."),
     )
+}
+
+/// The workload that a Service which selects nothing was most likely meant for.
+pub(in crate::diagnose) fn nearest<'a>(
+    service: Service<'_>,
+    workloads: &[Workload<'a>],
+) -> Option<Workload<'a>> {
+    let wanted = selector_pairs(service);
+    let names = [service.name(), workload_name(service)];
+    let workloads = workloads.iter().copied();
+
+    let namesakes = workloads
+        .clone()
+        .filter(|each| names.contains(&each.name()) && is_meant_for(&wanted, *each));
+    let lookalikes = workloads.filter(|each| is_one_slip_away(&wanted, *each));
+    namesakes
+        .chain(lookalikes)
+        .min_by_key(|near| matches!(near.kind(), "Pod" | "ReplicaSet"))
 }
 
 /// `web` for a Service called `web-svc`.

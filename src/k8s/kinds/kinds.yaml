@@ -111,7 +111,7 @@ ready:
   - {group: kibana.k8s.elastic.co, kind: Kibana, fields: {$.status.health: green}}
   - {group: ceph.rook.io, kind: CephCluster, fields: {$.status.phase: Ready}}
   - {group: velero.io, kind: BackupStorageLocation, fields: {$.status.phase: Available}}
-  - {group: pkg.crossplane.io, kind: Provider, conditions: {Healthy: "True"}}
+  - {group: pkg.crossplane.io, kind: Provider, conditions: {Installed: "True", Healthy: "True"}}
   - {group: apiextensions.crossplane.io, kind: CompositeResourceDefinition, conditions: {Established: "True"}}
   - {group: operators.coreos.com, kind: ClusterServiceVersion, fields: {$.status.phase: Succeeded}}
   - {group: operators.coreos.com, kind: CatalogSource, fields: {$.status.connectionState.lastObservedState: READY}}

@@ -1,5 +1,6 @@
 //! Views of the objects around a pod, and of the status of a custom resource.
 
+mod endpoints;
 mod event;
 mod lease;
 mod metadata;

@@ -109,6 +109,8 @@ fn a_resource_is_quoted_on_what_is_wrong_with_it() {
         "{phase: Failed, message: the bucket does not exist}",
         "{conditions: [{type: Invalid, status: 'True', reason: Size, message: size must be positive}]}",
         "{conditions: [{type: Ready, status: 'False', reason: CreateFailed}]}",
+        "{parents: [{conditions: [{type: Accepted, status: 'False', message: no such gateway}]}]}",
+        "{upload: {state: Rejected, reason: the file is too large}}",
     ] {
         printed.of("resource-failing", &cluster(&[&widget_with(status)]));
     }

@@ -55,3 +55,25 @@ status: {phase: Running, conditions: [{type: Ready, status: 'True', lastTransiti
     }
     insta::assert_snapshot!(printed.0);
 }
+
+#[test]
+fn a_workload_with_the_target_port_is_a_near_match_unless_it_has_a_service() {
+    let cache = "
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: cache}
+spec: {template: {metadata: {labels: {app: cache}}, spec: {containers: [{ports: [{containerPort: 6379}]}]}}}";
+    let service = SERVICE.replace("TARGET", "6379");
+    let its_own = "{kind: Service, metadata: {name: cache}, spec: {selector: {app: cache}}}";
+
+    let mut printed = Printed::default();
+    printed.add(
+        "service-no-endpoints",
+        &awaiting(cluster(&[&service, cache]), "Service"),
+    );
+    printed.add(
+        "service-no-endpoints",
+        &awaiting(cluster(&[&service, cache, its_own]), "Service"),
+    );
+    insta::assert_snapshot!(printed.0);
+}

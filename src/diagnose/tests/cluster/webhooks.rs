@@ -100,3 +100,41 @@ status:
     printed.of("api-service-down", &cluster(&[api, SERVICE, POD]));
     insta::assert_snapshot!(printed.0);
 }
+
+#[test]
+fn a_webhook_that_refuses_its_own_pods_is_named_as_that() {
+    let server = "
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: hooks}
+spec: {template: {metadata: {labels: {app: hooks}}}}";
+    let event = format!(
+        "{{kind: Event, metadata: {{name: refused}}, involvedObject: {{uid: hooks}}, reason: FailedCreate, \
+         message: '{}'}}",
+        failed_call("no endpoints available")
+    );
+
+    let mut printed = Printed::default();
+    let findings = awaiting(
+        cluster(&[server, CONFIGURATION, SERVICE, &event]),
+        "DaemonSet",
+    );
+    printed.add("webhook-blocks-itself", &findings);
+
+    let exemption = "objectSelector: {matchLabels: {check: 'yes'}}, clientConfig";
+    let exempting = CONFIGURATION.replace("clientConfig", exemption);
+    let findings = awaiting(cluster(&[server, &exempting, SERVICE, &event]), "DaemonSet");
+    assert!(
+        findings
+            .iter()
+            .all(|finding| finding.id != "webhook-blocks-itself")
+    );
+
+    let client = server.replace("app: hooks", "app: web");
+    let findings = awaiting(
+        cluster(&[&client, CONFIGURATION, SERVICE, &event]),
+        "DaemonSet",
+    );
+    printed.add("service-no-endpoints", &findings);
+    insta::assert_snapshot!(printed.0);
+}

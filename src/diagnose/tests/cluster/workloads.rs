@@ -107,3 +107,39 @@ fn without_a_cause_the_deepest_object_is_shown() {
     );
     insta::assert_snapshot!(printed.0);
 }
+
+#[test]
+fn an_old_pod_is_blamed_only_for_room_that_it_could_free() {
+    let deployment = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}";
+    let new_set = "{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: new, ownerReferences: [{uid: web}]}}";
+    let old_set = new_set.replace(
+        "name: new",
+        "name: old, annotations: {deployment.kubernetes.io/revision: '1'}",
+    );
+    let old = "
+kind: Pod
+metadata: {name: web-old, ownerReferences: [{uid: old}]}
+spec: {nodeName: one, containers: [{name: app, resources: {requests: {cpu: '2'}}}]}
+status: {phase: Running, conditions: [{type: Ready, status: 'True'}]}";
+    let new = "
+kind: Pod
+metadata: {name: web-new, ownerReferences: [{uid: new}]}
+spec: {containers: [{name: app, resources: {requests: {cpu: 'CPU'}}}]}
+status: {conditions: [{type: PodScheduled, status: 'False', message: 1 Insufficient cpu.}]}";
+
+    for (cpu, is_blamed) in [("1", true), ("8", false)] {
+        let world = cluster(&[
+            NODE,
+            deployment,
+            new_set,
+            &old_set,
+            old,
+            &new.replace("CPU", cpu),
+        ]);
+        let fix = world
+            .shows("no-node-fits", &["previous version"])
+            .fix
+            .unwrap();
+        assert_eq!(fix.contains("maxUnavailable"), is_blamed, "{fix}");
+    }
+}
