@@ -84,6 +84,10 @@ pub(crate) trait Json {
         !self.at("metadata.deletionTimestamp").is_null()
     }
 
+    fn generation(&self) -> Option<i64> {
+        self.int("metadata.generation")
+    }
+
     fn resource_version(&self) -> &str {
         self.text("metadata.resourceVersion")
     }

@@ -1,13 +1,15 @@
 use super::Session;
+use super::changes::{self, Answer};
 use super::source::SourceArgs;
-use crate::cluster::Cluster;
-use crate::failure::{Exit, Failure, Result};
-use crate::install::{self, Summary};
+use crate::failure::{Failure, Result};
+use crate::install::{self, Prepared};
+use crate::redact;
 use crate::report::Output;
+use crate::stack::InstallId;
 
 /// Install or upgrade a stack, and wait until it works
 #[derive(clap::Args)]
-#[command(after_help = "\
+#[command(mut_arg("rollback_on_failure", |argument| argument.conflicts_with("no_wait")), after_help = "\
 Examples:
   hubwright install app.yaml -n shop
   hubwright install cert-manager
@@ -18,87 +20,109 @@ pub(super) struct Args {
     source: SourceArgs,
     #[command(flatten)]
     options: install::Options,
+    #[command(flatten)]
+    history: install::HistoryOptions,
+    /// The default; accepted as a habit from Helm
+    #[arg(long, hide = true, conflicts_with = "no_wait")]
+    wait: bool,
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     let cluster = session.connect().await?;
     let stack = args.source.load(session, Some(&cluster)).await?;
-    let (id, timeout) = (stack.id.clone(), stack.timeout);
+    let id = stack.id.clone();
+    let timeout = stack.timeout;
     let mut prepared = install::prepare(
         &cluster.until(session.deadline_or(timeout)),
         stack,
         &args.options,
     )
     .await?;
-    let described = |output: Output| {
-        output
-            .with("install", &id)
-            .with("dryRun", session.globals.dry_run)
-    };
-    let summary = Summary::of(&prepared.plan);
-    if session.globals.dry_run {
-        return Ok(described(preview(
+
+    prepared.history = args.history;
+
+    let output = if session.globals.dry_run {
+        changes::preview(
             &cluster,
             &format!("Installing {id}"),
-            &summary,
-        )));
-    }
-    if session.can_prompt() && !session.globals.yes && summary.changes_anything() {
-        confirm(session, &cluster, &format!("Install {id}"), &summary, true)?;
-        prepared.confirmed = Some(summary);
-    }
-    prepared
-        .apply(&cluster.until(session.deadline_or(timeout)))
-        .await?;
+            &install::Summary::of(&prepared.plan),
+        )
+    } else {
+        changes::confirm_plan(
+            session,
+            &cluster,
+            &format!("Install {id}"),
+            &mut prepared,
+            Answer::Yes,
+        )?;
+        // Time at the prompt does not count, so the deadline is asked for again.
+        if let Err(failure) = prepared
+            .apply(&cluster.until(session.deadline_or(timeout)))
+            .await
+        {
+            return Err(with_way_back(failure, session, &id, &prepared));
+        }
+        applied(session, &id, &prepared, &args.options)
+    };
+    Ok(output
+        .with("install", &id)
+        .with("dryRun", session.globals.dry_run))
+}
 
-    let mut text = if args.options.apply.no_wait {
+/// The last words of an install or a rollback that has succeeded.
+pub(super) fn applied(
+    session: &Session,
+    id: &InstallId,
+    prepared: &Prepared,
+    options: &install::Options,
+) -> Output {
+    let mut text = if options.apply.no_wait {
+        let status = session.command(&["status", &id.name, "-n", &id.namespace]);
         format!(
-            "{} is applied. To see how it is doing:\n  {}",
-            id.name,
-            session.command(&["status", &id.name, "-n", &id.namespace])
+            "{} is applied. To see how it is doing:\n  {status}",
+            id.name
         )
     } else {
         format!("{} is ready in {}.", id.name, id.namespace)
     };
-    let notes: Vec<_> = prepared
+
+    let notes = prepared
         .plan
         .installs
         .iter()
-        .filter_map(|install| install.notes.as_deref())
-        .map(crate::redact::scrub)
-        .collect();
-    notes
-        .iter()
-        .for_each(|notes| text = format!("{text}\n\n{}", notes.trim_end()));
-    Ok(described(Output::text(text)).with("notes", notes))
-}
-
-/// The result of a dry run.
-pub(super) fn preview(cluster: &Cluster, doing: &str, summary: &Summary) -> Output {
-    summary.announce(cluster);
-    Output::text(format!(
-        "{doing} would:\n{}Nothing was changed.",
-        summary.lines()
-    ))
-}
-
-pub(super) fn confirm(
-    session: &Session,
-    cluster: &Cluster,
-    action: &str,
-    summary: &Summary,
-    default: bool,
-) -> Result<()> {
-    let endpoint = cluster.endpoint();
-    session.reporter.say(&format!(
-        "\n{action} on {} ({}):\n{}",
-        endpoint.context,
-        endpoint.server,
-        summary.lines()
-    ));
-    if session.confirm("Go ahead?", default)? {
-        Ok(())
-    } else {
-        Err(Failure::new(Exit::Failed, "Declined. Nothing was changed."))
+        .filter_map(|install| install.notes.as_deref());
+    let notes: Vec<String> = notes.map(redact::scrub).collect();
+    for note in &notes {
+        text = format!("{text}\n\n{}", note.trim_end());
     }
+    Output::text(text)
+        .with("notes", notes)
+        .with("revision", prepared.revision())
+}
+
+fn with_way_back(
+    failure: Failure,
+    session: &Session,
+    id: &InstallId,
+    prepared: &Prepared,
+) -> Failure {
+    let Some(number) = prepared.way_back() else {
+        return failure;
+    };
+    let command = session.command(&[
+        "rollback",
+        &id.name,
+        &number.to_string(),
+        "-n",
+        &id.namespace,
+    ]);
+    let way_back = format!("To go back to the last revision that worked:\n  {command}");
+    let fix = failure
+        .fix
+        .iter()
+        .cloned()
+        .chain([way_back])
+        .collect::<Vec<_>>()
+        .join("\n");
+    failure.fix(fix)
 }

@@ -1,9 +1,11 @@
 //! The command line: one file for each command, arguments in and an exit code out.
 
 mod catalog;
+mod changes;
 mod check;
 mod completion;
 mod diff;
+mod history;
 mod images;
 mod install;
 mod list;
@@ -12,6 +14,8 @@ mod mirror;
 mod ocm;
 mod process;
 mod render;
+mod revision;
+mod rollback;
 mod session;
 mod source;
 mod status;
@@ -55,6 +59,8 @@ enum Command {
     Uninstall(uninstall::Args),
     List(list::Args),
     Status(status::Args),
+    History(history::Args),
+    Rollback(rollback::Args),
     Catalog(catalog::Args),
     Check(check::Args),
     Diff(diff::Args),
@@ -80,6 +86,8 @@ impl Command {
             Self::Mirror(args) => mirror::run(args, session).await,
             Self::Install(args) => install::run(args, session).await,
             Self::Uninstall(args) => uninstall::run(args, session).await,
+            Self::History(args) => history::run(args, session).await,
+            Self::Rollback(args) => Box::pin(rollback::run(args, session)).await,
             Self::List(args) => list::run(args, session).await,
             Self::Status(args) => status::run(args, session).await,
             Self::Diff(args) => diff::run(args, session).await,

@@ -1,5 +1,5 @@
 use super::Session;
-use super::install::{confirm, preview};
+use super::changes::{confirm_deletion, preview};
 use super::session::dns_label;
 use crate::deletion::{Intent, KeepReason, Kept, names};
 use crate::failure::{Failure, Result};
@@ -61,13 +61,7 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         preview(&cluster, &format!("Uninstalling {id}"), &summary)
     } else {
         if !globals.yes {
-            confirm(
-                session,
-                &cluster,
-                &format!("Uninstall {id}"),
-                &summary,
-                false,
-            )?;
+            confirm_deletion(session, &cluster, &format!("Uninstall {id}"), &summary)?;
             uninstall.confirmed = Some(summary);
         }
         uninstall

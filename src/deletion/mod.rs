@@ -13,6 +13,7 @@ pub(crate) mod ocm;
 mod owners;
 mod removal;
 pub(crate) mod replace;
+pub(crate) mod rollback;
 pub(crate) mod secrets;
 pub(crate) mod source;
 mod target;

@@ -1,14 +1,19 @@
-//! An install's life: plan and check it, apply it under its lock, prune, report on it, and remove it.
+//! An install's life: plan and check it, apply it under its lock, prune, roll it back, report on it, and remove it.
 
 mod diff;
+mod history;
 mod prune;
 mod record;
+pub(crate) mod revisions;
+pub(crate) mod rollback;
 mod run;
+mod snapshot;
 mod status;
 mod summary;
 mod uninstall;
 
 pub(crate) use diff::Difference;
+pub(crate) use history::forget;
 pub(crate) use status::health;
 pub(crate) use summary::Summary;
 pub(crate) use uninstall::Uninstall;
@@ -19,6 +24,8 @@ use crate::plan::{self, Plan};
 use crate::release::store;
 use crate::stack::Stack;
 use crate::{apply, preflight, redact};
+
+const HISTORY_MAX: usize = 10;
 
 #[derive(Clone, Default, clap::Args)]
 #[group(id = "installing")]
@@ -31,12 +38,37 @@ pub(crate) struct Options {
     pub preflight: preflight::Options,
 }
 
+#[derive(Clone, Copy, clap::Args)]
+#[group(id = "history")]
+pub(crate) struct HistoryOptions {
+    /// On failure, go back to the last revision seen working; remove a first install, data aside
+    #[arg(long, visible_alias = "atomic")]
+    pub rollback_on_failure: bool,
+    /// How many revisions to keep, besides the last one seen working; 0 keeps all
+    #[arg(long, value_name = "N", default_value_t = HISTORY_MAX)]
+    pub history_max: usize,
+}
+
+impl Default for HistoryOptions {
+    fn default() -> Self {
+        Self {
+            rollback_on_failure: false,
+            history_max: HISTORY_MAX,
+        }
+    }
+}
+
 /// An install that has passed preflight. Nothing has been written yet.
 pub(crate) struct Prepared {
     pub plan: Plan,
     /// What the user was shown and agreed to, if they were asked.
     pub confirmed: Option<Summary>,
+    pub history: HistoryOptions,
     options: Options,
+    /// For a rollback, the revision that it brings back.
+    restores: Option<u32>,
+    /// One for each install, once the run has begun.
+    histories: Vec<history::History>,
 }
 
 /// Plans an install and checks it.
@@ -65,6 +97,9 @@ pub(crate) async fn prepare(
     let mut prepared = Prepared {
         plan,
         confirmed: None,
+        history: HistoryOptions::default(),
+        restores: None,
+        histories: Vec::new(),
         options: options.clone(),
     };
     prepared.check(cluster).await?;

@@ -13,8 +13,7 @@ use crate::failure::Result;
 use crate::finding::Finding;
 use crate::manifest::ObjectKey;
 use crate::plan::Plan;
-use crate::release::marks;
-use crate::stack::InstallId;
+use crate::release::{Lock, marks};
 use crate::{apply, text, wait};
 
 const STEP: &str = "prune";
@@ -64,13 +63,14 @@ pub(super) async fn make_way(
 pub(super) async fn prune(
     cluster: &Cluster,
     plan: &Plan,
+    locks: &[Lock],
     scope: &Scope,
     options: wait::Options,
 ) -> Result<Vec<Removal>> {
     let mut removals = Vec::new();
-    for (index, install) in plan.installs.iter().enumerate() {
+    for (index, lock) in locks.iter().enumerate() {
         let removal = plan.prune_now(cluster, index).await?;
-        carry_out(cluster, STEP, &install.id, &removal, scope, options).await?;
+        carry_out(cluster, STEP, lock, &removal, scope, options).await?;
         announce_kept(cluster, &removal.kept);
         for finding in notes_on(&removal.kept) {
             cluster.events().notice(finding);
@@ -91,15 +91,18 @@ pub(super) async fn prune(
 pub(super) async fn carry_out(
     cluster: &Cluster,
     step: &str,
-    install: &InstallId,
+    lock: &Lock,
     removal: &Removal,
     scope: &Scope,
     options: wait::Options,
 ) -> Result<()> {
     apply::detach(cluster, &removal.detachments).await?;
-    apply::remove(cluster, step, &removal.phases, scope, options).await?;
+    for phase in removal.phases.chunks(1) {
+        lock.hold_for(async || apply::remove(cluster, step, phase, scope, options).await)
+            .await?;
+    }
 
-    let patch = json!({"metadata": {"annotations": {marks::sharer(install): null}}});
+    let patch = json!({"metadata": {"annotations": {marks::sharer(&lock.id): null}}});
     for Kept { resource, key, .. } in removal.released() {
         match cluster
             .merge_patch(resource, key.namespace.as_deref(), &key.name, &patch)

@@ -1,15 +1,17 @@
 //! What an install's record says at each point of a run.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use jiff::Timestamp;
+use serde_json::Value;
 
+use super::history::History;
 use crate::apply::ApplyResults;
 use crate::deletion::{KeepReason, Kept, Removal};
 use crate::manifest::ObjectKey;
 use crate::plan::{Install, Plan};
 use crate::release::{Entry, Record, State};
-use crate::stack::{Provenance, ReadyRule};
+use crate::stack::{Provenance, ReadyRule, SourceForm};
 
 /// One install of a plan.
 #[derive(Clone, Copy)]
@@ -32,7 +34,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// The record of a run that is under way. It lists all that the run may make, and all that is yet to be pruned.
-    pub fn unfinished(self, results: &ApplyResults, now: Timestamp) -> Record {
+    pub fn unfinished(self, results: &ApplyResults, history: &History, now: Timestamp) -> Record {
         let install = self.install;
         let items = self.plan.steps_of(self.index).flat_map(|step| &step.items);
         let leftovers = self
@@ -66,10 +68,18 @@ impl<'a> Recorder<'a> {
                 .as_ref()
                 .is_some_and(|record| record.ever_succeeded),
             updated: now,
-            values: install.values.clone(),
+            values: self.values_until_success(),
             objects,
             ready: self.ready_rules(),
             provenance: self.provenance(),
+            generated: install
+                .previous
+                .iter()
+                .flat_map(|record| &record.generated)
+                .chain(&install.reading.generated)
+                .cloned()
+                .collect(),
+            history: history.revisions.clone(),
         }
     }
 
@@ -109,16 +119,63 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// Until what is missing from this run has been pruned, the earlier provenance stays to explain it.
-    fn provenance(self) -> Option<Provenance> {
-        let current = &self.install.reading.provenance;
-        match &self.install.previous {
-            Some(previous) => previous.provenance.clone().map(|earlier| Provenance {
-                used: current.used,
-                ..earlier
-            }),
-            None => Some(current.clone()),
+    /// The objects that stay part of the install, although this run has no manifest for them.
+    pub fn unread(self) -> HashSet<&'a ObjectKey> {
+        let leftovers = self.plan.leftovers(self.index).into_iter();
+        let skipped =
+            leftovers.filter(|(entry, has_left)| !has_left && !entry.hook && !entry.orphaned);
+        let held = self
+            .install
+            .removal
+            .kept
+            .iter()
+            .filter(|kept| matches!(kept.reason, KeepReason::PartlyRead(_)));
+        skipped
+            .map(|(entry, _)| &entry.key)
+            .chain(held.map(|kept| &kept.key))
+            .collect()
+    }
+
+    /// What an upgrade sets counts only once it has succeeded. What it generates may be in use at once.
+    fn values_until_success(self) -> BTreeMap<String, Value> {
+        let install = self.install;
+        let Some(previous) = install
+            .previous
+            .as_ref()
+            .filter(|record| record.ever_succeeded)
+        else {
+            return install.values.clone();
+        };
+        let mut values = previous.values.clone();
+        for name in &install.reading.generated {
+            values.extend(
+                install
+                    .values
+                    .get(name)
+                    .map(|value| (name.clone(), value.clone())),
+            );
         }
+        values
+    }
+
+    /// Until a run has read the whole source and pruned, the record has objects from earlier readings too.
+    fn provenance(self) -> Option<Provenance> {
+        let mut provenance = self.install.reading.provenance.clone();
+        let Some(previous) = &self.install.previous else {
+            return Some(provenance);
+        };
+
+        let earlier = previous.provenance.as_ref()?;
+        provenance.location.clone_from(&earlier.location);
+        provenance.recursive |= earlier.recursive;
+        if earlier.form != SourceForm::Manifests {
+            provenance.form = earlier.form;
+        }
+        for (name, count) in &earlier.files {
+            let most = provenance.files.entry(name.clone()).or_default();
+            *most = (*most).max(*count);
+        }
+        Some(provenance)
     }
 
     /// A skipped component's rules are known only from the record.

@@ -3,13 +3,14 @@
 use futures::future::{join_all, select_all};
 use serde_json::json;
 
+use super::history::{self, History};
 use super::record::Recorder;
-use super::{Prepared, Summary, prune};
+use super::{Prepared, Summary, prune, rollback};
 use crate::apply::{ApplyResults, Run};
 use crate::cluster::{ApplyOptions, Cluster, Resource};
 use crate::deletion::Removal;
 use crate::diagnose::Scope;
-use crate::event::{Change, Event};
+use crate::event::{Change, Event, StepState};
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
 use crate::plan::{Install, ownership};
@@ -19,8 +20,25 @@ const STILL_IN_PLACE: &str =
     "What was applied is still in place; the same command carries on from there.";
 
 impl Prepared {
-    /// Applies the plan, and waits unless the options say not to.
+    /// Applies the plan, and waits unless the options say not to. After a failure it goes back, if they say so.
     pub async fn apply(&mut self, cluster: &Cluster) -> Result<()> {
+        match self.apply_once(cluster).await {
+            Err(failure) if self.history.rollback_on_failure => {
+                Err(Box::pin(self.go_back(cluster, failure)).await)
+            }
+            Err(failure) if failure.fix.is_none() && self.has_begun() => {
+                Err(failure.fix(STILL_IN_PLACE))
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Whether the run got as far as applying.
+    pub(super) fn has_begun(&self) -> bool {
+        !self.histories.is_empty()
+    }
+
+    pub(super) async fn apply_once(&mut self, cluster: &Cluster) -> Result<()> {
         let mut locks = Vec::new();
         if let Err(failure) = self.lock_and_record(cluster, &mut locks).await {
             let cleanup = cluster.for_cleanup(false);
@@ -33,19 +51,37 @@ impl Prepared {
             outcome = self.apply_and_prune(cluster, &locks, &results) => outcome,
             (failure, ..) = select_all(locks.iter().map(|lock| Box::pin(lock.lost()))) => Err(failure),
         };
+        if outcome.is_err() && self.history.rollback_on_failure {
+            self.end_steps(cluster, &results);
+        }
 
         let cleanup = cluster.for_cleanup(outcome.is_ok());
-        let releases = Recorder::all(&self.plan)
-            .zip(&locks)
-            .map(async |(recorder, lock)| {
-                let record = self.final_record(recorder, &results, &outcome, cluster);
-                lock.release(&cleanup, Some(&record)).await
-            });
+        let installs = Recorder::all(&self.plan).zip(&self.histories).zip(&locks);
+        let releases = installs.map(async |((recorder, history), lock)| {
+            let record = self.final_record(recorder, history, &results, &outcome, cluster);
+            finish(&cleanup, lock, history, &record).await
+        });
         let released: Result<()> = join_all(releases).await.into_iter().collect();
-        match outcome {
-            Err(failure) if failure.fix.is_none() => Err(failure.fix(STILL_IN_PLACE)),
-            Err(failure) => Err(failure),
-            Ok(_) => released,
+        outcome.and(released)
+    }
+
+    /// The steps that the failure cut short would otherwise seem to run on beside the rollback.
+    fn end_steps(&self, cluster: &Cluster, results: &ApplyResults) {
+        let is_done = |index: &usize| {
+            self.plan
+                .steps
+                .get(*index)
+                .is_some_and(|step| results.is_done(step))
+        };
+        for step in self
+            .plan
+            .steps
+            .iter()
+            .filter(|step| !results.is_done(step) && step.needs.iter().all(is_done))
+        {
+            cluster
+                .events()
+                .step(&step.name, StepState::Failed, "did not finish");
         }
     }
 
@@ -62,27 +98,31 @@ impl Prepared {
             .collect();
 
         prune::make_way(cluster, plan, &scope, options.waiting).await?;
-        Run {
+        let run = Run {
             cluster,
             plan,
             locks,
             results,
             scope: &scope,
             options,
+        };
+        if self.restores.is_some() {
+            rollback::freeing_stuck_pods(cluster, plan, run.execute()).await?;
+        } else {
+            run.execute().await?;
         }
-        .execute()
-        .await?;
-        prune::prune(cluster, plan, &scope, options.waiting).await
+        prune::prune(cluster, plan, locks, &scope, options.waiting).await
     }
 
     fn final_record(
         &self,
         recorder: Recorder<'_>,
+        history: &History,
         results: &ApplyResults,
         outcome: &Result<Vec<Removal>>,
         cluster: &Cluster,
     ) -> Record {
-        let mut record = recorder.unfinished(results, cluster.now());
+        let mut record = recorder.unfinished(results, history, cluster.now());
         let all_done = self
             .plan
             .steps_of(recorder.index)
@@ -95,7 +135,19 @@ impl Prepared {
         } else {
             State::Ready
         };
-        record.ever_succeeded |= record.state != State::Failed;
+        if record.state.succeeded() {
+            record.ever_succeeded = true;
+            record.values = recorder.install.values.clone();
+        }
+
+        let mut history = history.clone();
+        history.end(
+            recorder,
+            record.state,
+            outcome.as_ref().err(),
+            self.history.history_max,
+        );
+        record.history = history.revisions;
 
         if let Some(pruned) = outcome
             .as_ref()
@@ -119,7 +171,11 @@ impl Prepared {
             if recorder.install.namespace_is_new {
                 make_namespace(cluster, recorder).await?;
             }
-            let blank = recorder.unfinished(&ApplyResults::default(), cluster.now());
+            let blank = recorder.unfinished(
+                &ApplyResults::default(),
+                &History::recorded(recorder),
+                cluster.now(),
+            );
             let (lock, stored) = Lock::acquire(cluster, &blank).await?;
             locks.push(lock);
             check_same_values(recorder.install, stored.as_ref())?;
@@ -137,17 +193,28 @@ impl Prepared {
             self.check(cluster).await?;
             Summary::of(&self.plan).check_within(self.confirmed.as_ref())?;
         }
+        let mut histories = Vec::new();
         for (recorder, lock) in Recorder::all(&self.plan).zip(&*locks) {
-            if recorder.install.previous.is_some() {
-                lock.save(
-                    cluster,
-                    &recorder.unfinished(&ApplyResults::default(), cluster.now()),
-                )
-                .await?;
-            }
+            let history = History::begin(cluster, recorder, self.restores).await?;
+            lock.save(
+                cluster,
+                &recorder.unfinished(&ApplyResults::default(), &history, cluster.now()),
+            )
+            .await?;
+            histories.push(history);
         }
+        self.histories = histories;
         Ok(())
     }
+}
+
+/// Stores the final record and lets go of the lock. Old snapshots are deleted once the record no longer lists them.
+async fn finish(cluster: &Cluster, lock: &Lock, history: &History, record: &Record) -> Result<()> {
+    if record.history.len() < history.revisions.len() {
+        lock.save(cluster, record).await?;
+        history::drop_others(cluster, &record.id, &record.history).await;
+    }
+    lock.release(cluster, Some(record)).await
 }
 
 /// The objects were rendered from the values of the record as it was. If those have changed, they must be rendered anew.

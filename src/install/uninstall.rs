@@ -1,7 +1,9 @@
 //! Removing an install, as its record describes it.
 
 use std::collections::HashSet;
+use std::time::{Duration, Instant};
 
+use super::history;
 use super::prune::carry_out;
 use super::record::orphan;
 use super::summary::{Summary, announce_kept};
@@ -9,12 +11,14 @@ use crate::cluster::{Cluster, Resource};
 use crate::deletion::{self, DeleteTarget, Intent, KeepReason, Kept, Removal, replace};
 use crate::diagnose::Scope;
 use crate::event::StepState;
-use crate::failure::{Failure, Result};
+use crate::failure::{Exit, Failure, Result};
 use crate::manifest::{Json, ObjectKey};
 use crate::plan::removal::gather;
 use crate::release::{Entry, Lock, Record, State, marks};
 use crate::{apply, text, wait};
 
+/// A plan that is older than this is made again once the lock is held.
+const FRESH_FOR: Duration = Duration::from_millis(500);
 const STEP: &str = "uninstall";
 
 /// An uninstall that has been planned. Nothing has been written yet.
@@ -26,13 +30,23 @@ pub(crate) struct Uninstall {
     pub confirmed: Option<Summary>,
     intent: Intent,
     entries: Vec<Entry>,
+    planned: Instant,
 }
 
 impl Uninstall {
     pub async fn plan(cluster: &Cluster, record: Record, intent: Intent) -> Result<Self> {
         let mut entries = record.objects.clone();
         entries.extend(unlisted_home(cluster, &record).await);
+        Self::of_entries(cluster, record, entries, intent).await
+    }
 
+    /// Removes only these of the install's objects, and forgets the others.
+    pub(super) async fn of_entries(
+        cluster: &Cluster,
+        record: Record,
+        entries: Vec<Entry>,
+        intent: Intent,
+    ) -> Result<Self> {
         let facts = gather(cluster, &record.id, &Vec::from_iter(&entries), intent).await?;
         let removal = deletion::decide(&facts);
         for warning in &removal.warnings {
@@ -44,6 +58,7 @@ impl Uninstall {
             confirmed: None,
             intent,
             entries,
+            planned: Instant::now(),
         })
     }
 
@@ -75,7 +90,14 @@ impl Uninstall {
     ) -> Result<()> {
         // Anything may have happened while the user was asked, or while another run held the lock.
         let record = stored.unwrap_or_else(|| self.record.clone());
-        if record != self.record || self.confirmed.is_some() {
+        let is_whole = self.entries.len() >= self.record.objects.len();
+        if !is_whole && record != self.record {
+            return Err(Failure::new(
+                Exit::Failed,
+                format!("Another run has changed {}.", record.id),
+            ));
+        }
+        if record != self.record || (is_whole && self.planned.elapsed() > FRESH_FOR) {
             let again = Self::plan(cluster, record, self.intent).await?;
             Summary::of_removal(&again.removal).check_within(self.confirmed.as_ref())?;
             *self = again;
@@ -91,14 +113,14 @@ impl Uninstall {
             .collect();
         let mut first_pass = self.removal.clone();
         take_targets(&mut first_pass, ObjectKey::is_namespace);
-        carry_out(cluster, STEP, &record.id, &first_pass, &scope, options).await?;
+        carry_out(cluster, STEP, lock, &first_pass, &scope, options).await?;
 
         let mut last_pass = self.look_again(cluster, &first_pass).await?;
         let deleted = first_pass.targets().chain(last_pass.targets()).count();
         let home = take_targets(&mut last_pass, |key| {
             key.is_namespace() && key.name == record.id.namespace
         });
-        carry_out(cluster, STEP, &record.id, &last_pass, &scope, options).await?;
+        carry_out(cluster, STEP, lock, &last_pass, &scope, options).await?;
         self.removal.kept.retain(|kept| !is_decided_last(kept));
         self.removal.kept.extend(last_pass.kept);
 
@@ -195,6 +217,9 @@ impl Uninstall {
         cluster: &Cluster,
         record: &mut Record,
     ) -> Result<()> {
+        history::drop_others(cluster, &record.id, &[]).await;
+        record.history.clear();
+
         let still_ours = self
             .removal
             .kept

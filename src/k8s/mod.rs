@@ -9,6 +9,7 @@
 mod condition;
 mod container;
 mod container_status;
+mod crd;
 mod field_manager;
 pub(crate) mod kinds;
 mod node;
@@ -33,6 +34,7 @@ mod workload;
 pub(crate) use condition::Condition;
 pub(crate) use container::{Container, ContainerPort, EnvVar, VolumeMount};
 pub(crate) use container_status::{ContainerStatus, Termination, Waiting};
+pub(crate) use crd::Crd;
 pub(crate) use field_manager::FieldManager;
 pub(crate) use node::Node;
 pub(crate) use pod::Pod;

@@ -70,6 +70,29 @@ impl<'a> Workload<'a> {
         self.0.int("status.observedGeneration") >= self.0.int("metadata.generation")
     }
 
+    /// The revision to which a StatefulSet's controller is moving its pods by itself, once it has seen the last change.
+    pub fn revision_to_roll_out(self) -> Option<&'a str> {
+        let is_rolling =
+            self.is_observed() && self.0.text("spec.updateStrategy.type") != "OnDelete";
+        self.0
+            .at("status.updateRevision")
+            .as_str()
+            .filter(|_| is_rolling)
+    }
+
+    /// Whether a StatefulSet's pod is within the partition that is updated.
+    pub fn rolls_out_to(self, pod: &str) -> bool {
+        let ordinal = pod
+            .rsplit('-')
+            .next()
+            .and_then(|ordinal| ordinal.parse::<i64>().ok());
+        ordinal
+            >= self
+                .0
+                .int("spec.updateStrategy.rollingUpdate.partition")
+                .or(Some(0))
+    }
+
     /// A Pod like those that it makes, for a dry run.
     pub fn sample_pod(self) -> Value {
         let mut pod = self.template().0.clone();

@@ -171,6 +171,15 @@ impl Lock {
         }
     }
 
+    /// Does work that can be begun again, and only while the lock is sure to be ours.
+    pub async fn hold_for<T>(&self, work: impl AsyncFn() -> Result<T>) -> Result<T> {
+        loop {
+            if let Some(result) = self.while_held(work()).await? {
+                return result;
+            }
+        }
+    }
+
     /// Resolves only if another run takes the lock.
     pub async fn lost(&self) -> Failure {
         let _ = self

@@ -13,6 +13,8 @@ pub(crate) const MADE_BY_US: &str = "hubwright/created";
 pub(super) const RECORD: &str = "hubwright/record";
 /// The same for each Secret of its history.
 pub(super) const HISTORY: &str = "hubwright/history";
+/// On each of those Secrets, the version of the form in which it is stored.
+pub(super) const FORMAT: &str = "hubwright/format";
 const SHARER: &str = "shared.hubwright/";
 
 /// A shared object has one of these for each install that uses it.
@@ -24,6 +26,18 @@ pub(crate) fn sharers(live: &Value) -> impl Iterator<Item = &str> {
     live.entries("metadata.annotations")
         .filter(|(key, _)| key.starts_with(SHARER))
         .filter_map(|(_, id)| id.as_str())
+}
+
+/// Takes every mark of ours off a manifest.
+pub(crate) fn remove(manifest: &mut Value) {
+    if manifest.at("metadata.annotations").is_null() {
+        return;
+    }
+    let annotations = manifest.map_mut("metadata.annotations");
+    annotations.retain(|key, _| key != OWNER && key != MADE_BY_US && !key.starts_with(SHARER));
+    if annotations.is_empty() {
+        manifest.remove("metadata.annotations");
+    }
 }
 
 /// Whether this is a Secret in which hubwright keeps the install's record or history.

@@ -1,9 +1,13 @@
-//! What the cluster keeps about an install: its record, the lock on it, and the marks on its objects.
+//! What the cluster keeps about an install: its record, the lock on it, its revisions, and the marks on its objects.
 
 mod lock;
 pub(crate) mod marks;
+mod packing;
 mod record;
+pub(crate) mod revision;
+pub(crate) mod snapshots;
 pub(crate) mod store;
 
 pub(crate) use lock::Lock;
 pub(crate) use record::{Entry, Record, State, secret_name};
+pub(crate) use revision::{Operation, Outcome, Revision, Snapshot, StoredComponent};

@@ -1,7 +1,6 @@
 //! The record of an install, and how it is stored in a Secret. Every later release must read what this one writes.
 
-use std::collections::BTreeMap;
-use std::io::{Read, Write};
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -9,17 +8,16 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::marks;
+use super::revision::Revision;
+use super::{marks, packing};
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
 use crate::manifest::{Json, ObjectKey};
 use crate::stack::{InstallId, Provenance, ReadyRule};
 
 const FORMAT: u32 = 1;
-const FORMAT_ANNOTATION: &str = "hubwright/format";
 /// The API server's limit on a Secret's data.
 const MAX_STORED_BYTES: usize = 1 << 20;
-const MAX_UNPACKED_BYTES: u64 = 64 << 20;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,6 +35,12 @@ pub(crate) struct Record {
     /// As of the last run that read the whole source. Early records have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provenance: Option<Provenance>,
+    /// The names of the values that were generated.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub generated: BTreeSet<String>,
+    /// Oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Revision>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,6 +56,13 @@ pub(crate) enum State {
     Uninstalling,
     /// Uninstalled without `--purge`. The record stays for the data that stayed, and the passwords that open it.
     Uninstalled,
+}
+
+impl State {
+    /// Whether the last run ended well.
+    pub fn succeeded(self) -> bool {
+        matches!(self, Self::Ready | Self::Applied)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -109,26 +120,20 @@ pub(crate) fn secret_name(install: &str) -> String {
 
 impl Record {
     pub fn to_secret(&self) -> Result<Value> {
-        let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::new(3));
-        let text = serde_json::to_vec(self).map_err(std::io::Error::from);
-        let packed = text
-            .and_then(|text| packer.write_all(&text))
-            .and_then(|()| packer.finish());
-        let packed = packed
-            .ok()
-            .filter(|packed| packed.len() < MAX_STORED_BYTES)
-            .ok_or_else(|| {
-                Failure::bad_input(format!(
-                    "The record of {} would be larger than the 1 MiB that a Secret holds.",
-                    self.id
-                ))
-                .fix("Split the stack into several installs, or pass smaller values.")
-            })?;
+        let packed = packing::pack(self);
+        if packed.len() >= MAX_STORED_BYTES {
+            let message = format!(
+                "The record of {} would be larger than the 1 MiB that a Secret holds.",
+                self.id
+            );
+            return Err(Failure::bad_input(message)
+                .fix("Split the stack into several installs, or pass smaller values."));
+        }
         Ok(json!({
             "apiVersion": "v1", "kind": "Secret", "type": marks::RECORD,
             "metadata": {
                 "name": secret_name(&self.id.name), "namespace": self.id.namespace,
-                "labels": {marks::RECORD: self.id.name}, "annotations": {FORMAT_ANNOTATION: FORMAT.to_string()},
+                "labels": {marks::RECORD: self.id.name}, "annotations": {marks::FORMAT: FORMAT.to_string()},
             },
             "data": {"record": BASE64.encode(packed)},
         }))
@@ -136,27 +141,17 @@ impl Record {
 
     pub fn from_secret(secret: &Value) -> Result<Self> {
         let key = ObjectKey::of(secret);
-        let refuse =
-            |finding: Finding| Failure::from_finding(Exit::Refused, finding.about(key.clone()));
-        if let Some(format) = secret
-            .annotation(FORMAT_ANNOTATION)
-            .and_then(|format| format.parse::<u64>().ok())
-            && format > FORMAT.into()
-        {
-            let cause = format!(
-                "A newer hubwright wrote this record, in format {format}; this one reads up to {FORMAT}."
-            );
-            return Err(refuse(
-                Finding::certain("record-too-new", cause).fix("Upgrade hubwright."),
-            ));
+        let format = secret
+            .annotation(marks::FORMAT)
+            .and_then(|format| format.parse::<u64>().ok());
+        if let Some(format) = format.filter(|format| *format > FORMAT.into()) {
+            return Err(too_new(key, format));
         }
-        let mut record = Self::unpack(secret.text("data.record")).ok_or_else(|| {
-            let fix = format!(
-                "Restore it from a backup, or delete it and install again, which adopts the objects:\n  kubectl delete {}",
-                key.kubectl_words()
-            );
-            refuse(Finding::certain("record-unreadable", "The record of this install cannot be read.").fix(fix))
-        })?;
+
+        let packed = BASE64
+            .decode(secret.text("data.record"))
+            .unwrap_or_default();
+        let mut record: Self = packing::unpack(&packed).ok_or_else(|| unreadable(key))?;
         // A record that was copied elsewhere must not lead anyone to write where it came from.
         let name = secret
             .name()
@@ -168,15 +163,28 @@ impl Record {
         };
         Ok(record)
     }
+}
 
-    fn unpack(encoded: &str) -> Option<Self> {
-        let mut text = Vec::new();
-        flate2::read::GzDecoder::new(BASE64.decode(encoded).ok()?.as_slice())
-            .take(MAX_UNPACKED_BYTES)
-            .read_to_end(&mut text)
-            .ok()?;
-        serde_json::from_slice(&text).ok()
-    }
+fn too_new(key: ObjectKey, format: u64) -> Failure {
+    let cause = format!(
+        "A newer hubwright wrote this record, in format {format}; this one reads up to {FORMAT}."
+    );
+    let finding = Finding::certain("record-too-new", cause)
+        .about(key)
+        .fix("Upgrade hubwright.");
+    Failure::from_finding(Exit::Refused, finding)
+}
+
+fn unreadable(key: ObjectKey) -> Failure {
+    let fix = format!(
+        "Restore it from a backup, or delete it and install again, which adopts the objects:\n  kubectl delete {}",
+        key.kubectl_words()
+    );
+    let finding = Finding::certain(
+        "record-unreadable",
+        "The record of this install cannot be read.",
+    );
+    Failure::from_finding(Exit::Refused, finding.about(key).fix(fix))
 }
 
 #[cfg(test)]

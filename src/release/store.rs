@@ -138,3 +138,15 @@ pub(crate) fn check_unambiguous(cluster: &Cluster, found: &InstallId) -> Result<
     Err(Failure::bad_input(message)
         .fix(format!("Say which you mean, with -n {there} or -n {here}.")))
 }
+
+/// The one install of that name that has not been uninstalled.
+pub(crate) async fn installed(
+    cluster: &Cluster,
+    namespace: Option<&str>,
+    name: &str,
+) -> Result<Record> {
+    match unique(cluster, namespace, name).await? {
+        Some(record) if record.state != State::Uninstalled => Ok(record),
+        _ => Err(no_such_install(cluster, namespace, name).await),
+    }
+}

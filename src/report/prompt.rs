@@ -33,6 +33,13 @@ pub(super) fn ask(prompt: Prompt<'_>) -> Result<String> {
         } => Input::new().with_prompt(safe(question)).interact_text(),
         Prompt::Text {
             question,
+            default: Some(""),
+        } => Input::new()
+            .with_prompt(safe(question))
+            .allow_empty(true)
+            .interact_text(),
+        Prompt::Text {
+            question,
             default: Some(default),
         } => Input::new()
             .with_prompt(safe(question))

@@ -1,0 +1,65 @@
+use super::Session;
+use super::changes::{self, Answer};
+use super::session::dns_label;
+use crate::failure::Result;
+use crate::install::{self, Summary, rollback};
+use crate::release::store;
+use crate::report::Output;
+
+/// Go back to the last revision seen working, or to the one that is named
+#[derive(clap::Args)]
+#[command(
+    mut_arg("rollback_on_failure", |argument| argument.hide(true)),
+    after_help = "\
+Examples:
+  hubwright rollback web
+  hubwright rollback web 3 -n shop --dry-run"
+)]
+pub(super) struct Args {
+    /// The install, as `hubwright list` names it
+    #[arg(value_parser = dns_label)]
+    name: String,
+    /// A number from `hubwright history` [default: the last revision seen working]
+    revision: Option<u32>,
+    #[command(flatten)]
+    options: install::Options,
+    #[command(flatten)]
+    history: install::HistoryOptions,
+    /// The default; accepted as a habit from Helm
+    #[arg(long, hide = true, conflicts_with = "no_wait")]
+    wait: bool,
+}
+
+pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
+    let cluster = session.connect().await?;
+    let record = store::installed(&cluster, session.namespace(), &args.name).await?;
+    let id = &record.id;
+    if session.namespace().is_none() {
+        store::check_unambiguous(&cluster, id)?;
+    }
+
+    // As for Helm, revision 0 stands for none.
+    let number = args.revision.filter(|number| *number > 0);
+    let mut prepared = rollback::prepare(&cluster, &record, number, &args.options).await?;
+    prepared.history = args.history;
+    let target = prepared.restores().unwrap_or_default();
+    let output = if session.globals.dry_run {
+        changes::preview(
+            &cluster,
+            &format!("Rolling {id} back to revision {target}"),
+            &Summary::of(&prepared.plan),
+        )
+    } else {
+        let action = format!("Roll {id} back to revision {target}");
+        changes::confirm_plan(session, &cluster, &action, &mut prepared, Answer::Yes)?;
+        prepared.apply(&cluster.until(session.deadline())).await?;
+
+        let mut output = super::install::applied(session, id, &prepared, &args.options);
+        output.text = format!("Rolled back to revision {target}. {}", output.text);
+        output
+    };
+    Ok(output
+        .with("install", id)
+        .with("restores", target)
+        .with("dryRun", session.globals.dry_run))
+}

@@ -1,0 +1,233 @@
+//! An install's history during a run: beginning a revision, ending it, and dropping old ones.
+
+use futures::future::join_all;
+
+use super::record::Recorder;
+use super::snapshot;
+use crate::apply;
+use crate::cluster::{Cluster, Resource};
+use crate::deletion::replace;
+use crate::failure::{Failure, Result};
+use crate::finding::Finding;
+use crate::plan::Action;
+use crate::release::{
+    Operation, Outcome, Record, Revision, Snapshot, State, revision, secret_name, snapshots,
+};
+use crate::stack::InstallId;
+
+/// One install's revisions, with the one that this run makes.
+#[derive(Clone, Default)]
+pub(super) struct History {
+    pub revisions: Vec<Revision>,
+    /// Whether the last of them is this run's.
+    pub is_new: bool,
+}
+
+impl History {
+    /// The history as it is on record.
+    pub fn recorded(recorder: Recorder<'_>) -> Self {
+        let revisions = recorder
+            .install
+            .previous
+            .iter()
+            .flat_map(|record| record.history.clone());
+        Self {
+            revisions: revisions.collect(),
+            is_new: false,
+        }
+    }
+
+    /// Stores a new revision's snapshot, unless the run changes nothing. The record must be saved afterwards, so that
+    /// it never lists a revision that is not there.
+    pub async fn begin(
+        cluster: &Cluster,
+        recorder: Recorder<'_>,
+        restores: Option<u32>,
+    ) -> Result<Self> {
+        let mut history = Self::recorded(recorder);
+        let unchanged = changes_nothing(recorder);
+        if unchanged && history.revisions.last().is_none_or(Revision::succeeded) {
+            return Ok(history);
+        }
+        let snapshot = snapshot::of_plan(cluster, recorder).await?;
+        let digest = snapshot.digest();
+        if unchanged
+            && history
+                .revisions
+                .last()
+                .is_some_and(|last| last.digest == digest)
+        {
+            return Ok(history);
+        }
+
+        let install = recorder.install;
+        let previous = install
+            .previous
+            .as_ref()
+            .filter(|record| record.state != State::Uninstalled);
+        if let Some(previous) =
+            previous.filter(|record| record.history.is_empty() && record.ever_succeeded)
+        {
+            let found = snapshot::of_live(cluster, previous).await?;
+            history
+                .add(
+                    cluster,
+                    &install.id,
+                    found_revision(previous, &found),
+                    &found,
+                )
+                .await?;
+        }
+
+        let operation = match (restores, previous) {
+            (Some(_), _) => Operation::Rollback,
+            (None, Some(previous)) if previous.ever_succeeded => Operation::Upgrade,
+            (None, _) => Operation::Install,
+        };
+        let revision = Revision {
+            operation,
+            restores,
+            source: install.source.clone(),
+            version: install.version.clone(),
+            digest,
+            user: cluster
+                .user_name()
+                .await
+                .unwrap_or_else(|| cluster.endpoint().context.clone()),
+            time: cluster.now(),
+            ..Revision::default()
+        };
+        history.is_new = history
+            .add(cluster, &install.id, revision, &snapshot)
+            .await?;
+        Ok(history)
+    }
+
+    /// Says whether the revision could be stored. A quota or a narrow role must not stop the install itself.
+    async fn add(
+        &mut self,
+        cluster: &Cluster,
+        install: &InstallId,
+        mut revision: Revision,
+        snapshot: &Snapshot<'_>,
+    ) -> Result<bool> {
+        revision.number = self
+            .revisions
+            .last()
+            .map_or(1, |last| last.number.saturating_add(1));
+        match snapshots::save(cluster, install, revision.number, snapshot).await {
+            Ok(()) => {
+                self.revisions.push(revision);
+                Ok(true)
+            }
+            Err(error) if error.is_transient() || error.code == 401 => Err(error.into()),
+            Err(error) => {
+                let finding = Finding::may_heal("history-not-stored", format!("This run of {install} is not kept as a revision, so it cannot be gone back to."))
+                    .evidence(error.message)
+                    .fix(format!("Allow the Secrets {}.v* to be created in {}.", secret_name(&install.name), install.namespace));
+                cluster.events().notice(finding);
+                Ok(false)
+            }
+        }
+    }
+
+    /// Notes how the run ended. A run that changed nothing has still shown whether the last revision works.
+    pub fn end(
+        &mut self,
+        recorder: Recorder<'_>,
+        state: State,
+        failure: Option<&Failure>,
+        limit: usize,
+    ) {
+        let describes_run = self.is_new || changes_nothing(recorder);
+        if let Some(last) = self
+            .revisions
+            .last_mut()
+            .filter(|last| describes_run && last.outcome != Outcome::Ready)
+        {
+            match (state, failure) {
+                (State::Ready, _) => last.succeed(Outcome::Ready),
+                (State::Applied, _) => last.succeed(Outcome::Applied),
+                (_, Some(failure)) => last.fail(failure),
+                (_, None) => {}
+            }
+        }
+        revision::trim(&mut self.revisions, limit);
+    }
+}
+
+fn changes_nothing(recorder: Recorder<'_>) -> bool {
+    let Recorder {
+        plan,
+        index,
+        install,
+    } = recorder;
+    let Some(previous) = install
+        .previous
+        .as_ref()
+        .filter(|record| record.state != State::Uninstalled)
+    else {
+        return false;
+    };
+    let mut items = plan.steps_of(index).flat_map(|step| &step.items);
+    let values_stay = !previous.state.succeeded() || previous.values == install.values;
+    items.all(|item| item.action == Action::Unchanged)
+        && install.removal.targets().next().is_none()
+        && install
+            .removal
+            .kept
+            .iter()
+            .all(|kept| kept.reason.is_for_now())
+        && previous.version == install.version
+        && values_stay
+}
+
+pub(super) fn found_revision(record: &Record, snapshot: &Snapshot<'_>) -> Revision {
+    let outcome = match record.state {
+        State::Ready => Outcome::Ready,
+        State::Applied => Outcome::Applied,
+        _ => Outcome::Failed,
+    };
+    Revision {
+        operation: Operation::Found,
+        outcome,
+        source: record.source.clone(),
+        version: record.version.clone(),
+        digest: snapshot.digest(),
+        time: record.updated,
+        ..Revision::default()
+    }
+}
+
+/// Deletes the snapshots of all but these revisions. One that cannot be deleted now is found by the next run.
+pub(super) async fn drop_others(cluster: &Cluster, install: &InstallId, kept: &[Revision]) {
+    let unused = snapshots::unused(cluster, install, kept)
+        .await
+        .unwrap_or_default();
+    let targets: Vec<_> = unused
+        .iter()
+        .filter_map(|secret| replace::own_storage(secret, install))
+        .collect();
+    join_all(
+        targets
+            .iter()
+            .map(|target| apply::request_deletion(cluster, target)),
+    )
+    .await;
+}
+
+/// Deletes an install's history and record, for a command that has removed its objects in another way.
+pub(crate) async fn forget(cluster: &Cluster, install: &InstallId) -> Result<()> {
+    drop_others(cluster, install, &[]).await;
+    let record = cluster
+        .get(
+            &Resource::SECRETS,
+            Some(&install.namespace),
+            &secret_name(&install.name),
+        )
+        .await?;
+    if let Some(target) = record.and_then(|record| replace::own_storage(&record, install)) {
+        apply::request_deletion(cluster, &target).await?;
+    }
+    Ok(())
+}
