@@ -2,27 +2,6 @@
 
 use super::*;
 
-fn plain(name: &str) -> Value {
-    workload("Deployment", name, json!({}), json!({}))
-}
-
-fn sized(name: &str, memory: &str) -> Value {
-    workload(
-        "Deployment",
-        name,
-        json!({}),
-        json!({"resources": {"requests": {"memory": memory}}}),
-    )
-}
-
-fn object(kind: &str, name: &str, spec: Value) -> Value {
-    json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, "spec": spec})
-}
-
-fn namespace_with(name: &str, labels: Value) -> Value {
-    json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}})
-}
-
 #[test]
 fn a_refused_install_writes_nothing() {
     let (proxy, new) = (Proxy::start(shared()), unique("new"));

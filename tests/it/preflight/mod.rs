@@ -2,6 +2,7 @@ mod admission;
 mod files;
 mod images;
 mod nodes;
+mod printed;
 mod rights;
 mod scheduler;
 mod schemas;
@@ -39,6 +40,26 @@ fn workload(kind: &str, name: &str, spec: Value, container: Value) -> Value {
 fn with_replicas(mut workload: Value, replicas: u32) -> Value {
     workload["spec"]["replicas"] = json!(replicas);
     workload
+}
+
+/// A Deployment with nothing special about it.
+fn plain(name: &str) -> Value {
+    workload("Deployment", name, json!({}), json!({}))
+}
+
+/// A Deployment whose container requests this much memory.
+fn sized(name: &str, memory: &str) -> Value {
+    let container = json!({"resources": {"requests": {"memory": memory}}});
+    workload("Deployment", name, json!({}), container)
+}
+
+/// An object of the core group.
+fn object(kind: &str, name: &str, spec: Value) -> Value {
+    json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
+fn namespace_with(name: &str, labels: Value) -> Value {
+    json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}})
 }
 
 fn documents(objects: &[Value]) -> String {
@@ -93,4 +114,16 @@ impl Findings for Outcome {
         );
         self.success()
     }
+}
+
+/// Compares the findings, as a person sees them, with the snapshot of this name.
+#[track_caller]
+fn assert_printed(name: &str, outcome: &Outcome) {
+    let mut settings = insta::Settings::clone_current();
+    settings.set_prepend_module_to_snapshot(false);
+    settings.set_omit_expression(true);
+    settings.add_filter(r"(?m)^\S+ preflight  .*\n", "");
+    settings.add_filter(r"(?m)^Preflight found .*\n", "");
+    settings.add_filter(r"-\d{5}\b", "-NNNNN");
+    settings.bind(|| insta::assert_snapshot!(name, outcome.stderr));
 }
