@@ -4,6 +4,7 @@ use crate::failure::Result;
 use crate::plan::{self, Plan};
 use crate::preflight;
 use crate::report::Output;
+use crate::stack::Stack;
 
 /// Find what would make an install fail, and write nothing
 #[derive(clap::Args)]
@@ -26,42 +27,37 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     if args.offline {
-        let stack = args.source.load(session, None).await?;
-        preflight::check_files(&stack, &args.preflight, &session.events())?;
-        let text = format!(
-            "Nothing in the files of {} stands in the way. The cluster was not checked.",
-            stack.id.name
-        );
-        return Ok(Output::text(text)
-            .with("install", stack.id)
-            .with("offline", true));
+        check_files(args, session).await
+    } else {
+        check_with_cluster(args, session).await
     }
+}
+
+async fn check_files(args: Args, session: &Session) -> Result<Output> {
+    let stack = args.source.load(session, None).await?;
+    preflight::check_files(&stack, &args.preflight, &session.events())?;
+
+    let text = format!(
+        "Nothing in the files of {} stands in the way. The cluster was not checked.",
+        stack.id.name
+    );
+    Ok(Output::text(text)
+        .with("install", stack.id)
+        .with("offline", true))
+}
+
+async fn check_with_cluster(mut args: Args, session: &Session) -> Result<Output> {
     let cluster = session.connect().await?;
     let mut stack = args.source.load(session, Some(&cluster)).await?;
-    let (id, cluster) = (
-        stack.id.clone(),
-        cluster.until(session.deadline_or(stack.timeout)),
-    );
-    // A vendor's spec may be given alone, which as an install would be refused for being empty.
-    for component in stack
-        .components
-        .iter_mut()
-        .filter(|component| component.objects.is_empty() && component.uses.is_none())
-    {
-        component
-            .skipped
-            .get_or_insert_with(|| "it holds no objects".into());
-    }
+    let cluster = cluster.until(session.deadline_or(stack.timeout));
+    let id = stack.id.clone();
+
+    skip_empty_components(&mut stack);
     let plan = Plan::build(&cluster, stack, args.plan).await?;
-    preflight::run(
-        &cluster,
-        &plan,
-        &preflight::Options {
-            report_only: true,
-            ..args.preflight
-        },
-    )
-    .await?;
+    plan.check_safety()?;
+    args.preflight.report_only = true;
+    preflight::run(&cluster, &plan, &args.preflight).await?;
+
     let text = format!(
         "Nothing that was checked stands in the way of {} in {}.",
         id.name, id.namespace
@@ -69,4 +65,13 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     Ok(Output::text(text)
         .with("install", id)
         .with("offline", false))
+}
+
+/// A vendor's spec may be given alone, which as an install would be refused for being empty.
+fn skip_empty_components(stack: &mut Stack) {
+    for component in &mut stack.components {
+        if component.objects.is_empty() && component.uses.is_none() && component.skipped.is_none() {
+            component.skipped = Some("it holds no objects".into());
+        }
+    }
 }

@@ -35,32 +35,34 @@ pub(crate) fn millis(value: &Value) -> Option<i128> {
 }
 
 fn parse(text: &str) -> Option<f64> {
-    let scaled = |units: &[(&str, i32)], base: f64| {
-        units.iter().find_map(|(unit, power)| {
-            Some(text.strip_suffix(unit)?.parse::<f64>().ok()? * base.powi(*power))
-        })
-    };
-    scaled(&BINARY, 2.0)
-        .or_else(|| scaled(&DECIMAL, 10.0))
+    parse_with_suffix(text, &BINARY, 2.0)
+        .or_else(|| parse_with_suffix(text, &DECIMAL, 10.0))
         .or_else(|| text.parse().ok())
+}
+
+fn parse_with_suffix(text: &str, suffixes: &[(&str, i32)], base: f64) -> Option<f64> {
+    suffixes.iter().find_map(|(suffix, power)| {
+        let number: f64 = text.strip_suffix(suffix)?.parse().ok()?;
+        Some(number * base.powi(*power))
+    })
 }
 
 /// An amount of the named resource, as a person would write it.
 pub(crate) fn show(resource: &str, millis: i128) -> String {
-    let in_bytes = ["memory", "storage", "hugepages"]
+    let is_in_bytes = ["memory", "storage", "hugepages"]
         .iter()
         .any(|word| resource.contains(word));
     let whole = millis / 1000;
-    match BINARY
-        .iter()
-        .find(|(_, power)| in_bytes && whole >= 1 << power)
+
+    if is_in_bytes
+        && let Some((suffix, power)) = BINARY.iter().find(|(_, power)| whole >= 1 << power)
     {
-        Some((unit, power)) => format!(
-            "{}{unit}",
-            (whole as f64 / 2f64.powi(*power) * 10.0).round() / 10.0
-        ),
-        None if millis % 1000 == 0 => whole.to_string(),
-        None => format!("{millis}m"),
+        let tenths = (whole as f64 / 2f64.powi(*power) * 10.0).round();
+        format!("{}{suffix}", tenths / 10.0)
+    } else if millis % 1000 == 0 {
+        whole.to_string()
+    } else {
+        format!("{millis}m")
     }
 }
 

@@ -1,9 +1,10 @@
-//! The narrowest RBAC rules that grant a set of rights.
+//! The narrowest RBAC rules that grant a set of permissions.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
+/// One permission: a verb on a resource, perhaps only in one namespace or for one name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Access {
     pub verb: String,
@@ -15,6 +16,7 @@ pub(crate) struct Access {
 }
 
 impl Access {
+    /// The `resourceAttributes` of an access review.
     pub fn attributes(&self) -> Value {
         let (resource, subresource) = self
             .resource
@@ -29,114 +31,152 @@ impl Access {
 
 type Words<'a> = BTreeSet<&'a str>;
 
-/// Rules in YAML's one-line form, granting these rights and no others. Namespaces are the caller's to sort out.
-pub(crate) fn narrowest_rules<'a>(rights: impl IntoIterator<Item = &'a Access>) -> Vec<String> {
-    let mut verbs: BTreeMap<(&str, &str, Option<&str>), Words> = BTreeMap::new();
-    for right in rights {
-        verbs
-            .entry((&right.group, &right.resource, right.name.as_deref()))
-            .or_default()
-            .insert(&right.verb);
+/// The verbs for each group, resource and name. No name stands for every object.
+type VerbsByTarget<'a> = BTreeMap<(&'a str, &'a str, Option<&'a str>), Words<'a>>;
+
+/// What all the resources of one rule have in common.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Grant<'a> {
+    group: &'a str,
+    names: Words<'a>,
+    verbs: Words<'a>,
+}
+
+/// Rules in YAML's one-line form, granting these permissions and no others. Namespaces are the
+/// caller's to sort out.
+pub(crate) fn narrowest_rules<'a>(
+    permissions: impl IntoIterator<Item = &'a Access>,
+) -> Vec<String> {
+    let mut verbs = VerbsByTarget::new();
+    for access in permissions {
+        let target = (&*access.group, &*access.resource, access.name.as_deref());
+        verbs.entry(target).or_default().insert(&access.verb);
     }
-    let mut names: BTreeMap<(&str, &str, bool, Words), Words> = BTreeMap::new();
-    for (&(group, resource, name), own) in &verbs {
-        let for_all = verbs
-            .get(&(group, resource, None))
-            .filter(|_| name.is_some());
-        let own: Words = own
-            .iter()
-            .filter(|verb| for_all.is_none_or(|all| !all.contains(*verb)))
-            .copied()
-            .collect();
-        if !own.is_empty() {
-            names
-                .entry((group, resource, name.is_some(), own))
+
+    let mut resources: BTreeMap<Grant, Words> = BTreeMap::new();
+    for (resource, grant) in grants(&verbs) {
+        resources.entry(grant).or_default().insert(resource);
+    }
+    resources
+        .into_iter()
+        .map(|(grant, resources)| write_rule(grant, resources))
+        .collect()
+}
+
+/// For each resource, one grant for all its objects and one for each set of names with like verbs.
+fn grants<'a>(verbs: &VerbsByTarget<'a>) -> Vec<(&'a str, Grant<'a>)> {
+    let mut grants = Vec::new();
+    let mut named: BTreeMap<(&str, &str, Words), Words> = BTreeMap::new();
+    for (&(group, resource, name), own) in verbs {
+        let Some(name) = name else {
+            let grant = Grant {
+                group,
+                names: Words::new(),
+                verbs: own.clone(),
+            };
+            grants.push((resource, grant));
+            continue;
+        };
+
+        let further = match verbs.get(&(group, resource, None)) {
+            Some(for_all) => own - for_all,
+            None => own.clone(),
+        };
+        if !further.is_empty() {
+            named
+                .entry((group, resource, further))
                 .or_default()
-                .extend(name);
+                .insert(name);
         }
     }
-    let mut resources: BTreeMap<(&str, Words, Words), Words> = BTreeMap::new();
-    for ((group, resource, _, verbs), names) in names {
-        resources
-            .entry((group, names, verbs))
-            .or_default()
-            .insert(resource);
+
+    for ((group, resource, verbs), names) in named {
+        grants.push((
+            resource,
+            Grant {
+                group,
+                names,
+                verbs,
+            },
+        ));
     }
-    let rule = |((group, names, verbs), resources): ((&str, Words, Words), Words)| {
-        let names = if names.is_empty() {
-            String::new()
-        } else {
-            format!(" resourceNames: {},", sequence(names))
-        };
-        let (group, resources, verbs) = (sequence([group]), sequence(resources), sequence(verbs));
-        format!("{{apiGroups: {group}, resources: {resources},{names} verbs: {verbs}}}")
-    };
-    resources.into_iter().map(rule).collect()
+    grants
+}
+
+fn write_rule(grant: Grant<'_>, resources: Words<'_>) -> String {
+    let mut fields = vec![
+        format!("apiGroups: {}", sequence([grant.group])),
+        format!("resources: {}", sequence(resources)),
+    ];
+    if !grant.names.is_empty() {
+        fields.push(format!("resourceNames: {}", sequence(grant.names)));
+    }
+    fields.push(format!("verbs: {}", sequence(grant.verbs)));
+    format!("{{{}}}", fields.join(", "))
 }
 
 /// `patch deployments.apps in shop`, or `get secrets named tls in shop`.
-pub(crate) fn describe_access(right: &Access) -> String {
-    let (plural, subresource) = right
-        .resource
-        .split_at(right.resource.find('/').unwrap_or(right.resource.len()));
-    let group = if right.group.is_empty() {
-        String::new()
-    } else {
-        format!(".{}", right.group)
-    };
-    let name = right
-        .name
-        .as_ref()
-        .map(|name| format!(" named {name}"))
-        .unwrap_or_default();
-    let place = right
-        .namespace
-        .as_ref()
-        .map(|namespace| format!(" in {namespace}"))
-        .unwrap_or_default();
-    format!("{} {plural}{group}{subresource}{name}{place}", right.verb)
+pub(crate) fn describe_access(access: &Access) -> String {
+    let slash = access.resource.find('/').unwrap_or(access.resource.len());
+    let (plural, subresource) = access.resource.split_at(slash);
+
+    let mut words = format!("{} {plural}", access.verb);
+    if !access.group.is_empty() {
+        words += &format!(".{}", access.group);
+    }
+    words += subresource;
+    if let Some(name) = &access.name {
+        words += &format!(" named {name}");
+    }
+    if let Some(namespace) = &access.namespace {
+        words += &format!(" in {namespace}");
+    }
+    words
 }
 
 fn sequence<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
-    let quote = |word: &str| {
-        let reads_as_text = word.starts_with(|first: char| first.is_ascii_lowercase())
-            && word
-                .chars()
-                .all(|letter| letter.is_ascii_alphanumeric() || "-./".contains(letter))
-            && !["y", "n", "yes", "no", "on", "off", "true", "false", "null"].contains(&word);
-        if reads_as_text {
-            word.to_owned()
-        } else {
-            serde_json::Value::from(word).to_string()
-        }
-    };
-    format!(
-        "[{}]",
-        words.into_iter().map(quote).collect::<Vec<_>>().join(", ")
-    )
+    let words: Vec<_> = words.into_iter().map(yaml_word).collect();
+    format!("[{}]", words.join(", "))
+}
+
+/// Quoted, unless YAML reads it as the same text without.
+fn yaml_word(word: &str) -> String {
+    let is_plain = word.starts_with(|first: char| first.is_ascii_lowercase())
+        && word
+            .chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || matches!(letter, '-' | '.' | '/'))
+        && !["y", "n", "yes", "no", "on", "off", "true", "false", "null"].contains(&word);
+    if is_plain {
+        word.to_owned()
+    } else {
+        Value::from(word).to_string()
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    #[test]
-    fn rules_merge_only_where_that_grants_nothing_more() {
-        let right = |verb: &str, resource: &str, name: Option<&str>| Access {
+    fn access(verb: &str, resource: &str, name: Option<&str>) -> Access {
+        Access {
             verb: verb.into(),
             resource: resource.into(),
             name: name.map(Into::into),
             ..Access::default()
-        };
-        let rights = [
-            right("get", "pods", None),
-            right("get", "secrets", None),
-            right("get", "secrets", Some("tls")),
-            right("patch", "secrets", Some("tls")),
-            right("*", "nodes", None),
+        }
+    }
+
+    #[test]
+    fn rules_merge_only_where_that_grants_nothing_more() {
+        let permissions = [
+            access("get", "pods", None),
+            access("get", "secrets", None),
+            access("get", "secrets", Some("tls")),
+            access("patch", "secrets", Some("tls")),
+            access("*", "nodes", None),
         ];
         assert_eq!(
-            narrowest_rules(&rights),
+            narrowest_rules(&permissions),
             [
                 r#"{apiGroups: [""], resources: [nodes], verbs: ["*"]}"#,
                 r#"{apiGroups: [""], resources: [pods, secrets], verbs: [get]}"#,

@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use crate::cluster::{ApiError, Cluster, Discovery, Filter, Resource};
-use crate::manifest::Json;
+use crate::json::Json;
 use crate::text;
 
 const ONE_OBJECT: Duration = Duration::from_secs(15);
@@ -18,6 +18,7 @@ const A_LIST: Duration = Duration::from_secs(30);
 /// The error says why it could not be read, to follow "did not run: ".
 pub(super) type Fact<T> = Result<T, String>;
 
+/// Reads each key once, however many ask for it at a time.
 struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceCell<V>>>>);
 
 impl<K: Eq + Hash, V: Clone> Memo<K, V> {
@@ -37,12 +38,19 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
     }
 }
 
+/// A kind, in one namespace or all.
 type Collection = (Resource, Option<String>);
 
+fn collection(resource: &Resource, namespace: Option<&str>) -> Collection {
+    (resource.clone(), namespace.map(Into::into))
+}
+
+/// The cluster, with every answer remembered.
 pub(super) struct Facts<'a> {
     cluster: &'a Cluster,
     lists: Memo<Collection, Fact<Arc<[Value]>>>,
     objects: Memo<(Collection, String), Fact<Option<Arc<Value>>>>,
+    presence: Memo<(Collection, String), Fact<bool>>,
 }
 
 impl<'a> Facts<'a> {
@@ -51,6 +59,7 @@ impl<'a> Facts<'a> {
             cluster,
             lists: Memo::new(),
             objects: Memo::new(),
+            presence: Memo::new(),
         }
     }
 
@@ -73,31 +82,42 @@ impl<'a> Facts<'a> {
         name: &str,
     ) -> Fact<Option<Arc<Value>>> {
         let read = async {
-            let found = self.hurried().get(resource, namespace, name).await;
-            Ok(found
-                .map_err(|error| unread("get", &resource.plural, &error))?
-                .map(|object| Arc::new(slim(object))))
+            match self.hurried().get(resource, namespace, name).await {
+                Ok(found) => Ok(found.map(slim).map(Arc::new)),
+                Err(error) => Err(unread("get", &resource.plural, &error)),
+            }
         };
-        self.objects
-            .get(
-                ((resource.clone(), namespace.map(Into::into)), name.into()),
-                read,
-            )
-            .await
+        let key = (collection(resource, namespace), name.to_owned());
+        self.objects.get(key, read).await
+    }
+
+    /// Asks only for the object's metadata, so that no one else's Secret is downloaded.
+    pub async fn exists(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Fact<bool> {
+        let read = async {
+            match self.hurried().get_metadata(resource, namespace, name).await {
+                Ok(found) => Ok(found.is_some()),
+                Err(error) => Err(unread("get", &resource.plural, &error)),
+            }
+        };
+        let key = (collection(resource, namespace), name.to_owned());
+        self.presence.get(key, read).await
     }
 
     pub async fn list(&self, resource: &Resource, namespace: Option<&str>) -> Fact<Arc<[Value]>> {
         let read = async {
             let mut objects = Vec::new();
             self.visit(resource, namespace, &Filter::ALL, &mut |object| {
-                objects.push(slim(object))
+                objects.push(slim(object));
             })
             .await?;
             Ok(objects.into())
         };
-        self.lists
-            .get((resource.clone(), namespace.map(Into::into)), read)
-            .await
+        self.lists.get(collection(resource, namespace), read).await
     }
 
     /// For lists that may be too large to keep.
@@ -145,6 +165,7 @@ fn slim(mut object: Value) -> Value {
     object
 }
 
+/// Why a request gave no answer, to follow "did not run: ".
 pub(super) fn unread(verb: &str, what: &str, error: &ApiError) -> String {
     if error.is_forbidden() {
         format!("you may not {verb} {what}")

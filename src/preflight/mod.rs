@@ -1,52 +1,41 @@
 //! Checks derived from the objects themselves, run before anything is written.
 //!
-//! A check refuses only what cannot work, counting what the stack itself brings. Doubt is a warning.
+//! A check refuses only what cannot work, counting what the stack itself brings. Doubt is a
+//! warning. The folders group the checks by what they look at: `files`, the `cluster`, the `pods`
+//! that will be made, and the `requirements` that a stack states.
 
-mod checks;
+mod check;
+mod cluster;
+mod context;
 mod dry_run;
-mod escalation;
 mod facts;
 mod files;
 mod images;
-mod limit_range;
-mod nodes;
+mod options;
 mod planned;
-mod pod_security;
-mod quota;
-mod references;
+mod pods;
 mod refusal;
-mod requires;
+mod registry;
+mod requirements;
 mod results;
-mod rights;
-mod served;
-mod storage;
-mod terminating;
-mod troubleshoot;
-mod webhooks;
-mod workload;
+mod skips;
 
-use tokio::sync::OnceCell;
-
-pub(crate) use checks::Options;
+pub(crate) use options::Options;
 
 use crate::cluster::Cluster;
 use crate::event::{Events, StepState};
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::{Finding, Severity};
-use crate::plan::{Item, Plan};
+use crate::finding::Finding;
+use crate::plan::Plan;
 use crate::stack::Stack;
-use checks::{Check, Skips};
-use facts::Facts;
-use planned::PlannedObjects;
-use results::CheckResults;
+use check::{Check, Outcome, pinned, unless_doubted};
+use cluster::{autoscaler as nodes, namespaces as served, terminating, version, webhooks};
+use context::{AT_ONCE, CheckContext};
+use pods::workload;
+use results::{CheckResults, STEP};
+use skips::Skips;
 
-const STEP: &str = "preflight";
-/// Requests that one check keeps open. The connection's own limit is no higher.
-const AT_ONCE: usize = 32;
-
-/// What a check found, or why it could not run.
-type Outcome = Result<Vec<Finding>, String>;
-
+/// What an install does after preflight.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Verdict {
     Go,
@@ -54,30 +43,26 @@ pub(crate) enum Verdict {
     PlanAgain,
 }
 
-/// What the checks against a cluster work from.
-struct CheckContext<'a> {
-    cluster: &'a Cluster,
-    plan: &'a Plan,
-    shipped: PlannedObjects<'a>,
-    facts: Facts<'a>,
-    skips: Skips,
-    growth: OnceCell<Option<&'static str>>,
-}
-
-/// The `preflight` step of an install. Warnings become notices; refusals come back together, with exit code 3.
+/// The `preflight` step of an install. Warnings become notices; refusals come back together, with
+/// exit code 3.
 pub(crate) async fn run(cluster: &Cluster, plan: &Plan, options: &Options) -> Result<Verdict> {
-    let Some(inspection) = CheckContext::begin(cluster, plan, options)? else {
+    let Some(skips) = begin_step(options, cluster.events())? else {
         return Ok(Verdict::Go);
     };
-    let terminating = terminating::find(&inspection).await;
-    if !terminating.objects.is_empty() && !options.report_only {
+    let context = CheckContext::new(cluster, plan, skips);
+
+    let terminating = terminating::find(&context).await;
+    if !terminating.is_empty() && !options.report_only {
         terminating.wait(cluster).await?;
         return Ok(Verdict::PlanAgain);
     }
-    inspection
-        .judge(terminating.findings(cluster).await)
-        .await
-        .map(|()| Verdict::Go)
+
+    let results = run_checks(&context, terminating.findings(cluster).await).await;
+    if cluster.deadline().remaining().is_zero() {
+        return Err(out_of_time(cluster.events()));
+    }
+    results.conclude(cluster.events())?;
+    Ok(Verdict::Go)
 }
 
 /// The checks that need no cluster.
@@ -86,147 +71,76 @@ pub(crate) fn check_files(stack: &Stack, options: &Options, events: &Events) -> 
         return Ok(());
     };
     let stacks = stack.with_used();
-    let mut tally = CheckResults::new(&skips);
-    tally.add(
-        Check::FILES,
-        Ok(stacks
-            .iter()
-            .flat_map(|stack| stack.findings.clone())
-            .collect()),
-    );
-    files::check_alone(&stacks, &mut tally);
+    let mut results = CheckResults::new(&skips);
+
+    let noticed = stacks.iter().flat_map(|stack| stack.findings.clone());
+    results.add(files::LOADING, Ok(noticed.collect()));
+    let entries = files::offline_entries(&stacks);
+    results.add(cluster::kinds::CHECK, Ok(files::removed_apis(&entries)));
+    files::check(&entries, &[], &mut results);
+
     if stacks.iter().any(|stack| !stack.vendor_checks.is_empty()) {
-        tally.add(Check::VENDOR, Err("it needs a cluster".into()));
+        results.add(
+            requirements::troubleshoot::CHECK,
+            Err("it needs a cluster".into()),
+        );
     }
-    tally.conclude(events)
+    results.conclude(events)
 }
 
+/// Announces the step. `None` if all of it is skipped.
 fn begin_step(options: &Options, events: &Events) -> Result<Option<Skips>> {
-    let skips = Skips::of(options)?;
-    events.step(
-        STEP,
-        if skips.everything() {
-            StepState::Skipped
-        } else {
-            StepState::Running
-        },
-        "",
-    );
-    Ok(Some(skips).filter(|skips| !skips.everything()))
+    let skips = options.skips()?;
+    if skips.everything() {
+        events.step(STEP, StepState::Skipped, "");
+        return Ok(None);
+    }
+    events.step(STEP, StepState::Running, "");
+    Ok(Some(skips))
 }
 
-impl<'a> CheckContext<'a> {
-    fn begin(cluster: &'a Cluster, plan: &'a Plan, options: &Options) -> Result<Option<Self>> {
-        let inspection = |skips| Self {
-            cluster,
-            plan,
-            shipped: PlannedObjects::of(plan),
-            facts: Facts::new(cluster),
-            skips,
-            growth: OnceCell::new(),
-        };
-        Ok(begin_step(options, cluster.events())?.map(inspection))
-    }
-
-    /// Futures do nothing until awaited, so a skipped check sends no request.
-    async fn unless_skipped(
-        &self,
-        check: Check,
-        work: impl Future<Output = Outcome>,
-    ) -> (Check, Outcome) {
-        (
-            check,
-            if self.skips.check(check) {
-                Ok(Vec::new())
-            } else {
-                work.await
-            },
-        )
-    }
-
-    async fn judge(&self, terminating: Vec<Finding>) -> Result<()> {
-        let of_pods = async {
-            let workloads = workload::gather(self).await;
-            let outcomes = tokio::join!(
-                self.unless_skipped(Check::POD_SECURITY, pod_security::check(self, &workloads)),
-                self.unless_skipped(Check::QUOTA, quota::check(self, &workloads)),
-                self.unless_skipped(Check::NODES, nodes::check(self, &workloads)),
-                self.unless_skipped(Check::STORAGE, storage::check(self)),
-                self.unless_skipped(Check::REFERENCES, references::check(self, &workloads)),
-                self.unless_skipped(Check::IMAGES, images::check(self, &workloads)),
-            );
-            (
-                <[_; 6]>::from(outcomes),
-                refusal::of_pods(self, &workloads).await,
-            )
-        };
-        let of_cluster = async {
-            <[_; 5]>::from(tokio::join!(
-                self.unless_skipped(Check::KINDS, served::kinds(self)),
-                self.unless_skipped(Check::NAMESPACES, served::namespaces(self)),
-                self.unless_skipped(Check::RIGHTS, rights::check(self)),
-                self.unless_skipped(Check::REQUIRES, requires::check(self)),
-                self.unless_skipped(Check::VENDOR, troubleshoot::check(self)),
-            ))
-        };
-        let (answers, of_cluster, (of_pods, pods_refused)) =
-            tokio::join!(dry_run::ask(self), Box::pin(of_cluster), Box::pin(of_pods));
-
-        let mut tally = CheckResults::new(&self.skips);
-        tally.add(
-            Check::FILES,
-            Ok(self
-                .plan
-                .installs
-                .iter()
-                .flat_map(|install| install.findings.clone())
-                .collect()),
-        );
-        tally.add(
-            Check::VERSION,
-            requires::supported_version(self.cluster.version()),
-        );
-        let explained = files::check_with_answers(self, &answers, &mut tally).await;
-        let refused = refusal::of_objects(self, &answers, &explained).await;
-        tally.add(Check::DRY_RUN, Ok(refused.findings));
-        tally.add(Check::OWNERS, Ok(refusal::of_keepers(self.plan)));
-        tally.add(Check::TERMINATING, Ok(terminating));
-        for (check, outcome) in of_cluster.into_iter().chain(of_pods) {
-            tally.add(check, outcome);
-        }
-        tally.add(Check::DRY_RUN, Ok(pods_refused));
-        tally.add_unexplained(refused.unless_explained);
-        if self.cluster.deadline().remaining().is_zero() {
-            self.cluster
-                .events()
-                .step(STEP, StepState::Failed, "out of time");
-            let failure = Failure::new(
-                Exit::Deadline,
-                "Time ran out during preflight. Nothing was written.",
-            );
-            return Err(failure.fix("Run the same command again, with a longer --timeout."));
-        }
-        tally.conclude(self.cluster.events())
-    }
-}
-
-/// A refusal, or with a doubt a warning that gives it.
-fn unless_doubted(finding: Finding, doubt: Option<impl Into<String>>) -> Finding {
-    match doubt {
-        Some(doubt) => Finding {
-            severity: Severity::MayHeal,
-            ..finding.evidence(doubt)
-        },
-        None => finding,
-    }
-}
-
-/// Points a finding at a field of a planned object, or with an empty path at the object.
-fn pinned(finding: Finding, item: &Item, path: &str) -> Finding {
-    let origin = if path.is_empty() {
-        item.object.origin.clone()
-    } else {
-        item.object.origin_of(path)
+/// Asks the cluster everything side by side, and then adds up the answers in a fixed order.
+async fn run_checks<'a>(
+    context: &'a CheckContext<'_>,
+    terminating: Vec<Finding>,
+) -> CheckResults<'a> {
+    let of_pods = async {
+        let workloads = pods::admission::gather(context).await;
+        let mut outcomes = registry::run_pod_checks(context, &workloads).await;
+        let refused = refusal::of_pods(context, &workloads).await;
+        outcomes.push((Check::DRY_RUN, Ok(refused)));
+        outcomes
     };
-    finding.about(item.key.clone()).at(origin)
+    let (answers, of_cluster, of_pods) = tokio::join!(
+        dry_run::ask(context),
+        registry::run_plan_checks(context),
+        Box::pin(of_pods)
+    );
+
+    let mut results = CheckResults::new(&context.skips);
+    let installs = context.plan.installs.iter();
+    let noticed = installs.flat_map(|install| install.findings.clone());
+    results.add(files::LOADING, Ok(noticed.collect()));
+    results.add(version::CHECK, version::check(context.cluster.version()));
+
+    let explained = files::check_with_answers(context, &answers, &mut results).await;
+    let refused = refusal::of_objects(context, &answers, &explained).await;
+    results.add(Check::DRY_RUN, Ok(refused.findings));
+    results.add(Check::OWNERS, Ok(refusal::of_keepers(context.plan)));
+    results.add(terminating::CHECK, Ok(terminating));
+
+    for (check, outcome) in of_cluster.into_iter().chain(of_pods) {
+        results.add(check, outcome);
+    }
+    results.add_unexplained(refused.unless_explained);
+    results
+}
+
+fn out_of_time(events: &Events) -> Failure {
+    events.step(STEP, StepState::Failed, "out of time");
+    Failure::new(
+        Exit::Deadline,
+        "Time ran out during preflight. Nothing was written.",
+    )
+    .fix("Run the same command again, with a longer --timeout.")
 }

@@ -4,27 +4,39 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::facts::Fact;
-use super::{CheckContext, escalation};
 use crate::cluster::{Access, Resource};
-use crate::k8s::pod;
-use crate::manifest::Json;
+use crate::k8s::Workload;
+use crate::k8s::objects::{Binding, PolicyRule, Role};
 use crate::plan::{Action, Item, Plan, Stage, Step};
 
+/// The plan's items, indexed so that no check has to walk them all for one.
 pub(super) struct PlannedObjects<'a> {
     plan: &'a Plan,
-    /// By group and kind, then by namespace and name.
-    kinds: HashMap<(String, String), Kind<'a>>,
+    /// By group, then by kind.
+    kinds: HashMap<&'a str, HashMap<&'a str, OfKind<'a>>>,
     /// Namespaces that this run creates.
     new_namespaces: HashSet<&'a str>,
+    has_custom_resources: bool,
+    runs_pods: bool,
 }
 
+/// The items of one kind. A cluster-scoped one has the empty namespace.
 #[derive(Default)]
-struct Kind<'a> {
+struct OfKind<'a> {
     in_order: Vec<&'a Item>,
-    by_name: HashMap<(Option<&'a str>, &'a str), &'a Item>,
-    changed_in: HashMap<Option<&'a str>, Vec<&'a Item>>,
-    runs_pods: bool,
+    by_name: HashMap<(&'a str, &'a str), &'a Item>,
+    changed_in: HashMap<&'a str, Vec<&'a Item>>,
+}
+
+impl<'a> OfKind<'a> {
+    fn add(&mut self, item: &'a Item) {
+        let namespace = item.key.namespace.as_deref().unwrap_or_default();
+        self.in_order.push(item);
+        self.by_name.insert((namespace, &item.key.name), item);
+        if is_changed(item) {
+            self.changed_in.entry(namespace).or_default().push(item);
+        }
+    }
 }
 
 pub(super) fn is_changed(item: &Item) -> bool {
@@ -38,36 +50,34 @@ pub(super) fn outcome(item: &Item) -> &Value {
 
 impl<'a> PlannedObjects<'a> {
     pub fn of(plan: &'a Plan) -> Self {
-        let mut kinds: HashMap<_, Kind> = HashMap::new();
-        let for_records = plan
+        let mut new_namespaces = HashSet::new();
+        for install in plan
             .installs
             .iter()
-            .filter(|install| install.namespace_is_new);
-        let mut new_namespaces: HashSet<_> = for_records
-            .map(|install| install.id.namespace.as_str())
-            .collect();
+            .filter(|install| install.namespace_is_new)
+        {
+            new_namespaces.insert(install.id.namespace.as_str());
+        }
+
+        let mut kinds: HashMap<&str, HashMap<&str, OfKind>> = HashMap::new();
         for item in plan.items() {
-            let kind = kinds
-                .entry((item.key.group.clone(), item.key.kind.clone()))
-                .or_default();
-            kind.in_order.push(item);
-            kind.by_name
-                .insert((item.key.namespace.as_deref(), &item.key.name), item);
-            if is_changed(item) {
-                kind.changed_in
-                    .entry(item.key.namespace.as_deref())
-                    .or_default()
-                    .push(item);
-            }
-            kind.runs_pods = pod::template_path(&item.object.value).is_some();
+            let group = kinds.entry(&item.key.group).or_default();
+            group.entry(&item.key.kind).or_default().add(item);
             if item.key.is_namespace() && item.action == Action::Create {
                 new_namespaces.insert(&item.key.name);
             }
         }
+
         Self {
             plan,
             kinds,
             new_namespaces,
+            has_custom_resources: plan
+                .items()
+                .any(|item| item.stage == Stage::CustomResources),
+            runs_pods: plan
+                .items()
+                .any(|item| Workload::of(&item.object.value).is_some()),
         }
     }
 
@@ -75,29 +85,49 @@ impl<'a> PlannedObjects<'a> {
         self.plan.items().filter(|item| is_changed(item))
     }
 
-    fn kind(&self, resource: &Resource) -> Option<&Kind<'a>> {
-        self.kinds
-            .get(&(resource.group.to_string(), resource.kind.to_string()))
+    fn kind(&self, resource: &Resource) -> Option<&OfKind<'a>> {
+        self.kinds.get(&*resource.group)?.get(&*resource.kind)
     }
 
     pub fn all(&self, resource: &Resource) -> &[&'a Item] {
         self.kind(resource).map_or(&[], |kind| &kind.in_order)
     }
 
+    pub fn changed_in(&self, resource: &Resource, namespace: Option<&str>) -> &[&'a Item] {
+        self.kind(resource)
+            .and_then(|kind| kind.changed_in.get(namespace.unwrap_or_default()))
+            .map_or(&[], Vec::as_slice)
+    }
+
+    /// The namespace is ignored for a kind that has none.
     pub fn get(
         &self,
         resource: &Resource,
         namespace: Option<&str>,
         name: &str,
     ) -> Option<&'a Item> {
+        let namespace = match namespace {
+            Some(namespace) if resource.namespaced => namespace,
+            _ => "",
+        };
         self.kind(resource)?
             .by_name
-            .get(&(namespace.filter(|_| resource.namespaced), name))
+            .get(&(namespace, name))
             .copied()
     }
 
+    pub fn get_changed(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Option<&'a Item> {
+        self.get(resource, namespace, name)
+            .filter(|item| is_changed(item))
+    }
+
     pub fn changes(&self, resource: &Resource, namespace: Option<&str>, name: &str) -> bool {
-        self.get(resource, namespace, name).is_some_and(is_changed)
+        self.get_changed(resource, namespace, name).is_some()
     }
 
     pub fn changes_any(&self, resource: &Resource) -> bool {
@@ -118,120 +148,80 @@ impl<'a> PlannedObjects<'a> {
 
     /// Custom resources are orders to an operator, which may then make anything.
     pub fn has_custom_resources(&self) -> bool {
-        self.kinds.values().any(|kind| {
-            kind.in_order
-                .first()
-                .is_some_and(|item| item.stage == Stage::CustomResources)
-        })
+        self.has_custom_resources
     }
 
     pub fn runs_pods(&self) -> bool {
-        self.kinds.values().any(|kind| kind.runs_pods)
+        self.runs_pods
     }
 
-    /// Whether the stack runs something and grants this right, so that its own pods may use it.
+    /// Whether the stack runs something and grants this permission, so that its pods may use it.
     pub fn may(&self, verb: &str, group: &str, resource: &str) -> bool {
-        let right = Access {
+        let access = Access {
             verb: verb.into(),
             group: group.into(),
             resource: resource.into(),
             ..Access::default()
         };
-        let all = |resources: [Resource; 2]| {
-            resources
-                .into_iter()
-                .flat_map(|resource| self.all(&resource))
-        };
-        let mut rules = all([Resource::ROLES, Resource::CLUSTER_ROLES])
-            .flat_map(|role| role.object.value.items("rules"));
-        let mut bindings = all([Resource::ROLE_BINDINGS, Resource::CLUSTER_ROLE_BINDINGS]);
-        let is_broad = |binding: &&Item| match binding.object.value.text("roleRef.name") {
-            "cluster-admin" => true,
-            "admin" | "edit" => {
-                group.is_empty()
-                    && !matches!(resource, "nodes" | "namespaces" | "persistentvolumes")
-            }
-            _ => false,
-        };
-        self.runs_pods()
-            && (rules.any(|rule| escalation::allows(rule, &right)) || bindings.any(is_broad))
+        let bindings = self.all(&Resource::ROLE_BINDINGS).iter();
+        let mut bindings = bindings
+            .chain(self.all(&Resource::CLUSTER_ROLE_BINDINGS))
+            .map(|item| Binding(&item.object.value));
+
+        self.runs_pods
+            && (self.rules().any(|rule| rule.allows(&access))
+                || bindings.any(|binding| built_in_role_allows(binding.role_name(), &access)))
+    }
+
+    pub fn may_create(&self, resource: &Resource) -> bool {
+        self.may("create", &resource.group, &resource.plural)
+    }
+
+    pub fn may_edit(&self, resource: &Resource) -> bool {
+        self.may("patch", &resource.group, &resource.plural)
+            || self.may("update", &resource.group, &resource.plural)
     }
 
     /// Whether one of the stack's roles has a rule for this very API group.
     pub fn names_group(&self, group: &str) -> bool {
-        let roles = self
-            .all(&Resource::ROLES)
-            .iter()
-            .chain(self.all(&Resource::CLUSTER_ROLES));
-        let mut rules = roles.flat_map(|role| role.object.value.items("rules"));
-        rules.any(|rule| rule.texts("apiGroups").any(|named| named == group))
+        self.rules()
+            .flat_map(PolicyRule::groups)
+            .any(|named| named == group)
+    }
+
+    fn rules(&self) -> impl Iterator<Item = PolicyRule<'a>> {
+        let roles = self.all(&Resource::ROLES).iter();
+        roles
+            .chain(self.all(&Resource::CLUSTER_ROLES))
+            .flat_map(|item| Role(&item.object.value).rules())
     }
 
     /// Every step that is ready before this one starts.
     pub fn before(&self, step: &Step) -> Vec<&'a Step> {
-        let (mut pending, mut seen) = (step.needs.clone(), BTreeSet::new());
+        let steps = &self.plan.steps;
+        let mut pending = step.needs.clone();
+        let mut seen = BTreeSet::new();
         while let Some(index) = pending.pop() {
-            if seen.insert(index) {
-                pending.extend(
-                    self.plan
-                        .steps
-                        .get(index)
-                        .iter()
-                        .flat_map(|earlier| &earlier.needs),
-                );
+            if seen.insert(index)
+                && let Some(earlier) = steps.get(index)
+            {
+                pending.extend(&earlier.needs);
             }
         }
         seen.into_iter()
-            .filter_map(|index| self.plan.steps.get(index))
+            .filter_map(|index| steps.get(index))
             .collect()
     }
 }
 
-impl CheckContext<'_> {
-    /// The objects of a kind once the install is done: those in the cluster, with the stack's in their place.
-    pub(super) async fn after_install(
-        &self,
-        resource: &Resource,
-        namespace: Option<&str>,
-    ) -> Fact<Vec<Value>> {
-        let is_empty = namespace.is_some_and(|name| self.shipped.is_new_namespace(name));
-        let live = if is_empty {
-            Vec::new().into()
-        } else {
-            self.facts.list(resource, namespace).await?
-        };
-        let kept = live
-            .iter()
-            .filter(|object| !self.shipped.changes(resource, namespace, object.name()));
-        let own = self
-            .shipped
-            .kind(resource)
-            .and_then(|kind| kind.changed_in.get(&namespace));
-        Ok(kept
-            .chain(own.into_iter().flatten().map(|item| outcome(item)))
-            .cloned()
-            .collect())
-    }
-
-    /// A namespace's labels once the install is done. A namespace that will not exist has none.
-    pub(super) async fn namespace_labels(&self, name: &str) -> Fact<Value> {
-        let mut labels = match self
-            .shipped
-            .get(&Resource::NAMESPACES, None, name)
-            .filter(|item| is_changed(item))
-        {
-            Some(item) => outcome(item).at("metadata.labels").clone(),
-            None if self.shipped.is_new_namespace(name) => Value::Null,
-            None => self
-                .facts
-                .namespace(name)
-                .await?
-                .map(|live| live.at("metadata.labels").clone())
-                .unwrap_or_default(),
-        };
-        labels
-            .map_mut("")
-            .insert("kubernetes.io/metadata.name".into(), name.into());
-        Ok(labels)
+fn built_in_role_allows(role: &str, access: &Access) -> bool {
+    let is_cluster_scoped = matches!(
+        &*access.resource,
+        "nodes" | "namespaces" | "persistentvolumes"
+    );
+    match role {
+        "cluster-admin" => true,
+        "admin" | "edit" => access.group.is_empty() && !is_cluster_scoped,
+        _ => false,
     }
 }

@@ -2,17 +2,20 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::STEP;
-use super::checks::{Check, Skips};
+use super::check::{Check, Outcome};
+use super::skips::Skips;
 use crate::event::{Events, StepState};
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::{Finding, Severity};
 use crate::manifest::Origin;
 use crate::text;
 
+/// The step's name in the output.
+pub(super) const STEP: &str = "preflight";
 /// More than anyone reads in one go. The rest are counted.
 const MOST_SHOWN: usize = 100;
 
+/// The checks that have run, and their findings less those that the user skips.
 pub(super) struct CheckResults<'a> {
     skips: &'a Skips,
     ran: Vec<Check>,
@@ -28,28 +31,14 @@ impl<'a> CheckResults<'a> {
         }
     }
 
-    /// `Err` says why the check could not run at all.
-    pub fn add(&mut self, check: Check, outcome: Result<Vec<Finding>, String>) {
+    pub fn add(&mut self, check: Check, outcome: Outcome) {
         if self.skips.check(check) {
             return;
         }
-        match outcome {
-            Ok(findings) => {
-                if !self.ran.contains(&check) {
-                    self.ran.push(check);
-                }
-                self.keep(findings);
-            }
-            Err(reason) => self.keep(vec![check.not_run(reason)]),
+        if outcome.is_ok() && !self.ran.contains(&check) {
+            self.ran.push(check);
         }
-    }
-
-    fn keep(&mut self, findings: Vec<Finding>) {
-        self.findings.extend(
-            findings
-                .into_iter()
-                .filter(|finding| !self.skips.finding(finding)),
-        );
+        self.keep(outcome.unwrap_or_else(|reason| vec![check.not_run(reason)]));
     }
 
     /// Keeps the server's own words for whatever no check has put better.
@@ -59,50 +48,58 @@ impl<'a> CheckResults<'a> {
         self.keep(findings);
     }
 
+    fn keep(&mut self, mut findings: Vec<Finding>) {
+        findings.retain(|finding| !self.skips.finding(finding));
+        self.findings.append(&mut findings);
+    }
+
+    /// Announces warnings and notes, and fails with the refusals if there are any.
     pub fn conclude(self, events: &Events) -> Result<()> {
-        let (mut refusals, notices): (Vec<_>, Vec<_>) = merge_alike(self.findings)
+        let (refusals, notices): (Vec<_>, Vec<_>) = merge_alike(self.findings)
             .into_iter()
             .partition(Finding::is_certain);
         let warnings = notices
             .iter()
             .filter(|notice| notice.severity == Severity::MayHeal)
             .count();
-        notices
-            .into_iter()
-            .take(MOST_SHOWN)
-            .for_each(|notice| events.notice(notice));
-        let checks = text::count(self.ran.len(), "check");
-        if refusals.is_empty() {
-            let warned = if warnings == 0 {
-                String::new()
-            } else {
-                format!(", {}", text::count(warnings, "warning"))
-            };
-            events.step(STEP, StepState::Done, checks + &warned);
-            return Ok(());
+        for notice in notices.into_iter().take(MOST_SHOWN) {
+            events.notice(notice);
         }
-        let problems = text::count(refusals.len(), "problem");
-        events.step(STEP, StepState::Failed, format!("{checks}, {problems}"));
-        let shown = if refusals.len() > MOST_SHOWN {
-            format!(", the first {MOST_SHOWN} shown")
-        } else {
-            String::new()
-        };
-        refusals.truncate(MOST_SHOWN);
-        let failure = Failure::new(
-            Exit::Refused,
-            format!("Preflight found {problems}{shown}. Nothing was written."),
-        );
-        Err(failure
-            .fix("To override one, add --skip-check with the id in brackets.")
-            .findings(refusals))
+
+        let mut summary = text::count(self.ran.len(), "check");
+        if !refusals.is_empty() {
+            summary += &format!(", {}", text::count(refusals.len(), "problem"));
+            events.step(STEP, StepState::Failed, summary);
+            return Err(refuse(refusals));
+        }
+
+        if warnings > 0 {
+            summary += &format!(", {}", text::count(warnings, "warning"));
+        }
+        events.step(STEP, StepState::Done, summary);
+        Ok(())
     }
+}
+
+fn refuse(mut refusals: Vec<Finding>) -> Failure {
+    let mut problems = text::count(refusals.len(), "problem");
+    if refusals.len() > MOST_SHOWN {
+        problems += &format!(", the first {MOST_SHOWN} shown");
+        refusals.truncate(MOST_SHOWN);
+    }
+
+    Failure::new(
+        Exit::Refused,
+        format!("Preflight found {problems}. Nothing was written."),
+    )
+    .fix("To override one, add --skip-check with the id in brackets.")
+    .findings(refusals)
 }
 
 /// Findings that differ only in their object become one.
 fn merge_alike(findings: Vec<Finding>) -> Vec<Finding> {
-    let mut merged: Vec<(Finding, Vec<Origin>)> = Vec::new();
-    let mut places = HashMap::new();
+    let mut groups: Vec<Alike> = Vec::new();
+    let mut positions = HashMap::new();
     for finding in findings {
         let likeness = (
             finding.id,
@@ -110,43 +107,57 @@ fn merge_alike(findings: Vec<Finding>) -> Vec<Finding> {
             finding.cause.clone(),
             finding.evidence.clone(),
         );
-        let place = *places.entry(likeness).or_insert(merged.len());
-        match merged.get_mut(place) {
-            Some((first, origins)) => {
-                let latest = first.also.last().or(first.subject.as_ref());
-                let other = finding.subject.filter(|subject| Some(subject) != latest);
-                first.also.extend(other);
-                origins.extend(
-                    finding
-                        .origin
-                        .filter(|origin| Some(origin) != origins.last().or(first.origin.as_ref())),
-                );
-            }
-            None => merged.push((finding, Vec::new())),
+        let position = *positions.entry(likeness).or_insert(groups.len());
+        match groups.get_mut(position) {
+            Some(group) => group.add(finding),
+            None => groups.push(Alike::new(finding)),
         }
     }
-    let with_lines = |(mut finding, origins): (Finding, Vec<Origin>)| {
-        if let Some(first) = finding
-            .origin
-            .as_ref()
-            .filter(|_| finding.is_certain() && !origins.is_empty())
-        {
-            let mut all: Vec<_> = std::iter::once(first).chain(&origins).collect();
-            all.sort_by_key(|origin| (&origin.file, origin.line));
-            let places = all
-                .chunk_by(|one, next| one.file == next.file)
-                .map(|same| match same {
-                    [only] => only.to_string(),
-                    _ => format!(
-                        "{} (lines {})",
-                        same.first().map_or("", |origin| &origin.file),
-                        text::list(same.iter().map(|origin| origin.line), 8)
-                    ),
-                });
-            let places = format!("Written at {}.", text::list(places, 3));
-            finding.evidence.push(places);
+    groups.into_iter().map(Alike::into_finding).collect()
+}
+
+/// One finding, and everywhere that it and those like it are written.
+struct Alike {
+    first: Finding,
+    origins: Vec<Origin>,
+}
+
+impl Alike {
+    fn new(first: Finding) -> Self {
+        let origins = first.origin.iter().cloned().collect();
+        Self { first, origins }
+    }
+
+    fn add(&mut self, other: Finding) {
+        let latest = self.first.also.last().or(self.first.subject.as_ref());
+        if other.subject.as_ref() != latest {
+            self.first.also.extend(other.subject);
         }
-        finding
-    };
-    merged.into_iter().map(with_lines).collect()
+        if other.origin.as_ref() != self.origins.last() {
+            self.origins.extend(other.origin);
+        }
+    }
+
+    fn into_finding(mut self) -> Finding {
+        if !self.first.is_certain() || self.origins.len() < 2 {
+            return self.first;
+        }
+
+        self.origins
+            .sort_by_key(|origin| (origin.file.clone(), origin.line));
+        let files = self.origins.chunk_by(|one, next| one.file == next.file);
+        let places = text::list(files.map(lines_of_file), 3);
+        self.first.evidence(format!("Written at {places}."))
+    }
+}
+
+fn lines_of_file(origins: &[Origin]) -> String {
+    match origins {
+        [] => String::new(),
+        [only] => only.to_string(),
+        [first, ..] => {
+            let lines = text::list(origins.iter().map(|origin| origin.line), 8);
+            format!("{} (lines {lines})", first.file)
+        }
+    }
 }

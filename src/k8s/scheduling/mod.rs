@@ -5,5 +5,5 @@ mod load;
 mod wording;
 
 pub(crate) use filter::{FilterFailure, Needs};
-pub(crate) use load::{Amounts, Load, Loads, amounts, host_ports, pod_total, requests};
+pub(crate) use load::{Load, Loads, host_ports, requests};
 pub(crate) use wording::{Unschedulable, unschedulable};

@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{FilterFailure, Loads, Needs};
+use super::filter::{FilterFailure, Needs};
+use super::load::Loads;
+use crate::json::Json;
 use crate::k8s::quantity::show;
-use crate::manifest::Json;
 use crate::text;
 
 const MOST_LINES: usize = 5;
 
+/// Why no node takes a pod.
 #[derive(Clone, Debug)]
 pub(crate) struct Unschedulable {
     /// What keeps the pod off the node that comes nearest, to follow "fits no node: ". No full stop.
@@ -18,7 +20,7 @@ pub(crate) struct Unschedulable {
     /// One line for each rule that fails, with the nodes that it rules out.
     pub evidence: Vec<String>,
     pub fix: String,
-    /// The obstacles of each node, the nearest node first. Empty if there are no nodes.
+    /// The failures of each node, the nearest node first. Empty if there are no nodes.
     pub by_node: Vec<(String, Vec<FilterFailure>)>,
 }
 
@@ -27,101 +29,102 @@ pub(crate) fn unschedulable(pod: &Value, nodes: &[Value], loads: &Loads) -> Opti
     let needs = Needs::of(pod);
     let mut by_node = Vec::new();
     for node in nodes {
-        let obstacles = needs.obstacles(node, loads.on(node.name()));
-        if obstacles.is_empty() {
+        let failures = needs.obstacles(node, loads.on(node.name()));
+        if failures.is_empty() {
             return None;
         }
-        by_node.push((node.name().to_owned(), obstacles));
+        by_node.push((node.name().to_owned(), failures));
     }
-    by_node.sort_by_key(|(_, obstacles)| distance(obstacles));
-    let Some((nearest, obstacles)) = by_node.first() else {
-        let (reason, fix) = (
-            "the cluster has no nodes".into(),
-            "Add a node to the cluster.".into(),
-        );
-        return Some(Unschedulable {
-            reason,
-            evidence: Vec::new(),
-            fix,
-            by_node,
-        });
-    };
-    let mut telling: Vec<_> = obstacles
-        .iter()
-        .filter(|obstacle| !obstacle.is_transient())
-        .collect();
-    if telling.is_empty() {
-        telling.extend(obstacles);
-    }
-    let reason = text::list(telling.iter().map(|obstacle| rule(obstacle)), 3);
-    let fix = telling
-        .iter()
-        .take(3)
-        .map(|obstacle| fix(obstacle, nearest))
-        .collect::<Vec<_>>()
-        .join("\n");
-    Some(Unschedulable {
-        reason,
-        evidence: evidence(&by_node),
-        fix,
-        by_node,
-    })
+
+    by_node.sort_by_key(|(_, failures)| distance(failures));
+    Some(explain(by_node))
 }
 
-/// Orders nodes by how much would have to change. A control-plane taint beside the real reason must not lead.
-fn distance(obstacles: &[FilterFailure]) -> (usize, i128) {
-    let weight = |obstacle: &FilterFailure| match obstacle {
-        _ if obstacle.is_transient() => 1,
+fn explain(by_node: Vec<(String, Vec<FilterFailure>)>) -> Unschedulable {
+    let Some((nearest, failures)) = by_node.first() else {
+        return Unschedulable {
+            reason: "the cluster has no nodes".into(),
+            evidence: Vec::new(),
+            fix: "Add a node to the cluster.".into(),
+            by_node,
+        };
+    };
+
+    let mut telling: Vec<_> = failures
+        .iter()
+        .filter(|failure| !failure.is_transient())
+        .collect();
+    if telling.is_empty() {
+        telling.extend(failures);
+    }
+    let fixes: Vec<_> = telling
+        .iter()
+        .take(3)
+        .map(|failure| fix(failure, nearest))
+        .collect();
+
+    Unschedulable {
+        reason: text::list(telling.iter().map(|failure| pod_side(failure)), 3),
+        evidence: evidence(&by_node),
+        fix: fixes.join("\n"),
+        by_node,
+    }
+}
+
+/// Orders nodes by how much would have to change, and then by how much room they have.
+fn distance(failures: &[FilterFailure]) -> (usize, i128) {
+    let room = failures.iter().find_map(|failure| match failure {
+        FilterFailure::TooLarge { allocatable, .. } => Some(*allocatable),
+        FilterFailure::NoRoom { free, .. } => Some(*free),
+        _ => None,
+    });
+    let change = failures.iter().map(weight).sum();
+    (change, room.unwrap_or_default().saturating_neg())
+}
+
+/// A control-plane taint beside the real reason must not lead, so taints weigh more than labels.
+fn weight(failure: &FilterFailure) -> usize {
+    match failure {
+        _ if failure.is_transient() => 1,
         FilterFailure::NodeName(_) => 10_000,
         FilterFailure::Taint { .. } => 120,
         FilterFailure::Selector { .. } | FilterFailure::Affinity { .. } => 100,
         FilterFailure::TooLarge { .. } => 30,
         _ => 10,
-    };
-    let room = obstacles.iter().find_map(|obstacle| match obstacle {
-        FilterFailure::TooLarge {
-            allocatable: room, ..
-        }
-        | FilterFailure::NoRoom { free: room, .. } => Some(*room),
-        _ => None,
-    });
-    (
-        obstacles.iter().map(weight).sum(),
-        room.unwrap_or_default().saturating_neg(),
-    )
+    }
 }
 
 fn evidence(by_node: &[(String, Vec<FilterFailure>)]) -> Vec<String> {
-    let mut order = Vec::new();
+    let mut rules_in_order = Vec::new();
     let mut ruled_out: BTreeMap<String, Vec<(&str, &FilterFailure)>> = BTreeMap::new();
-    for (node, obstacles) in by_node {
-        for obstacle in obstacles {
-            let nodes = ruled_out.entry(rule(obstacle)).or_insert_with_key(|rule| {
-                order.push(rule.clone());
-                Vec::new()
-            });
-            nodes.push((node, obstacle));
+    for (node, failures) in by_node {
+        for failure in failures {
+            let rule = pod_side(failure);
+            if !ruled_out.contains_key(&rule) {
+                rules_in_order.push(rule.clone());
+            }
+            ruled_out.entry(rule).or_default().push((node, failure));
         }
     }
-    let line = |rule: &String| {
-        let nodes = ruled_out.get(rule)?;
-        let names = text::list(nodes.iter().map(|(node, _)| node), 2);
-        let whom = match (nodes.len(), by_node.len()) {
-            (1, 1) => format!("The only node, {names},"),
-            (some, all) if some == all => format!("Each of the {all} nodes"),
-            (some, all) => format!("{some} of {all} nodes ({names})"),
-        };
-        let verb = if nodes.len() == 1 || nodes.len() == by_node.len() {
-            "has"
-        } else {
-            "have"
-        };
-        Some(format!(
-            "{whom} {verb} {}.",
-            actual(nodes.iter().map(|(_, obstacle)| *obstacle))
-        ))
-    };
-    order.iter().take(MOST_LINES).filter_map(line).collect()
+
+    rules_in_order
+        .iter()
+        .take(MOST_LINES)
+        .filter_map(|rule| ruled_out.get(rule))
+        .map(|nodes| evidence_line(nodes, by_node.len()))
+        .collect()
+}
+
+/// What the nodes that one rule excludes have, out of `all` nodes.
+fn evidence_line(nodes: &[(&str, &FilterFailure)], all: usize) -> String {
+    let names = text::list(nodes.iter().map(|(node, _)| node), 2);
+    let actual = node_side(nodes.iter().map(|(_, failure)| *failure));
+    match nodes.len() {
+        1 if all == 1 => format!("The only node, {names}, has {actual}."),
+        1 => format!("1 of {all} nodes ({names}) has {actual}."),
+        some if some == all => format!("Each of the {all} nodes has {actual}."),
+        some => format!("{some} of {all} nodes ({names}) have {actual}."),
+    }
 }
 
 fn taint(key: &str, value: &str, effect: &str) -> String {
@@ -132,9 +135,9 @@ fn taint(key: &str, value: &str, effect: &str) -> String {
     }
 }
 
-/// The pod's side of an obstacle.
-fn rule(obstacle: &FilterFailure) -> String {
-    match obstacle {
+/// The pod's side of a failure.
+fn pod_side(failure: &FilterFailure) -> String {
+    match failure {
         FilterFailure::NodeName(name) => format!("its nodeName is {name}"),
         FilterFailure::Selector { key, wanted, .. } => {
             format!("its node selector asks for {key}={wanted}")
@@ -169,19 +172,19 @@ fn rule(obstacle: &FilterFailure) -> String {
     }
 }
 
-/// The nodes' side of obstacles that share one rule.
-fn actual<'a>(obstacles: impl Iterator<Item = &'a FilterFailure>) -> String {
+/// The nodes' side of failures that share one rule.
+fn node_side<'a>(failures: impl Iterator<Item = &'a FilterFailure>) -> String {
     let mut values = BTreeSet::new();
     let mut most = None;
-    for obstacle in obstacles {
-        match obstacle {
+    for failure in failures {
+        match failure {
             FilterFailure::TooLarge {
                 resource,
                 allocatable,
                 ..
             } => most = most.max(Some((*allocatable, resource, "allocatable"))),
             FilterFailure::NoRoom { resource, free, .. } => {
-                most = most.max(Some((*free, resource, "free")))
+                most = most.max(Some((*free, resource, "free")));
             }
             FilterFailure::Selector { key, actual, .. }
             | FilterFailure::Affinity { key, actual, .. } => {
@@ -200,6 +203,7 @@ fn actual<'a>(obstacles: impl Iterator<Item = &'a FilterFailure>) -> String {
             }
         }
     }
+
     match most {
         Some((0, resource, state)) => format!("no {resource} {state}"),
         Some((amount, resource, state)) => {
@@ -212,9 +216,9 @@ fn actual<'a>(obstacles: impl Iterator<Item = &'a FilterFailure>) -> String {
     }
 }
 
-fn fix(obstacle: &FilterFailure, node: &str) -> String {
+fn fix(failure: &FilterFailure, node: &str) -> String {
     let node = text::shell(node);
-    match obstacle {
+    match failure {
         FilterFailure::NodeName(name) => {
             format!("Remove nodeName, or name a node that exists in place of {name}.")
         }
@@ -222,64 +226,72 @@ fn fix(obstacle: &FilterFailure, node: &str) -> String {
         | FilterFailure::Affinity { key, actual, .. }
             if key.ends_with("kubernetes.io/arch") || key.ends_with("kubernetes.io/os") =>
         {
-            let actual = actual.as_deref().unwrap_or("these nodes");
-            format!(
-                "Add a node whose {key} it allows. Dropping the rule helps only if the images are built for {actual}."
-            )
+            platform_fix(key, actual.as_deref())
         }
         FilterFailure::Selector {
             key,
             wanted,
             actual,
-        } => format!(
-            "Change the node selector, or label a node:\n  kubectl label node {node} {}{}",
-            text::shell(&format!("{key}={wanted}")),
-            if actual.is_some() { " --overwrite" } else { "" }
-        ),
+        } => selector_fix(&node, &format!("{key}={wanted}"), actual.as_deref()),
         FilterFailure::Affinity { term, .. } => {
             format!("Change the node affinity, or label a node so that {term} holds.")
         }
-        FilterFailure::Taint { key, .. } if obstacle.is_transient() => {
-            format!(
-                "The taint {key} goes once the node is ready. If it stays, see why:\n  kubectl describe node {node}"
-            )
-        }
-        FilterFailure::Taint { key, effect, .. } => format!(
-            "Add a node without the taint, or give the pod the toleration {{key: {key}, operator: Exists, effect: {effect}}}, \
-             or remove the taint:\n  kubectl taint node {node} {}",
-            text::shell(&format!("{key}:{effect}-"))
+        FilterFailure::Taint { key, .. } if failure.is_transient() => format!(
+            "The taint {key} goes once the node is ready. If it stays, see why:\n  \
+             kubectl describe node {node}"
         ),
+        FilterFailure::Taint { key, effect, .. } => taint_fix(&node, key, effect),
         FilterFailure::Cordoned => {
             format!("When the node may take pods again:\n  kubectl uncordon {node}")
         }
         FilterFailure::TooLarge {
             resource,
-            allocatable: 0,
-            ..
-        } => {
-            format!(
-                "Add a node that offers {resource}, or install what provides it, or drop the request."
-            )
-        }
-        FilterFailure::TooLarge {
-            resource,
             allocatable,
             ..
-        } => {
-            format!(
-                "Lower the {resource} request to below {}, or add a larger node.",
-                show(resource, *allocatable)
-            )
-        }
-        FilterFailure::NoRoom { resource, .. } => {
-            format!(
-                "Request less, add a node, or free some {resource}. To see what takes it:\n  kubectl describe node {node}"
-            )
-        }
+        } => size_fix(resource, *allocatable),
+        FilterFailure::NoRoom { resource, .. } => format!(
+            "Request less, add a node, or free some {resource}. To see what takes it:\n  \
+             kubectl describe node {node}"
+        ),
         FilterFailure::HostPort { port, holder } => {
             format!("Use another host port than {port}, add a node, or remove the pod {holder}.")
         }
     }
+}
+
+fn platform_fix(key: &str, actual: Option<&str>) -> String {
+    format!(
+        "Add a node whose {key} it allows. \
+         Dropping the rule helps only if the images are built for {}.",
+        actual.unwrap_or("these nodes")
+    )
+}
+
+fn selector_fix(node: &str, label: &str, actual: Option<&str>) -> String {
+    format!(
+        "Change the node selector, or label a node:\n  kubectl label node {node} {}{}",
+        text::shell(label),
+        if actual.is_some() { " --overwrite" } else { "" }
+    )
+}
+
+fn taint_fix(node: &str, key: &str, effect: &str) -> String {
+    format!(
+        "Add a node without the taint, or give the pod the toleration \
+         {{key: {key}, operator: Exists, effect: {effect}}}, or remove the taint:\n  \
+         kubectl taint node {node} {}",
+        text::shell(&format!("{key}:{effect}-"))
+    )
+}
+
+fn size_fix(resource: &str, allocatable: i128) -> String {
+    if allocatable == 0 {
+        return format!(
+            "Add a node that offers {resource}, or install what provides it, or drop the request."
+        );
+    }
+    let most = show(resource, allocatable);
+    format!("Lower the {resource} request to below {most}, or add a larger node.")
 }
 
 #[cfg(test)]
@@ -321,13 +333,15 @@ mod tests {
         );
     }
 
+    fn pod(phase: &str) -> Value {
+        let container = json!({"resources": {"requests": {"memory": "3Gi"}}});
+        json!({"spec": {"nodeName": "a", "containers": [container]}, "status": {"phase": phase}})
+    }
+
     #[test]
     fn finished_pods_leave_their_room() {
-        let pod = |phase| {
-            let container = json!({"resources": {"requests": {"memory": "3Gi"}}});
-            json!({"spec": {"nodeName": "a", "containers": [container]}, "status": {"phase": phase}})
-        };
-        let (nodes, mut loads) = ([node("a", json!([]))], Loads::default());
+        let nodes = [node("a", json!([]))];
+        let mut loads = Loads::default();
         loads.count(&pod("Succeeded"));
         assert!(unschedulable(&pod(""), &nodes, &loads).is_none());
         loads.count(&pod("Running"));

@@ -2,10 +2,12 @@ mod admission;
 mod files;
 mod images;
 mod nodes;
+mod pod_level;
 mod printed;
 mod rights;
 mod scheduler;
 mod schemas;
+mod unchanged;
 mod upstream;
 
 use std::sync::LazyLock;

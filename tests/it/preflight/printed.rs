@@ -129,6 +129,15 @@ subjects: [{kind: ServiceAccount, name: server, namespace: argocd}]
 }
 
 #[test]
+fn a_service_that_misses_its_pods() {
+    let spec = json!({"selector": {"app": "wbe"}, "ports": [{"port": 80}]});
+    let stack = [plain("web"), object("Service", "web", spec)];
+    let ids = ["service-no-endpoints"];
+    pin("wiring", offline(&documents(&stack)), &ids);
+    on_board(&stack).warns(&ids).says("stack.yaml:");
+}
+
+#[test]
 fn kinds_and_namespaces_that_are_missing() {
     let yaml = "\
 {apiVersion: cert-manager.io/v1, kind: Issuer, metadata: {name: a}}

@@ -1,0 +1,62 @@
+//! What the user asks of preflight.
+
+use super::check::NOT_RUN;
+use super::registry::every_check;
+use super::skips::{ALL, Skips};
+use crate::failure::{Failure, Result};
+use crate::text;
+
+const SKIP_VARIABLE: &str = "HUBWRIGHT_SKIP_CHECKS";
+
+#[derive(Clone, Default, clap::Args)]
+#[group(id = "preflight")]
+pub(crate) struct Options {
+    /// Leave out a check by its name, a finding by its id, or all; adds to $HUBWRIGHT_SKIP_CHECKS
+    #[arg(id = "skip_check", long = "skip-check", value_name = "ID", value_delimiter = ',', value_parser = Options::parse_skip)]
+    pub skip: Vec<String>,
+    /// Report what is being deleted, and do not wait for it to go
+    #[arg(from_global, id = "dry_run")]
+    pub report_only: bool,
+}
+
+impl Options {
+    /// Accepts a check's name, a finding's id, or `all`.
+    pub fn parse_skip(name: &str) -> Result<String, String> {
+        let checks: Vec<_> = every_check().map(|check| check.name).collect();
+        let ids = every_check().flat_map(|check| check.findings).copied();
+        let known: Vec<_> = checks
+            .iter()
+            .copied()
+            .chain(ids)
+            .chain([ALL, NOT_RUN])
+            .collect();
+        if known.contains(&name) {
+            return Ok(name.to_owned());
+        }
+
+        Err(match text::closest(name, known) {
+            Some(likely) => format!("no check or finding has that name; did you mean {likely}?"),
+            None => format!(
+                "give a finding's id, all, or one of the checks: {}",
+                checks.join(", ")
+            ),
+        })
+    }
+
+    /// What the flags and the environment switch off together.
+    pub(super) fn skips(&self) -> Result<Skips> {
+        let mut names = self.skip.clone();
+        let inherited = std::env::var(SKIP_VARIABLE).unwrap_or_default();
+        for name in inherited
+            .split(',')
+            .map(str::trim)
+            .filter(|name| !name.is_empty())
+        {
+            let name = Self::parse_skip(name).map_err(|why| {
+                Failure::bad_input(format!("{SKIP_VARIABLE} names {name}: {why}"))
+            })?;
+            names.push(name);
+        }
+        Ok(Skips::new(names, every_check()))
+    }
+}
