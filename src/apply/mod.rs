@@ -12,7 +12,6 @@ use futures::stream::FuturesUnordered;
 
 pub(crate) use delete::{announce, detach, remove, request_deletion};
 pub(crate) use results::ApplyResults;
-pub(crate) use targets::{rule_for, targets_of_rules};
 
 use crate::cluster::Cluster;
 use crate::deletion::replace;

@@ -1,4 +1,6 @@
-use serde_json::json;
+//! `hubwright status`.
+
+use serde_json::{Value, json};
 
 use super::Session;
 use super::session::dns_label;
@@ -6,8 +8,8 @@ use crate::failure::{Exit, Result};
 use crate::install;
 use crate::k8s::readiness::Readiness;
 use crate::manifest::{Json, ObjectKey};
-use crate::release::State;
 use crate::release::store;
+use crate::release::{Record, State};
 use crate::report::{self, Output};
 use crate::{redact, text};
 
@@ -38,68 +40,61 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         return Err(store::no_such_install(&cluster, session.namespace(), &args.name).await);
     };
     let health = install::health(&cluster, &record).await?;
-    let healthy = health
-        .objects
-        .iter()
-        .all(|(_, readiness)| readiness.is_settled());
-    let mut others: Vec<_> = health
-        .objects
+
+    let verdict = if health.is_ready {
+        "ready"
+    } else {
+        "not ready"
+    };
+    let mut words = summary(&record, &health.objects, verdict);
+    if !health.findings.is_empty() {
+        words = format!("{words}\n{}", report::describe(&health.findings));
+    }
+    let objects: Vec<_> = health.objects.iter().map(to_json).collect();
+    let mut output = Output::text(redact::scrub(&words))
+        .with("install", super::list::describe(&record))
+        .with("ready", health.is_ready)
+        .with("objects", objects);
+    output.findings = health.findings;
+    if !health.is_ready {
+        output.exit = Exit::Failed;
+    }
+    Ok(output)
+}
+
+/// One line, then a table of what is not plainly ready.
+fn summary(record: &Record, objects: &[(ObjectKey, Readiness)], verdict: &str) -> String {
+    let mut others: Vec<_> = objects
         .iter()
         .filter(|(_, readiness)| *readiness != Readiness::Ready)
         .collect();
     others.sort_by_key(|(_, readiness)| readiness.is_settled());
 
-    let (all, verdict) = (
-        health.objects.len(),
-        if healthy { "is ready" } else { "is not ready" },
-    );
-    let mut words = format!(
-        "{} in {} {verdict}: {} of {} ready.\n",
+    let heading = format!(
+        "{} in {} is {verdict}: {} of {} ready.\n",
         record.id.name,
         record.id.namespace,
-        all - others.len(),
-        text::count(all, "object")
+        objects.len() - others.len(),
+        text::count(objects.len(), "object")
     );
-    if !others.is_empty() {
-        let row = |(key, readiness): &&(ObjectKey, Readiness)| {
-            vec![
-                key.located(),
-                state(readiness).into(),
-                text::clip(readiness.reason(), 120),
-            ]
-        };
-        words = format!(
-            "{words}\n{}",
-            report::table(
-                &["OBJECT", "STATE", "REASON"],
-                others.iter().take(MOST_ROWS).map(row)
-            )
-        );
-        words.extend(
-            others
-                .len()
-                .checked_sub(MOST_ROWS)
-                .filter(|more| *more > 0)
-                .map(|more| format!("and {more} more\n")),
-        );
+    if others.is_empty() {
+        return heading;
     }
-    if !health.findings.is_empty() {
-        words = format!("{words}\n{}", report::describe(&health.findings));
-    }
-    let objects = health.objects.iter().map(|(key, readiness)| {
-        let mut object = json!(key);
-        object.set("state", state(readiness));
-        object.set("reason", redact::scrub(readiness.reason()));
-        object
+
+    let rows = others.iter().take(MOST_ROWS).map(|(key, readiness)| {
+        let reason = text::clip(readiness.reason(), 120);
+        vec![key.located(), state(readiness).into(), reason]
     });
-    let output =
-        Output::text(redact::scrub(&words)).with("install", super::list::describe(&record));
-    let output = output
-        .with("ready", healthy)
-        .with("objects", objects.collect::<Vec<_>>());
-    Ok(Output {
-        findings: health.findings,
-        exit: if healthy { Exit::Done } else { Exit::Failed },
-        ..output
-    })
+    let table = report::table(&["OBJECT", "STATE", "REASON"], rows);
+    match others.len().saturating_sub(MOST_ROWS) {
+        0 => format!("{heading}\n{table}"),
+        more => format!("{heading}\n{table}and {more} more\n"),
+    }
+}
+
+fn to_json((key, readiness): &(ObjectKey, Readiness)) -> Value {
+    let mut object = json!(key);
+    object.set("state", state(readiness));
+    object.set("reason", redact::scrub(readiness.reason()));
+    object
 }

@@ -1,15 +1,16 @@
-use serde_json::Value;
+//! `hubwright wait`.
 
 use super::Session;
 use super::source::SourceArgs;
 use crate::cluster::{Cluster, Discovery, Resource};
 use crate::diagnose::Scope;
 use crate::failure::{Failure, Result};
+use crate::k8s::kinds;
 use crate::manifest::Json;
 use crate::plan::Plan;
 use crate::report::Output;
-use crate::wait::{self, Target};
-use crate::{apply, text};
+use crate::text;
+use crate::wait::{self, Known, Target, TargetBuilder};
 
 /// Wait until objects are ready, whoever applied them. One that does not exist yet is waited for too
 #[derive(clap::Args)]
@@ -19,7 +20,7 @@ Examples:
   hubwright wait -f app.yaml -n shop --timeout 10m
   hubwright wait -f -")]
 pub(super) struct Args {
-    /// Objects, such as deployment/web
+    /// Objects, such as deployment/web, or a kind and then its names
     #[arg(value_name = "KIND/NAME", required_unless_present = "filename")]
     objects: Vec<String>,
     /// Wait for every object of a file, folder, URL, chart or bundle
@@ -33,98 +34,120 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
-    let named: Vec<_> = args
-        .objects
-        .iter()
-        .map(|word| kind_and_name(word))
-        .collect::<Result<_>>()?;
+    let named = kinds_and_names(&args.objects)?;
     let cluster = session.connect().await?;
-    let (mut targets, mut scope) = (Vec::new(), Scope::new());
+    let mut targets = Vec::new();
+    let mut scope = Scope::new();
+
     if !args.filename.is_empty() {
         let stack = SourceArgs::of(args.filename, args.recursive)
             .load(session, Some(&cluster))
             .await?;
         let plan = Plan::arranged(&cluster, stack).await?;
-        scope.extend(
-            plan.items()
-                .map(|item| (item.key.clone(), Some(item.object.origin.clone()))),
-        );
-        targets = targets_of(&cluster, &plan, &scope).await?;
+        for item in plan.items() {
+            scope.insert(item.key.clone(), Some(item.object.origin.clone()));
+        }
+        targets = targets_of_plan(&cluster, &plan).await?;
     }
-    let discovery = cluster.discovery().await?;
     let namespace = session.namespace().unwrap_or(&cluster.endpoint().namespace);
     for (kind, name) in named {
-        let resource = resource_named(&discovery, kind)?;
-        let live = if resource.is_known() {
-            cluster.get(&resource, Some(namespace), name).await?
-        } else {
-            None
-        };
-        let mut target = [live.map_or_else(
-            || Target::new(&resource, Some(namespace), name),
-            |live| Target::of(&resource, &live, |_| true),
-        )];
-        wait::expect_status(&cluster, &mut target, &[]).await;
-        scope.extend(target.iter().map(|target| (target.key.clone(), None)));
-        targets.extend(target);
+        for target in targets_of_name(&cluster, kind, namespace, name).await? {
+            scope.entry(target.key.clone()).or_default();
+            targets.push(target);
+        }
     }
-    let standings = wait::until_ready(&cluster, "wait", targets, &scope, args.options).await?;
-    let keys: Vec<_> = standings.iter().map(|standing| &standing.key).collect();
+
+    let statuses = wait::until_ready(&cluster, "wait", targets, &scope, args.options).await?;
+    let keys: Vec<_> = statuses.iter().map(|status| &status.key).collect();
     Ok(Output::text(format!("Ready: {}.", text::list(&keys, 5))).with("objects", keys))
 }
 
-pub(super) fn kind_and_name(word: &str) -> Result<(&str, &str)> {
-    let parts = word
-        .split_once('/')
-        .filter(|(kind, name)| !kind.is_empty() && !name.is_empty() && !name.contains('/'));
-    parts.ok_or_else(|| {
-        Failure::bad_input(format!("{word} is not KIND/NAME."))
-            .fix("Write it as deployment/web, or pass a file with -f.")
-    })
-}
-
-/// A kind that is written with its group may be defined while we wait. A bare word that nothing serves is a slip.
-fn resource_named(discovery: &Discovery, word: &str) -> Result<Resource> {
-    let later = word
-        .split_once('.')
-        .map(|(kind, group)| Resource::unknown(group, kind));
-    discovery.named(word).cloned().or(later).ok_or_else(|| {
-        let fix = match text::closest(word, discovery.listable().map(|resource| &*resource.plural)) {
-            Some(likely) => format!("Did you mean {likely}?"),
-            None => "To wait for a kind that is not defined yet, give its group: widgets.example.org/NAME.".to_owned(),
-        };
-        Failure::bad_input(format!("The cluster has no kind named {word}.")).fix(fix)
-    })
-}
-
-async fn targets_of(cluster: &Cluster, plan: &Plan, scope: &Scope) -> Result<Vec<Target>> {
-    let mut targets = Vec::new();
-    for step in plan.steps.iter().filter(|step| step.hook.is_none()) {
-        for item in step
-            .items
-            .iter()
-            .filter(|item| item.object.value.annotation("helm.sh/hook").is_none())
-        {
-            let resource = item
-                .resource
-                .clone()
-                .unwrap_or_else(|| Resource::unknown(&item.key.group, &item.key.kind));
-            let rule = apply::rule_for(&step.ready, &item.key);
-            targets.push(Target {
-                rule,
-                ..Target::of(&resource, &item.object.value, |service| {
-                    scope.contains_key(service)
-                })
-            });
+/// kubectl's two forms: `deployment/web job/seed`, and `deployment web api`.
+fn kinds_and_names(words: &[String]) -> Result<Vec<(&str, &str)>> {
+    let has_only_bare_words = words.iter().all(|it| !it.is_empty() && !it.contains('/'));
+    match words {
+        [kind, names @ ..] if has_only_bare_words && !names.is_empty() => {
+            Ok(names.iter().map(|name| (&**kind, &**name)).collect())
         }
-        let others = step.ready.iter().filter(|rule| {
-            !scope
-                .keys()
-                .any(|key| crate::k8s::readiness::rule_is_for(rule, key))
-        });
-        targets.extend(apply::targets_of_rules(cluster, others, std::iter::empty()).await?);
+        _ => words.iter().map(|word| kind_and_name(word)).collect(),
     }
-    let shipped: Vec<&Value> = plan.items().map(|item| &item.object.value).collect();
-    wait::expect_status(cluster, &mut targets, &shipped).await;
+}
+
+pub(super) fn kind_and_name(word: &str) -> Result<(&str, &str)> {
+    match word.split_once('/') {
+        Some((kind, name)) if !kind.is_empty() && !name.is_empty() && !name.contains('/') => {
+            Ok((kind, name))
+        }
+        _ => Err(Failure::bad_input(format!("{word} is not KIND/NAME."))
+            .fix("Write it as deployment/web, or pass a file with -f.")),
+    }
+}
+
+/// A kind that is written with a custom group may be defined while we wait. Any other that nothing serves is a slip.
+fn resource_named(discovery: &Discovery, word: &str) -> Result<Resource> {
+    if let Some(resource) = discovery.named(word) {
+        return Ok(resource.clone());
+    }
+    if let Some((kind, group)) = word.split_once('.')
+        && let Some((_, without_version)) = group.split_once('.')
+        && !kinds::is_built_in(group)
+        && !kinds::is_built_in(without_version)
+    {
+        return Ok(Resource::unknown(group, kind));
+    }
+
+    let name = word.split('.').next().unwrap_or(word);
+    let plurals = discovery.listable().map(|resource| &*resource.plural);
+    let fix = match text::closest(name, plurals) {
+        Some(likely) => format!("Did you mean {likely}?"),
+        None => {
+            "To wait for a kind that is not defined yet, give its group: widgets.example.org/NAME."
+                .into()
+        }
+    };
+    Err(Failure::bad_input(format!("The cluster has no kind named {word}.")).fix(fix))
+}
+
+async fn targets_of_name(
+    cluster: &Cluster,
+    kind: &str,
+    namespace: &str,
+    name: &str,
+) -> Result<Vec<Target>> {
+    let resource = resource_named(&*cluster.discovery().await?, kind)?;
+    let mut object = None;
+    if resource.is_known() {
+        object = cluster.get(&resource, Some(namespace), name).await?;
+    }
+
+    let key = resource.key(Some(namespace), name);
+    let mut builder = TargetBuilder::new(&[], []);
+    builder.add(
+        &key,
+        Some(&resource),
+        Known::Awaited(&object.unwrap_or_default()),
+    );
+    builder.build(cluster).await
+}
+
+/// What `install` would have waited for, without the hooks, which only an install runs.
+async fn targets_of_plan(cluster: &Cluster, plan: &Plan) -> Result<Vec<Target>> {
+    let mut targets = Vec::new();
+    for step in &plan.steps {
+        if step.hook.is_some() || step.skipped.is_some() {
+            continue;
+        }
+        let stack = plan.steps_of(step.install).flat_map(|step| &step.items);
+        let mut builder = TargetBuilder::new(&step.ready, stack.map(|item| &item.object.value))
+            .with_services(plan.items().map(|item| &item.key));
+        for item in &step.items {
+            let known = match item.object.value.annotation("helm.sh/hook") {
+                Some(_) => Known::Finished,
+                None => Known::Awaited(&item.object.value),
+            };
+            builder.add(&item.key, item.resource.as_ref(), known);
+        }
+        targets.extend(builder.build(cluster).await?);
+    }
     Ok(targets)
 }

@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{ApiResult, Cluster, Request};
+use super::error::ApiResult;
+use super::handle::Cluster;
+use super::request::Request;
 use crate::k8s::rbac::Access;
 use crate::manifest::Json;
 

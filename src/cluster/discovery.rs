@@ -1,24 +1,20 @@
-//! Which kinds the cluster serves. A dead API group costs only its own kinds.
+//! Which kinds the cluster serves, and what people call them.
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use futures::future::{join_all, try_join};
 use serde_json::Value;
 
-use super::{ApiResult, Cluster, Request, Resource};
+use super::resource::Resource;
 use crate::manifest::Json;
 
-const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
-    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
-
+/// One version of one kind.
 #[derive(Clone, Debug)]
 pub(crate) struct Served {
     pub resource: Resource,
     pub verbs: Vec<String>,
+    /// With the singular name, where that is not just the kind.
     pub short_names: Vec<String>,
 }
 
+/// What the server said that it serves.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Discovery {
     /// Every served version of every kind, the preferred one first.
@@ -42,149 +38,126 @@ impl Discovery {
             .find(|resource| resource.group == group && resource.kind == kind)
     }
 
-    /// What a person means by `deploy`, `Deployment`, `deployments` or `deployments.apps`.
+    /// What kubectl understands by `deploy`, `Deployment`, `deployments.apps`, `deployments.v1.apps` or `sc.storage`.
     pub fn named(&self, word: &str) -> Option<&Resource> {
-        let (name, group) = word
-            .split_once('.')
-            .map_or((word, None), |(name, group)| (name, Some(group)));
-        let found = self.served.iter().find(
-            |Served {
-                 resource,
-                 short_names,
-                 ..
-             }| {
-                let mut names = [&*resource.kind, &*resource.plural]
-                    .into_iter()
-                    .chain(short_names.iter().map(String::as_str));
-                group.is_none_or(|group| resource.group == group)
-                    && names.any(|known| known.eq_ignore_ascii_case(name))
-            },
-        );
-        found.map(|served| &served.resource)
+        let word = word.to_lowercase();
+        let Some((name, qualifier)) = word.split_once('.') else {
+            return self.find(&word, |_| true);
+        };
+        let (version, group) = qualifier.split_once('.').unwrap_or((qualifier, ""));
+
+        self.find(name, |resource| resource.group == qualifier)
+            .or_else(|| {
+                self.find(name, |resource| {
+                    resource.version == version && resource.group == group
+                })
+            })
+            .or_else(|| {
+                self.find(name, |resource| {
+                    resource.group.split('.').next() == Some(qualifier)
+                })
+            })
+    }
+
+    /// A real name comes before another kind's short one.
+    fn find(&self, name: &str, fits: impl Fn(&Resource) -> bool) -> Option<&Resource> {
+        let mut candidates = self.served.iter().filter(|served| fits(&served.resource));
+        let by_name = candidates.clone().find(|served| {
+            served.resource.plural == name || served.resource.kind.eq_ignore_ascii_case(name)
+        });
+        by_name
+            .or_else(|| candidates.find(|served| served.short_names.iter().any(|it| it == name)))
+            .map(|served| &served.resource)
     }
 
     /// The preferred version of each kind that can be listed.
     pub fn listable(&self) -> impl Iterator<Item = &Resource> {
-        let listable = self
-            .served
+        let mut seen = std::collections::HashSet::new();
+        self.served
             .iter()
-            .filter(|served| served.verbs.iter().any(|verb| verb == "list"));
-        listable
+            .filter(move |served| seen.insert((&served.resource.group, &served.resource.kind)))
+            .filter(|served| served.verbs.iter().any(|verb| verb == "list"))
             .map(|served| &served.resource)
-            .filter(|resource| self.preferred(&resource.group, &resource.kind) == Some(resource))
     }
 
-    fn add(&mut self, resource: Resource, entry: &Value) {
-        let words = |path| entry.texts(path).map(str::to_owned).collect();
+    fn add(&mut self, resource: Resource, entry: &Value, singular: &str) {
+        let mut short_names: Vec<_> = entry.texts("shortNames").map(str::to_owned).collect();
+        if !singular.is_empty() && !resource.kind.eq_ignore_ascii_case(singular) {
+            short_names.push(singular.to_owned());
+        }
         self.served.push(Served {
             resource,
-            verbs: words("verbs"),
-            short_names: words("shortNames"),
+            verbs: entry.texts("verbs").map(str::to_owned).collect(),
+            short_names,
         });
     }
 
-    fn add_aggregated(&mut self, document: &Value) {
+    /// Reads an `APIGroupDiscoveryList`.
+    pub(super) fn add_aggregated(&mut self, document: &Value) {
         for group in document.items("items") {
-            for version in group.items("versions") {
-                if version.text("freshness") == "Stale" {
-                    self.stale
-                        .push(format!("{}/{}", group.name(), version.text("version")));
+            for served in group.items("versions") {
+                let version = served.text("version");
+                if served.text("freshness") == "Stale" {
+                    self.stale.push(format!("{}/{version}", group.name()));
                 }
-                for entry in version.items("resources") {
-                    let (kind, plural) = (entry.text("responseKind.kind"), entry.text("resource"));
+                for entry in served.items("resources") {
+                    let kind = entry.text("responseKind.kind");
+                    let plural = entry.text("resource");
                     let namespaced = entry.text("scope") == "Namespaced";
-                    self.add(
-                        Resource::new(
-                            group.name(),
-                            version.text("version"),
-                            kind,
-                            plural,
-                            namespaced,
-                        ),
-                        entry,
-                    );
+                    let resource = Resource::new(group.name(), version, kind, plural, namespaced);
+                    self.add(resource, entry, entry.text("singularResource"));
                 }
+            }
+        }
+    }
+
+    /// Reads an `APIResourceList`, leaving out subresources.
+    pub(super) fn add_group(&mut self, group: &str, version: &str, list: &Value) {
+        for entry in list.items("resources") {
+            let plural = entry.text("name");
+            if !plural.contains('/') {
+                let namespaced = entry.is_true("namespaced");
+                let resource = Resource::new(group, version, entry.kind(), plural, namespaced);
+                self.add(resource, entry, entry.text("singularName"));
             }
         }
     }
 }
 
-impl Cluster {
-    /// Read once for each run.
-    pub async fn discovery(&self) -> ApiResult<Arc<Discovery>> {
-        let mut cached = self.shared.discovery.lock().await;
-        match &*cached {
-            Some(discovery) => Ok(discovery.clone()),
-            None => Ok(cached.insert(Arc::new(self.discover().await?)).clone()),
-        }
-    }
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
 
-    /// Read anew, for when kinds may have come or gone.
-    pub async fn rediscover(&self) -> ApiResult<Arc<Discovery>> {
-        let discovery = Arc::new(self.discover().await?);
-        *self.shared.discovery.lock().await = Some(discovery.clone());
-        Ok(discovery)
-    }
+    use super::*;
 
-    async fn discover(&self) -> ApiResult<Discovery> {
-        let [core, groups] = ["/api", "/apis"].map(|path| Request {
-            accept: AGGREGATED,
-            ..Request::get(path.into())
-        });
-        let (core, groups) = try_join(self.send(&core), self.send(&groups)).await?;
-        if core.kind() != "APIGroupDiscoveryList" {
-            return Ok(self.discover_group_by_group(&groups).await);
-        }
+    #[test]
+    fn kinds_are_spelt_as_for_kubectl() {
         let mut discovery = Discovery::default();
-        discovery.add_aggregated(&core);
-        discovery.add_aggregated(&groups);
-        Ok(discovery)
-    }
+        for (group, version, kind, plural, singular, short) in [
+            ("", "v1", "Pod", "pods", "pod", "po"),
+            ("apps", "v1", "Deployment", "deployments", "", "deploy"),
+            ("a.example.org", "v2", "Thing", "things", "item", "box"),
+            ("a.example.org", "v1", "Thing", "things", "item", "box"),
+            ("b.example.org", "v1", "Box", "boxes", "box", "bx"),
+        ] {
+            let entry = json!({"kind": kind, "name": plural, "singularName": singular, "shortNames": [short]});
+            discovery.add_group(group, version, &json!({"resources": [entry]}));
+        }
 
-    /// For servers before Kubernetes 1.27.
-    async fn discover_group_by_group(&self, groups: &Value) -> Discovery {
-        let mut versions = vec![("", "v1")];
-        for group in groups.items("groups") {
-            versions.extend(
-                group
-                    .items("versions")
-                    .iter()
-                    .map(|version| (group.text("name"), version.text("version"))),
-            );
+        for (word, expected) in [
+            ("PO", Some("v1")),
+            ("pods.v1.", Some("v1")),
+            ("Deployment.apps", Some("apps/v1")),
+            ("deploy.v1.apps", Some("apps/v1")),
+            ("deployments.v2.apps", None),
+            ("item", Some("a.example.org/v2")),
+            ("things.a", Some("a.example.org/v2")),
+            ("things.a.example", None),
+            ("Thing.v1.a.example.org", Some("a.example.org/v1")),
+            ("box", Some("b.example.org/v1")),
+        ] {
+            let found = discovery.named(word).map(Resource::api_version);
+            assert_eq!(found.as_deref(), expected, "{word}");
         }
-        let hurried = self.within(Duration::from_secs(10));
-        let requests: Vec<_> = versions
-            .iter()
-            .map(|(group, version)| {
-                Request::get(Resource::new(group, version, "", "", false).group_path())
-            })
-            .collect();
-        let mut discovery = Discovery::default();
-        for ((group, version), list) in versions
-            .iter()
-            .zip(join_all(requests.iter().map(|request| hurried.send(request))).await)
-        {
-            let Ok(list) = list else {
-                discovery.stale.push(format!("{group}/{version}"));
-                continue;
-            };
-            for entry in list
-                .items("resources")
-                .iter()
-                .filter(|entry| !entry.text("name").contains('/'))
-            {
-                discovery.add(
-                    Resource::new(
-                        group,
-                        version,
-                        entry.kind(),
-                        entry.text("name"),
-                        entry.is_true("namespaced"),
-                    ),
-                    entry,
-                );
-            }
-        }
-        discovery
     }
 }

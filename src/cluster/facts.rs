@@ -5,7 +5,10 @@ use std::net::Ipv4Addr;
 use ipnet::Ipv4Net;
 use serde_json::Value;
 
-use super::{ApiResult, Cluster, Filter, Resource};
+use super::error::ApiResult;
+use super::handle::Cluster;
+use super::query::Filter;
+use super::resource::Resource;
 use crate::manifest::Json;
 
 /// `None` where this user may not look.

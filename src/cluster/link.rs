@@ -11,8 +11,11 @@ use kube::client::Body;
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
+use super::error::{ApiError, ApiResult};
+use super::kubeconfig::Endpoint;
+use super::request::Request;
+use super::sync::lock;
 use super::throttle::Throttle;
-use super::{ApiError, ApiResult, Endpoint, Request, lock};
 use crate::event::{Event, Events};
 
 /// No list page or object comes near this; a server that sends more is cut off.

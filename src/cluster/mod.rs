@@ -1,10 +1,13 @@
 //! The only code that talks to Kubernetes. Every call retries what can pass, until the cluster's deadline.
 
 mod access;
+mod cache;
 mod connect;
+mod discover;
 mod discovery;
 mod error;
 mod facts;
+mod feed;
 mod handle;
 mod kubeconfig;
 mod link;
@@ -13,30 +16,27 @@ mod objects;
 pub(crate) mod ocm_kinds;
 mod port_forward;
 mod proxy;
+mod query;
 mod request;
 mod resource;
+mod send;
+mod sync;
 mod throttle;
 mod watch;
 mod watcher;
 
 pub(crate) use crate::k8s::rbac::Access;
+pub(crate) use cache::WatchCache;
 pub(crate) use discovery::Discovery;
 #[cfg(test)]
 pub(crate) use discovery::Served;
 pub(crate) use error::{ApiError, ApiResult};
 pub(crate) use handle::Cluster;
 pub(crate) use kubeconfig::{Endpoint, Kubeconfigs};
-pub(crate) use list::Filter;
 pub(crate) use objects::{ApplyOptions, FIELD_MANAGER, LogOptions};
+pub(crate) use query::{Filter, Query};
 pub(crate) use request::Request;
 pub(crate) use resource::Resource;
-pub(crate) use watch::{Watch, WatchCache};
+pub(crate) use watch::Watch;
 #[cfg(test)]
 pub(crate) use watcher::{Feed, Stream};
-
-/// A poisoned lock still holds usable data here, and a second panic would help nobody.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex
-        .lock()
-        .unwrap_or_else(std::sync::PoisonError::into_inner)
-}

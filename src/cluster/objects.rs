@@ -3,14 +3,14 @@
 use http::Method;
 use serde_json::{Value, json};
 
-use super::list::Detail;
-use super::{ApiResult, Cluster, Request, Resource};
+use super::error::ApiResult;
+use super::handle::Cluster;
+use super::query::{Detail, METADATA};
+use super::request::Request;
+use super::resource::Resource;
 use crate::manifest::Json;
 
 pub(crate) const FIELD_MANAGER: &str = "hubwright";
-/// Asks for an object's metadata alone, from a server that can do that.
-pub(super) const METADATA: &str =
-    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 /// No stored object has this resource version: a store's first revision is its empty state.
 const NO_VERSION: &str = "1";
 

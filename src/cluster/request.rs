@@ -1,18 +1,11 @@
-//! One request to the API server, and sending it until it is answered.
+//! One request to the API server.
 
 use std::time::Duration;
 
 use http::Method;
 use serde_json::Value;
-use tokio::time::Instant;
 
-use super::link::Reply;
-use super::{ApiError, ApiResult, Cluster};
-use crate::deadline::Backoff;
-
-/// How long a refused credential is renewed and tried again before the refusal stands.
-const LOGIN_PATIENCE: Duration = Duration::from_secs(20);
-
+/// What to ask of the API server, apart from who asks.
 #[derive(Clone)]
 pub(crate) struct Request {
     pub(super) method: Method,
@@ -77,56 +70,11 @@ impl Request {
 
     /// How long the server may stay silent at first. A write may sit behind a webhook, which gets ten seconds,
     /// and a large one, such as a CRD, keeps a small server busy for long. Sending it again would only add to that.
-    fn patience(&self) -> Duration {
+    pub(super) fn patience(&self) -> Duration {
         Duration::from_secs(
             self.body
                 .as_ref()
                 .map_or(5, |(_, body)| (12 + body.len() as u64 / 10_000).min(60)),
         )
-    }
-}
-
-impl Cluster {
-    /// A reply can be lost after the write, so a retried `POST` may be told that the object exists.
-    pub async fn send(&self, request: &Request) -> ApiResult<Value> {
-        self.exchange(request, |reply| reply.json()).await
-    }
-
-    pub(super) async fn exchange<T>(
-        &self,
-        request: &Request,
-        read: impl Fn(Reply) -> ApiResult<T>,
-    ) -> ApiResult<T> {
-        let link = &self.shared.link;
-        let mut backoff = Backoff::up_to(Duration::from_secs(2));
-        let mut patience = request.patience();
-        let mut first_refused = None;
-        let mut last_error = ApiError::unanswered("no answer before the deadline");
-        loop {
-            let began = Instant::now();
-            let Some(attempt) = self.deadline.run(link.fetch(request, patience)).await else {
-                return Err(last_error);
-            };
-            let error = match attempt.and_then(&read) {
-                Ok(result) => return Ok(result),
-                Err(error) => error,
-            };
-            if error.code == 401 && first_refused.get_or_insert(began).elapsed() < LOGIN_PATIENCE {
-                self.deadline.run(link.renew_credentials()).await;
-            } else if !error.is_transient() && !link.is_still_starting(&error) {
-                return Err(error);
-            }
-            if began.elapsed() >= patience {
-                patience = (patience * 2).min(Duration::from_secs(60));
-            }
-            if !self
-                .deadline
-                .pause(backoff.next_pause() + error.retry_after.unwrap_or_default())
-                .await
-            {
-                return Err(error);
-            }
-            last_error = error;
-        }
     }
 }

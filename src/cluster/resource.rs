@@ -123,7 +123,7 @@ impl Resource {
         }
     }
 
-    /// A kind that is not served yet, by its kind or plural. A watch of it begins once it is.
+    /// Stands for a kind that is not served yet, by its kind or plural. It cannot be addressed, and has no scope yet.
     pub fn unknown(group: &str, name: &str) -> Self {
         Self::new(group, "", name, "", true)
     }

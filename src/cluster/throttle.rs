@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 
-use super::lock;
+use super::sync::lock;
 
 const MOST: usize = 32;
 /// Enough that a request which hangs does not stop all the others.

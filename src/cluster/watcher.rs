@@ -1,12 +1,14 @@
 //! Keeps a picture of one kind up to date. Nothing that a server sends, or fails to send, ends it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
 use tokio::sync::watch::Sender;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{ApiError, ApiResult, WatchCache};
+use super::cache::WatchCache;
+use super::error::{ApiError, ApiResult};
 use crate::deadline::Backoff;
 use crate::manifest::Json;
 
@@ -18,6 +20,7 @@ const LIST_AGAIN_AFTER: Duration = Duration::from_secs(240);
 /// Where watching is forbidden.
 const POLL: Duration = Duration::from_secs(1);
 
+/// Where a watch gets its objects. Tests script one.
 pub(crate) trait Feed: Send + Sync + 'static {
     type Stream: Stream;
 
@@ -38,142 +41,130 @@ pub(crate) trait Stream: Send {
 
 enum State {
     Listing,
-    Watching { version: String, listed_at: Instant },
+    Watching { version: String },
 }
 
-pub(super) async fn follow(feed: impl Feed, seen: Sender<WatchCache>) {
-    let new_backoff = || Backoff::up_to(Duration::from_secs(1));
-    let (mut state, mut backoff, mut span) = (State::Listing, new_backoff(), SHORTEST_WATCH);
-    let mut polling_until = Instant::now();
+struct Watcher<F> {
+    feed: F,
+    cache: Sender<WatchCache>,
+    backoff: Backoff,
+    /// How long the next watch is to last.
+    span: Duration,
+    listed_at: Instant,
+    /// Watching was refused, and is not tried again before this.
+    polling_until: Instant,
+}
+
+pub(super) async fn follow(feed: impl Feed, cache: Sender<WatchCache>) {
+    let mut watcher = Watcher {
+        feed,
+        cache,
+        backoff: Backoff::up_to(POLL),
+        span: SHORTEST_WATCH,
+        listed_at: Instant::now(),
+        polling_until: Instant::now(),
+    };
+    let mut state = State::Listing;
     loop {
         state = match state {
-            State::Listing => match list(&feed, &seen).await {
-                Some(_) if Instant::now() < polling_until => {
-                    sleep(POLL).await;
-                    State::Listing
-                }
-                Some(version) => State::Watching {
-                    version,
-                    listed_at: Instant::now(),
-                },
-                None => {
-                    let forbidden = seen
-                        .borrow()
-                        .error
-                        .as_ref()
-                        .is_some_and(ApiError::is_forbidden);
-                    sleep(if forbidden {
-                        SHORTEST_WATCH
-                    } else {
-                        backoff.next_pause()
-                    })
-                    .await;
-                    State::Listing
-                }
-            },
-            State::Watching { listed_at, .. } if listed_at.elapsed() > LIST_AGAIN_AFTER => {
-                State::Listing
+            State::Watching { version } if watcher.listed_at.elapsed() <= LIST_AGAIN_AFTER => {
+                watcher.watch(version).await
             }
-            State::Watching {
-                mut version,
-                listed_at,
-            } => {
-                let began = Instant::now();
-                let ended = watch(&feed, &seen, &mut version, span).await;
-                if began.elapsed() > POLL {
-                    backoff = new_backoff();
-                }
-                match ended {
-                    Ok(()) if began.elapsed() >= span / 2 => {
-                        span = (span * 2).min(LONGEST_WATCH);
-                        State::Watching { version, listed_at }
-                    }
-                    Err(error) if matches!(error.code, 403 | 405) => {
-                        polling_until = Instant::now() + LONGEST_WATCH;
-                        State::Listing
-                    }
-                    ended => {
-                        span = SHORTEST_WATCH;
-                        // Resuming loses no event, which matters for a Job that deletes itself. After anything but
-                        // a lost connection or a busy server, the version itself is in doubt.
-                        let resume = ended
-                            .as_ref()
-                            .err()
-                            .is_none_or(|error| matches!(error.code, 0 | 429));
-                        let wait = ended
-                            .as_ref()
-                            .err()
-                            .and_then(|error| error.retry_after)
-                            .unwrap_or_default();
-                        seen.send_modify(|seen| (seen.current, seen.error) = (false, ended.err()));
-                        sleep(backoff.next_pause() + wait).await;
-                        if resume && listed_at.elapsed() < LONGEST_WATCH {
-                            State::Watching { version, listed_at }
-                        } else {
-                            State::Listing
-                        }
-                    }
-                }
-            }
+            _ => watcher.list().await,
         };
     }
 }
 
-/// Replaces the picture, and returns the version to watch from.
-async fn list(feed: &impl Feed, seen: &Sender<WatchCache>) -> Option<String> {
-    let (objects, version, error) = match feed.list().await {
-        Ok((objects, version)) => (objects, Some(version), None),
-        // The kind is not served, so it has no objects.
-        Err(error) if error.is_not_found() => (Vec::new(), None, Some(error)),
-        Err(error) => {
-            seen.send_modify(|seen| (seen.current, seen.error) = (false, Some(error)));
-            return None;
-        }
-    };
-    seen.send_if_modified(|seen| {
-        let before = std::mem::take(&mut seen.objects);
-        objects.into_iter().for_each(|object| seen.put(object));
-        let changed = !seen.current || before != seen.objects;
-        for (place, last) in before {
-            if !seen.objects.contains_key(&place) {
-                seen.bury(Value::clone(&last));
-            }
-        }
-        (seen.current, seen.error) = (true, error);
-        changed
-    });
-    version
-}
+impl<F: Feed> Watcher<F> {
+    async fn list(&mut self) -> State {
+        let (read, version) = match self.feed.list().await {
+            Ok((objects, version)) => (Ok(objects), Some(version)),
+            Err(error) => (Err(error), None),
+        };
+        self.cache.send_if_modified(|cache| cache.replace(read));
+        self.listed_at = Instant::now();
 
-async fn watch(
-    feed: &impl Feed,
-    seen: &Sender<WatchCache>,
-    version: &mut String,
-    span: Duration,
-) -> ApiResult<()> {
-    let overdue = Instant::now() + span + OVERDUE;
-    let silent = |_| ApiError::unanswered("the watch went silent");
-    let mut stream = timeout_at(overdue, feed.watch(version, span))
-        .await
-        .map_err(silent)??;
-    seen.send_if_modified(|seen| {
-        seen.error = None;
-        !std::mem::replace(&mut seen.current, true)
-    });
-    while let Some(mut event) = timeout_at(overdue, stream.next()).await.map_err(silent)?? {
-        let object = event.remove("object").unwrap_or_default();
-        let reached = object.text("metadata.resourceVersion").to_owned();
-        match event.text("type") {
-            "ADDED" | "MODIFIED" if !object.name().is_empty() => {
-                seen.send_modify(|seen| seen.put(object))
-            }
-            "DELETED" => seen.send_modify(|seen| seen.bury(object)),
-            "BOOKMARK" => {}
-            _ => return Err(ApiError::from_status(&object)),
+        let pause = match version {
+            Some(_) if Instant::now() < self.polling_until => POLL,
+            Some(version) => return State::Watching { version },
+            None if self.cache.borrow().is_forbidden() => SHORTEST_WATCH,
+            None => self.backoff.next_pause(),
+        };
+        sleep(pause).await;
+        State::Listing
+    }
+
+    async fn watch(&mut self, mut version: String) -> State {
+        let began = Instant::now();
+        let ended = self.read_events(&mut version).await;
+        if began.elapsed() > POLL {
+            self.backoff = Backoff::up_to(POLL);
         }
-        if !reached.is_empty() {
-            *version = reached;
+
+        match ended {
+            Ok(()) if began.elapsed() >= self.span / 2 => {
+                self.span = (self.span * 2).min(LONGEST_WATCH);
+                State::Watching { version }
+            }
+            Err(error) if matches!(error.code, 403 | 405) => {
+                self.polling_until = Instant::now() + LONGEST_WATCH;
+                State::Listing
+            }
+            ended => self.recover(version, ended.err()).await,
         }
     }
-    Ok(())
+
+    /// After a watch that ended early.
+    async fn recover(&mut self, version: String, error: Option<ApiError>) -> State {
+        // Resuming loses no event, which matters for a Job that deletes itself. After anything but a lost
+        // connection or a busy server, the version itself is in doubt.
+        let can_resume = error
+            .as_ref()
+            .is_none_or(|error| matches!(error.code, 0 | 429));
+        let retry_after = error.as_ref().and_then(|error| error.retry_after);
+
+        self.span = SHORTEST_WATCH;
+        self.cache.send_modify(|cache| cache.lose_sight(error));
+        sleep(self.backoff.next_pause() + retry_after.unwrap_or_default()).await;
+
+        if can_resume && self.listed_at.elapsed() < LONGEST_WATCH {
+            State::Watching { version }
+        } else {
+            State::Listing
+        }
+    }
+
+    async fn read_events(&self, version: &mut String) -> ApiResult<()> {
+        let overdue = Instant::now() + self.span + OVERDUE;
+        let mut stream = before(overdue, self.feed.watch(version, self.span)).await?;
+        self.cache.send_if_modified(|cache| {
+            cache.error = None;
+            !std::mem::replace(&mut cache.current, true)
+        });
+
+        while let Some(mut event) = before(overdue, stream.next()).await? {
+            let object = event.remove("object").unwrap_or_default();
+            let reached = object.text("metadata.resourceVersion").to_owned();
+            match event.text("type") {
+                "ADDED" | "MODIFIED" if !object.name().is_empty() => {
+                    self.cache.send_modify(|cache| cache.put(object));
+                }
+                "DELETED" => self
+                    .cache
+                    .send_modify(|cache| cache.remove(Arc::new(object))),
+                "BOOKMARK" => {}
+                _ => return Err(ApiError::from_status(&object)),
+            }
+            if !reached.is_empty() {
+                *version = reached;
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn before<T>(overdue: Instant, work: impl Future<Output = ApiResult<T>>) -> ApiResult<T> {
+    timeout_at(overdue, work)
+        .await
+        .unwrap_or_else(|_| Err(ApiError::unanswered("the watch went silent")))
 }

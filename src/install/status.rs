@@ -1,101 +1,176 @@
 //! How an install is doing now, judged as its install was.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
-use crate::apply;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Resource};
 use crate::diagnose::Scope;
 use crate::failure::Result;
 use crate::finding::Finding;
-use crate::k8s::readiness::{self, Readiness};
+use crate::k8s::readiness::Readiness;
 use crate::manifest::{Json, ObjectKey};
 use crate::plan::read_live;
-use crate::release::{Entry, Record};
-use crate::wait::{self, Target};
+use crate::release::{Entry, Record, State};
+use crate::wait::{self, Known, TargetBuilder};
 
+/// Each object of an install, and what is wrong.
 pub(crate) struct Health {
     pub objects: Vec<(ObjectKey, Readiness)>,
     pub findings: Vec<Finding>,
+    /// Whether the last run finished, and every object is ready or beyond verifying.
+    pub is_ready: bool,
+}
+
+/// The record's objects, as the cluster has them.
+#[derive(Default)]
+struct Found<'a> {
+    live: Vec<(&'a ObjectKey, Resource, Value)>,
+    missing: Vec<ObjectKey>,
+    /// The verdicts that need no closer look.
+    verdicts: BTreeMap<ObjectKey, Readiness>,
 }
 
 pub(crate) async fn health(cluster: &Cluster, record: &Record) -> Result<Health> {
-    let discovery = cluster.discovery().await?;
     let entries: Vec<&Entry> = record
         .objects
         .iter()
         .filter(|entry| !entry.hook && !entry.orphaned)
         .collect();
-    let scope: Scope = entries
-        .iter()
-        .map(|entry| (entry.key.clone(), None))
-        .collect();
-    let (mut objects, mut wanted, mut targets, mut shipped) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    let missing = || Readiness::Failed("does not exist".into());
-    for entry in entries {
-        match discovery.preferred(&entry.key.group, &entry.key.kind) {
-            Some(resource) => wanted.push((resource.clone(), entry.key.clone(), (entry, resource))),
-            None => objects.push((entry.key.clone(), missing())),
+    let found = read(cluster, &entries).await?;
+
+    let stack = found.live.iter().map(|(_, _, live)| live);
+    let mut builder = TargetBuilder::new(&record.ready, stack)
+        .with_services(entries.iter().map(|entry| &entry.key));
+    for (key, resource, live) in &found.live {
+        builder.add(key, Some(resource), Known::Live(live));
+    }
+    for entry in &record.objects {
+        if entry.hook || found.verdicts.contains_key(&entry.key) {
+            builder.add(&entry.key, None, Known::Finished);
         }
     }
-    read_live(cluster, wanted, |(entry, resource), live| {
-        let rule = apply::rule_for(&record.ready, &entry.key);
-        let verdict = match live {
-            Err(error) => Readiness::Unverified(error.message),
-            Ok(None) if entry.completed => Readiness::Ready,
-            Ok(None) => missing(),
-            Ok(Some(live)) => {
-                let verdict = (rule.is_none() && readiness::is_ready_once_applied(&entry.key))
-                    .then(|| readiness::of(&live));
-                targets.extend(verdict.is_none().then(|| Target {
-                    rule,
-                    ..Target::of(resource, &live, |service| scope.contains_key(service))
-                }));
-                shipped.extend((!live.group().is_empty()).then_some(live));
-                let Some(verdict) = verdict else { return };
-                verdict
-            }
-        };
-        objects.push((entry.key.clone(), verdict));
+    let targets = builder.build(cluster).await?;
+    let scope: Scope = entries.iter().map(|it| (it.key.clone(), None)).collect();
+    let (statuses, causes) = wait::look_once(cluster, targets, &scope).await;
+
+    let mut objects = found.verdicts;
+    for (key, _, _) in found.live {
+        objects.insert(key.clone(), Readiness::Ready);
+    }
+    objects.extend(statuses.into_iter().map(|it| (it.key, it.readiness)));
+
+    let unfinished = unfinished_run(record);
+    let is_ready = unfinished.is_none() && objects.values().all(Readiness::is_settled);
+    let findings = missing_objects(found.missing).into_iter().chain(causes);
+    Ok(Health {
+        objects: objects.into_iter().collect(),
+        findings: findings.chain(unfinished).collect(),
+        is_ready,
+    })
+}
+
+async fn read<'a>(cluster: &Cluster, entries: &[&'a Entry]) -> Result<Found<'a>> {
+    let discovery = cluster.discovery().await?;
+    let mut found = Found::default();
+    let mut wanted = Vec::new();
+    for &entry in entries {
+        match discovery.preferred(&entry.key.group, &entry.key.kind) {
+            Some(resource) => wanted.push((resource.clone(), entry.key.clone(), (entry, resource))),
+            None => found.add_absent(entry),
+        }
+    }
+
+    read_live(cluster, wanted, |(entry, resource), live| match live {
+        Ok(Some(live)) => found.live.push((&entry.key, resource.clone(), slim(live))),
+        Ok(None) => found.add_absent(entry),
+        Err(error) => {
+            let verdict = Readiness::Unverified(error.message);
+            found.verdicts.insert(entry.key.clone(), verdict);
+        }
     })
     .await?;
-    let shipped: Vec<&Value> = shipped.iter().collect();
-    wait::expect_status(cluster, &mut targets, &shipped).await;
-    let others = record
-        .ready
-        .iter()
-        .filter(|rule| !scope.keys().any(|key| readiness::rule_is_for(rule, key)));
-    targets.extend(apply::targets_of_rules(cluster, others, std::iter::empty()).await?);
+    Ok(found)
+}
 
-    let absent: Vec<_> = objects
-        .iter()
-        .filter(|(_, verdict)| *verdict == missing())
-        .map(|(key, _)| key.clone())
-        .collect();
-    let (standings, mut findings) = wait::look_once(cluster, targets, &scope).await;
-    if let Some((first, others)) = absent.split_first() {
-        let finding = Finding::certain(
-            "object-missing",
-            format!(
-                "{} is part of this install, and does not exist.",
-                first.located()
-            ),
-        );
-        findings.insert(
-            0,
-            Finding {
-                also: others.to_vec(),
-                ..finding
-                    .about(first.clone())
-                    .fix("Run the install again to make it.")
-            },
-        );
+impl Found<'_> {
+    fn add_absent(&mut self, entry: &Entry) {
+        let verdict = if entry.completed {
+            Readiness::Ready
+        } else {
+            self.missing.push(entry.key.clone());
+            Readiness::Failed("does not exist".into())
+        };
+        self.verdicts.insert(entry.key.clone(), verdict);
     }
-    objects.extend(
-        standings
-            .into_iter()
-            .map(|standing| (standing.key, standing.readiness)),
+}
+
+/// Drops what is large and says nothing about readiness.
+fn slim(mut live: Value) -> Value {
+    for path in [
+        "metadata.managedFields",
+        "metadata.annotations",
+        "data",
+        "binaryData",
+    ] {
+        live.remove(path);
+    }
+    live
+}
+
+fn missing_objects(mut missing: Vec<ObjectKey>) -> Option<Finding> {
+    missing.sort();
+    let (first, others) = missing.split_first()?;
+    let cause = format!(
+        "{} is part of this install, and does not exist.",
+        first.located()
     );
-    objects.sort_by(|a, b| a.0.cmp(&b.0));
-    Ok(Health { objects, findings })
+    let mut finding = Finding::certain("object-missing", cause)
+        .about(first.clone())
+        .fix("Run the install again to make it.");
+    finding.also = others.to_vec();
+    Some(finding)
+}
+
+/// Objects that all work may still be the old version, if the run that was to replace them stopped short.
+fn unfinished_run(record: &Record) -> Option<Finding> {
+    let (what, fix) = match record.state {
+        State::Ready | State::Applied => return None,
+        State::Failed => (
+            "failed or was interrupted, so the cluster may not hold what it was to apply",
+            "Run the install again. It says what is still wrong.",
+        ),
+        State::Installing => (
+            "has not finished: it is still under way, or was killed",
+            "Wait for it, or run the install again.",
+        ),
+        State::Uninstalling | State::Uninstalled => (
+            "began to uninstall it, and has not finished",
+            "Run the uninstall again, or install it again.",
+        ),
+    };
+    let cause = format!("The last run of {} {what}.", record.id.name);
+    Some(Finding::certain("run-unfinished", cause).fix(fix))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_run_that_ended_well_is_finished() {
+        for (state, is_finished) in [
+            (State::Ready, true),
+            (State::Applied, true),
+            (State::Failed, false),
+            (State::Installing, false),
+            (State::Uninstalling, false),
+        ] {
+            let record = Record {
+                state,
+                ..Record::default()
+            };
+            assert_eq!(unfinished_run(&record).is_none(), is_finished, "{state:?}");
+        }
+    }
 }

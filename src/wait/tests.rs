@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::follow::{World, follow};
+use super::watches::Observer;
 use super::*;
-use crate::cluster::{ApiError, ApiResult, Feed, Resource, Stream, Watch};
+use crate::cluster::{ApiError, ApiResult, Feed, Query, Resource, Stream, Watch};
 use crate::event::Events;
 use crate::failure::Exit;
 
@@ -89,6 +90,16 @@ impl Feed for Scripted {
     }
 }
 
+impl Observer for Scripted {
+    fn watch(&self, _: &Query) -> Watch {
+        Watch::over(self.clone())
+    }
+
+    fn poll(&self, _: &Resource, _: &ObjectKey, _: Duration) -> Watch {
+        Watch::over(self.clone())
+    }
+}
+
 impl Stream for Scripted {
     async fn next(&mut self) -> ApiResult<Option<Value>> {
         let event = |kind: &str, object: Value| Ok(Some(json!({"type": kind, "object": object})));
@@ -129,12 +140,8 @@ fn play(script: Vec<(u64, Happening)>) -> (Exit, Duration, Option<bool>) {
             script: script.into(),
             ..Server::default()
         })));
-        let mut board = StatusTracker::new(
-            vec![Target::new(&THINGS, None, "a")],
-            Duration::ZERO,
-            false,
-            &|_, _, _| Watch::over(server.clone()),
-        );
+        let targets = vec![Target::new(&THINGS, None, "a")];
+        let mut tracker = StatusTracker::new(server.clone(), targets, Duration::ZERO);
         let (began, deadline, events) = (
             Instant::now(),
             Deadline::grace(ALLOWED),
@@ -150,7 +157,7 @@ fn play(script: Vec<(u64, Happening)>) -> (Exit, Duration, Option<bool>) {
             news: &tokio::sync::Notify::new(),
         };
         let (_sender, applying) = watch::channel(Applying::default());
-        let result = follow(&world, &mut board, applying, async |_, _| Vec::new()).await;
+        let result = follow(&world, &mut tracker, applying, async |_, _| Vec::new()).await;
         let told = server.0.lock().unwrap().told;
         (
             result.map_or_else(|failure| failure.exit, |_| Exit::Done),
@@ -195,4 +202,19 @@ proptest! {
         script.push((10, Happening::Becomes(Some(true))));
         prop_assert_eq!(play(script).0, Exit::Done);
     }
+}
+
+#[test]
+fn what_is_not_verified_is_named_once_for_each_reason() {
+    let statuses = ["a", "b"].map(|name| ObjectStatus {
+        key: THINGS.key(None, name),
+        readiness: Readiness::Unverified("it does not say whether it is ready".into()),
+        live: None,
+        observed: true,
+        written: true,
+    });
+    let notes = not_verified(&statuses);
+    assert_eq!(notes.len(), 1);
+    assert_eq!(notes[0].id, "not-verified");
+    assert_eq!(notes[0].also, [THINGS.key(None, "b")]);
 }

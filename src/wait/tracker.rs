@@ -1,22 +1,36 @@
-//! The watches that a set of targets needs, and where each target stands by what they have seen.
+//! Where each target stands, by what the watches have seen and what this run has written.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::Value;
-use tokio::sync::watch::Receiver;
-use tokio::time::Instant;
+use tokio::task::JoinSet;
 
-use super::{Applying, Goal, Target};
-use crate::cluster::{ApiError, Filter, Resource, Watch, WatchCache};
-use crate::k8s::readiness::{self, Readiness, related};
+use super::judge::{Judge, Timers};
+use super::surroundings::{LateKind, LoadBalancers};
+use super::target::{Goal, Target};
+use super::watches::{Observer, UNOBSERVED, Watches};
+use crate::cluster::{Resource, WatchCache};
+use crate::k8s::readiness::Readiness;
 use crate::manifest::{Json, ObjectKey};
 
-/// How long the events of a Job that vanished unseen may take to arrive.
-const LAST_WORD: Duration = Duration::from_secs(5);
+/// No watch lags this long, so a namesake that outlasts it was made by someone else since the write.
+const LONGEST_WATCH_LAG: Duration = Duration::from_secs(90);
 
+/// How far the applying has got, for a wait that runs beside it.
+#[derive(Default)]
+pub(crate) struct Applying {
+    /// Objects still to be written.
+    pub remaining: usize,
+    /// The UID and generation that each write produced. Nothing older counts.
+    pub written: HashMap<ObjectKey, (String, i64)>,
+    /// What the server answers to the objects that it will not take yet.
+    pub refused: BTreeMap<ObjectKey, String>,
+}
+
+/// Where one target stands.
 #[derive(Clone, Debug)]
 pub(crate) struct ObjectStatus {
     pub key: ObjectKey,
@@ -24,386 +38,198 @@ pub(crate) struct ObjectStatus {
     pub live: Option<Arc<Value>>,
     /// False when the cluster could not be asked, which says nothing about the object.
     pub observed: bool,
+    /// False while this run has yet to write it.
     pub written: bool,
 }
 
-type Place = (Resource, Option<String>);
-type Open<'a> = &'a dyn Fn(&Resource, Option<&str>, &Filter) -> Watch;
-/// Live objects by the UID of their owner.
-type Children = HashMap<String, Vec<Arc<Value>>>;
+impl ObjectStatus {
+    fn new(target: &Target, readiness: Readiness, live: Option<Arc<Value>>) -> Self {
+        Self {
+            key: target.live_key(),
+            readiness,
+            live,
+            observed: true,
+            written: true,
+        }
+    }
+
+    fn waiting(target: &Target, reason: &str) -> Self {
+        Self::new(target, Readiness::Progressing(reason.into()), None)
+    }
+}
 
 pub(super) struct StatusTracker {
     targets: Vec<Target>,
-    watches: HashMap<Place, Watch>,
-    /// Warning events, which only diagnosis reads, and the completions of Jobs.
-    events: HashMap<(Option<String>, &'static str), Watch>,
+    watches: Watches,
+    /// Each ends when a kind that is not served yet appears.
+    pub late_kinds: JoinSet<LateKind>,
+    pub load_balancers: LoadBalancers,
     settle: Duration,
-    balancers_get_addresses: bool,
-    /// When something was first seen: a container in its present life, or the absence of a Job.
-    first_seen: HashMap<String, Instant>,
+    timers: Timers,
     /// The UID that each awaited Job last had.
     jobs: HashMap<ObjectKey, String>,
-}
-
-const WARNINGS: &str = "type=Warning";
-const JOB_EVENTS: &str = "involvedObject.kind=Job";
-
-fn has_pods(key: &ObjectKey) -> bool {
-    key.group == "apps"
-        || key.is("batch", "Job")
-        || key.is("", "Pod")
-        || key.is("", "ReplicationController")
+    is_settling: bool,
 }
 
 impl StatusTracker {
     pub fn new(
+        observer: impl Observer + Send + Sync + 'static,
         targets: Vec<Target>,
         settle: Duration,
-        balancers_get_addresses: bool,
-        open: Open<'_>,
     ) -> Self {
-        let (mut watches, mut events) = (HashMap::new(), HashMap::new());
-        for target in &targets {
-            let namespace = &target.key.namespace;
-            let mut places = vec![(target.resource.clone(), namespace.clone())];
-            let mut selectors = Vec::new();
-            if !matches!(target.goal, Goal::Gone(_)) {
-                if has_pods(&target.key) {
-                    places.extend(
-                        [Resource::PODS, Resource::REPLICA_SETS]
-                            .map(|resource| (resource, namespace.clone())),
-                    );
-                    selectors.push(WARNINGS);
-                }
-                selectors.extend((target.resource == Resource::JOBS).then_some(JOB_EVENTS));
-                places.extend(
-                    (target.resource == Resource::CLAIMS)
-                        .then_some((Resource::STORAGE_CLASSES, None)),
-                );
-                places.extend(
-                    target
-                        .services
-                        .iter()
-                        .map(|service| (Resource::ENDPOINT_SLICES, service.namespace.clone())),
-                );
-            }
-            for place in places {
-                watches
-                    .entry(place)
-                    .or_insert_with_key(|(resource, namespace): &Place| {
-                        open(resource, namespace.as_deref(), &Filter::ALL)
-                    });
-            }
-            for selector in selectors {
-                let watch = || {
-                    open(
-                        &Resource::EVENTS,
-                        namespace.as_deref(),
-                        &Filter::fields(selector),
-                    )
-                };
-                events
-                    .entry((namespace.clone(), selector))
-                    .or_insert_with(watch);
-            }
-        }
         Self {
+            watches: Watches::new(observer, &targets),
             targets,
-            watches,
-            events,
+            late_kinds: JoinSet::new(),
+            load_balancers: LoadBalancers::NoSign,
             settle,
-            balancers_get_addresses,
-            first_seen: HashMap::new(),
+            timers: Timers::default(),
             jobs: HashMap::new(),
+            is_settling: false,
         }
     }
 
-    pub async fn first_look(&self) {
-        for watch in self.watches.values() {
-            let _ = watch
-                .subscribe()
-                .wait_for(|seen| seen.current || seen.error.is_some())
-                .await;
+    pub fn targets(&self) -> &[Target] {
+        &self.targets
+    }
+
+    pub async fn first_look(&mut self) {
+        self.watches.first_look().await;
+        // Asking for them starts the polls that stand in for forbidden lists.
+        for target in &self.targets {
+            self.watches.of(target);
+        }
+        self.watches.first_look().await;
+    }
+
+    /// Returns when a verdict may have changed since the last `judge`.
+    pub async fn changed(&mut self) {
+        tokio::select! {
+            () = self.watches.changed() => {}
+            Some(Ok(kind)) = self.late_kinds.join_next() => self.learn(&kind),
         }
     }
 
-    pub fn subscribe(&self) -> Vec<Receiver<WatchCache>> {
-        self.watches
-            .values()
-            .chain(self.events.values())
-            .map(Watch::subscribe)
-            .collect()
+    fn learn(&mut self, kind: &LateKind) {
+        for target in &mut self.targets {
+            if target.resource == kind.placeholder {
+                target.resource = kind.resource.clone();
+                target.expectation = kind.expectation.clone();
+                self.watches.open_for(target);
+            }
+        }
     }
 
-    /// Whether time alone may change a standing.
+    /// Whether time alone may change a verdict.
     pub fn has_timers(&self) -> bool {
-        !self.first_seen.is_empty()
+        !self.timers.is_empty()
+    }
+
+    /// Whether, at the last `judge`, some workload lacked nothing but time to settle.
+    pub fn is_settling(&self) -> bool {
+        self.is_settling
     }
 
     pub fn judge(&mut self, applying: &Applying, now: Timestamp) -> Vec<ObjectStatus> {
-        let mut children = Children::new();
-        for (_, watch) in self.watches.iter().filter(|((resource, _), _)| {
-            [Resource::PODS, Resource::REPLICA_SETS].contains(resource)
-        }) {
-            for child in watch.seen().all() {
-                for owner in child.items("metadata.ownerReferences") {
-                    children
-                        .entry(owner.text("uid").to_owned())
-                        .or_default()
-                        .push(child.clone());
-                }
-            }
-        }
-        let targets = std::mem::take(&mut self.targets);
-        let standings = targets
+        self.watches.mark_seen();
+        let mut judge = Judge {
+            children: self.watches.children(),
+            watches: &mut self.watches,
+            timers: &mut self.timers,
+            settle: self.settle,
+            load_balancers: self.load_balancers,
+            now,
+            is_settling: false,
+        };
+        let statuses = self
+            .targets
             .iter()
-            .map(|target| self.judge_one(target, applying, &children, now))
+            .map(|target| status_of(target, applying, &mut judge, &mut self.jobs))
             .collect();
-        self.targets = targets;
-        standings
+        self.is_settling = judge.is_settling;
+        statuses
     }
+}
 
-    fn watch(&self, resource: &Resource, namespace: &Option<String>) -> Option<&Watch> {
-        self.watches.get(&(resource.clone(), namespace.clone()))
-    }
-
-    /// What to say instead of a verdict, if this kind cannot be seen just now.
-    fn blindness(&self, resource: &Resource, namespace: &Option<String>) -> Option<Readiness> {
-        let seen = self.watch(resource, namespace)?.seen();
-        if seen.current {
-            None
-        } else if seen.error.as_ref().is_some_and(ApiError::is_forbidden) {
-            Some(Readiness::Unverified(format!(
-                "you may not list {}",
-                resource.plural
-            )))
-        } else {
-            Some(Readiness::Progressing("cannot be observed just now".into()))
+fn status_of(
+    target: &Target,
+    applying: &Applying,
+    judge: &mut Judge<'_>,
+    jobs: &mut HashMap<ObjectKey, String>,
+) -> ObjectStatus {
+    let mut written = None;
+    if target.goal == Goal::ReadyAfterApply {
+        let by_plan = applying.written.get(&target.key);
+        written = by_plan.or_else(|| applying.written.get(&target.live_key()));
+        if written.is_none() {
+            let mut status = ObjectStatus::waiting(target, "not applied yet");
+            status.written = false;
+            return status;
         }
     }
 
-    fn judge_one(
-        &mut self,
-        target: &Target,
-        applying: &Applying,
-        children: &Children,
-        now: Timestamp,
-    ) -> ObjectStatus {
-        let key = &target.key;
-        let written = applying
-            .written
-            .get(key)
-            .filter(|_| target.goal == Goal::ReadyAfterApply);
-        let mut standing = ObjectStatus {
-            key: key.clone(),
-            readiness: Readiness::Progressing("not applied yet".into()),
-            live: None,
-            observed: true,
-            written: written.is_some() || target.goal != Goal::ReadyAfterApply,
-        };
-        let Some(watch) = self
-            .watch(&target.resource, &key.namespace)
-            .filter(|_| standing.written)
-            .cloned()
-        else {
-            return standing;
-        };
-        let job = written
-            .map(|(uid, _)| uid)
-            .or(self.jobs.get(key))
-            .filter(|_| target.resource == Resource::JOBS)
-            .cloned();
-        let (live, last_state) = {
-            let seen = watch.seen();
-            (
-                seen.get(key.namespace.as_deref(), &key.name).cloned(),
-                job.as_ref().and_then(|uid| seen.gone(uid)).cloned(),
-            )
-        };
-        standing.live = live.clone();
-        if let Some(blind) = self.blindness(&target.resource, &key.namespace) {
-            // Without having written it, nothing shows that it even exists.
-            let unknown = matches!(blind, Readiness::Unverified(_)) && target.goal == Goal::Ready;
-            let observed = matches!(blind, Readiness::Unverified(_));
-            return ObjectStatus {
-                observed,
-                readiness: if unknown {
-                    Readiness::Failed(blind.reason().into())
-                } else {
-                    blind
-                },
-                ..standing
-            };
+    let Some(watch) = judge.watches.of(target) else {
+        return ObjectStatus::waiting(target, "does not exist yet");
+    };
+    let job = written.map(|(uid, _)| uid).or(jobs.get(&target.key));
+    let (live, vanished) = {
+        let seen = watch.seen();
+        if !seen.current {
+            return unseen(target, &seen);
         }
-        standing.readiness = match (&target.goal, live) {
-            (Goal::Gone(uid), Some(live)) if uid.as_ref().is_none_or(|uid| uid == live.uid()) => {
-                Readiness::Progressing("being deleted".into())
+        let live = seen.get(target.namespace(), &target.key.name).cloned();
+        (live, job.and_then(|uid| seen.gone(uid)).cloned())
+    };
+
+    match (&target.goal, live, job) {
+        (Goal::Gone(uid), live, _) => being_deleted(target, uid.as_deref(), live),
+        (_, Some(live), _) if written.is_some_and(|it| predates(&live, it, judge.timers)) => {
+            ObjectStatus::waiting(target, "just applied")
+        }
+        (_, Some(live), _) => {
+            if target.resource == Resource::JOBS {
+                jobs.insert(target.key.clone(), live.uid().to_owned());
             }
-            (Goal::Gone(_), _) => Readiness::Ready,
-            (_, Some(live)) if written.is_some_and(|written| self.predates(&live, written)) => {
-                standing.live = None;
-                Readiness::Progressing("just applied".into())
-            }
-            (_, Some(live)) => {
-                if target.resource == Resource::JOBS {
-                    self.jobs.insert(key.clone(), live.uid().to_owned());
-                }
-                self.judge_live(target, &live, children, now)
-            }
-            (_, None) => match job {
-                Some(uid) => {
-                    standing.live = last_state.clone();
-                    self.judge_vanished_job(key, &uid, last_state.as_deref())
-                }
-                None => Readiness::Progressing("does not exist yet".into()),
-            },
-        };
-        standing
+            ObjectStatus::new(target, judge.live(target, &live), Some(live))
+        }
+        (_, None, Some(uid)) if target.resource == Resource::JOBS => {
+            let readiness = judge.vanished_job(target, uid, vanished.as_deref());
+            ObjectStatus::new(target, readiness, vanished)
+        }
+        (_, None, _) => ObjectStatus::waiting(target, "does not exist yet"),
+    }
+}
+
+fn unseen(target: &Target, seen: &WatchCache) -> ObjectStatus {
+    if !seen.is_forbidden() {
+        let mut status = ObjectStatus::waiting(target, UNOBSERVED);
+        status.observed = false;
+        return status;
     }
 
-    /// Whether the watch still shows the object as it was before the write. A namesake that outlasts the lag of
-    /// any watch was made by someone else since, and is judged in its place.
-    fn predates(&mut self, live: &Value, (uid, generation): &(String, i64)) -> bool {
-        if live.uid() == uid {
-            return live.int("metadata.generation").unwrap_or(0) < *generation;
-        }
-        self.seen_for(format!("namesake/{uid}")) < Duration::from_secs(90)
-    }
+    let reason = format!("you may not get or list {}", target.resource.plural);
+    let readiness = match target.goal {
+        // Without having written it, nothing shows that it even exists.
+        Goal::Ready => Readiness::Failed(reason),
+        _ => Readiness::Unverified(reason),
+    };
+    ObjectStatus::new(target, readiness, None)
+}
 
-    fn seen_for(&mut self, what: String) -> Duration {
-        self.first_seen
-            .entry(what)
-            .or_insert_with(Instant::now)
-            .elapsed()
-    }
-
-    fn judge_vanished_job(
-        &mut self,
-        key: &ObjectKey,
-        uid: &str,
-        last_state: Option<&Value>,
-    ) -> Readiness {
-        if let Some(ended @ (Readiness::Ready | Readiness::Failed(_))) =
-            last_state.map(readiness::of)
-        {
-            return ended;
+fn being_deleted(target: &Target, uid: Option<&str>, live: Option<Arc<Value>>) -> ObjectStatus {
+    let readiness = match &live {
+        Some(live) if uid.is_none_or(|uid| uid == live.uid()) => {
+            Readiness::Progressing("being deleted".into())
         }
-        let Some(events) = self
-            .events
-            .get(&(key.namespace.clone(), JOB_EVENTS))
-            .cloned()
-        else {
-            return Readiness::Progressing("gone".into());
-        };
-        let seen = events.seen();
-        let reasons: Vec<_> = seen
-            .all()
-            .filter(|event| event.text("involvedObject.uid") == uid)
-            .map(|event| event.text("reason"))
-            .collect();
-        if reasons.contains(&"Completed") {
-            Readiness::Ready
-        } else if let Some(reason) = reasons.iter().find(|reason| {
-            matches!(
-                **reason,
-                "BackoffLimitExceeded" | "DeadlineExceeded" | "PodFailurePolicy"
-            )
-        }) {
-            Readiness::Failed(format!("failed ({reason})"))
-        } else if last_state.is_some()
-            && seen.current
-            && self.seen_for(format!("gone/{uid}")) > LAST_WORD
-        {
-            Readiness::Progressing("deleted before it was seen to finish".into())
-        } else {
-            Readiness::Progressing("not finished".into())
-        }
-    }
+        _ => Readiness::Ready,
+    };
+    ObjectStatus::new(target, readiness, live)
+}
 
-    fn judge_live(
-        &mut self,
-        target: &Target,
-        live: &Arc<Value>,
-        children: &Children,
-        now: Timestamp,
-    ) -> Readiness {
-        let namespace = &target.key.namespace;
-        match readiness::judge(live, target.rule.as_ref(), &target.expectation) {
-            Readiness::Ready if !self.settle.is_zero() && related::must_settle(live) => {
-                match self
-                    .blindness(&Resource::PODS, namespace)
-                    .or_else(|| self.blindness(&Resource::REPLICA_SETS, namespace))
-                {
-                    Some(blind) => blind,
-                    None => {
-                        let of = |owner: &Value| children.get(owner.uid()).into_iter().flatten();
-                        let family = of(live)
-                            .flat_map(|child| of(child).chain([child]))
-                            .chain([live]);
-                        let pods = family
-                            .map(|member| &**member)
-                            .filter(|member| member.kind() == "Pod");
-                        related::settled(live, pods, (self.settle, now), |pod, status| {
-                            self.seen_for(format!(
-                                "{}/{}/{}",
-                                pod.uid(),
-                                status.text("name"),
-                                status.at("restartCount")
-                            ))
-                        })
-                    }
-                }
-            }
-            Readiness::Ready => self.judge_webhooks(target, live),
-            pending if target.rule.is_some() || live.is_terminating() => pending,
-            Readiness::Progressing(_)
-                if target.resource == Resource::SERVICES
-                    && !self.balancers_get_addresses
-                    && !related::has_provider(live) =>
-            {
-                Readiness::Unverified(
-                    "nothing in this cluster seems to give load balancers an address".into(),
-                )
-            }
-            pending @ Readiness::Progressing(_) if target.resource == Resource::CLAIMS => {
-                let class = self
-                    .watch(&Resource::STORAGE_CLASSES, &None)
-                    .and_then(|classes| {
-                        classes
-                            .seen()
-                            .get(None, live.text("spec.storageClassName"))
-                            .cloned()
-                    });
-                if class.is_some_and(|class| related::awaits_consumer(live, &class)) {
-                    return Readiness::Unverified(
-                        "it gets its volume when a pod first uses it".into(),
-                    );
-                }
-                self.blindness(&Resource::STORAGE_CLASSES, &None)
-                    .unwrap_or(pending)
-            }
-            other => other,
-        }
+/// Whether the watch still shows the object as it was before the write.
+fn predates(live: &Value, (uid, generation): &(String, i64), timers: &mut Timers) -> bool {
+    if live.uid() == uid {
+        return live.int("metadata.generation").unwrap_or(0) < *generation;
     }
-
-    fn judge_webhooks(&self, target: &Target, live: &Value) -> Readiness {
-        let shipped = related::webhook_services(live)
-            .filter(|(service, _)| target.services.contains(service));
-        let mut verdicts = shipped.filter_map(|(service, webhook)| {
-            self.blindness(&Resource::ENDPOINT_SLICES, &service.namespace)
-                .or_else(|| {
-                    let slices = self
-                        .watch(&Resource::ENDPOINT_SLICES, &service.namespace)?
-                        .seen();
-                    Some(related::webhook(
-                        webhook,
-                        &service,
-                        slices.all().map(|slice| &**slice),
-                    ))
-                })
-        });
-        verdicts
-            .find(|verdict| *verdict != Readiness::Ready)
-            .unwrap_or(Readiness::Ready)
-    }
+    timers.seen_for(format!("namesake/{uid}")) < LONGEST_WATCH_LAG
 }

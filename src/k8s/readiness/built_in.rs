@@ -3,13 +3,27 @@
 use serde_json::Value;
 
 use super::{Readiness, quote};
+use crate::k8s::{Condition, Pod, Pvc, Service, Workload};
 use crate::manifest::Json;
 
 /// The kinds that can be applied and still not work.
 pub(super) fn has_status(kind: &str) -> bool {
-    const KINDS: &str = "Deployment StatefulSet DaemonSet ReplicaSet ReplicationController Job Pod PersistentVolumeClaim \
-        Service APIService MutatingWebhookConfiguration ValidatingWebhookConfiguration";
-    KINDS.split(' ').any(|known| known == kind)
+    matches!(
+        kind,
+        "APIService"
+            | "DaemonSet"
+            | "Deployment"
+            | "Job"
+            | "MutatingWebhookConfiguration"
+            | "PersistentVolume"
+            | "PersistentVolumeClaim"
+            | "Pod"
+            | "ReplicaSet"
+            | "ReplicationController"
+            | "Service"
+            | "StatefulSet"
+            | "ValidatingWebhookConfiguration"
+    )
 }
 
 pub(super) fn judge(live: &Value) -> Readiness {
@@ -25,17 +39,16 @@ pub(super) fn judge(live: &Value) -> Readiness {
         "DaemonSet" => daemon_set(live),
         "ReplicaSet" | "ReplicationController" => enough(live, "availableReplicas", "available"),
         "Job" => job(live),
-        "Pod" => pod(live),
-        "PersistentVolumeClaim" => Readiness::when(
-            live.text("status.phase") == "Bound",
-            "not bound to a volume",
-        ),
+        "Pod" => pod(Pod(live)),
+        "PersistentVolumeClaim" => {
+            Readiness::when(Pvc(live).phase() == "Bound", "not bound to a volume")
+        }
         "PersistentVolume" => Readiness::when(
             live.text("status.phase") != "Failed",
             live.text("status.message"),
         ),
-        "Service" if live.text("spec.type") == "LoadBalancer" => Readiness::when(
-            !live.items("status.loadBalancer.ingress").is_empty(),
+        "Service" if Service(live).is_load_balancer() => Readiness::when(
+            Service(live).has_load_balancer_address(),
             "no external address",
         ),
         "CustomResourceDefinition" => match live.condition("NamesAccepted") {
@@ -60,7 +73,7 @@ fn condition(live: &Value, name: &str) -> Readiness {
 pub(super) fn desired(live: &Value) -> i64 {
     match live.kind() {
         "DaemonSet" => count(live, "desiredNumberScheduled"),
-        _ => live.int("spec.replicas").unwrap_or(1),
+        _ => Workload(live).replicas().unwrap_or(1),
     }
 }
 
@@ -95,7 +108,7 @@ fn deployment(live: &Value) -> Readiness {
         ),
         enough(live, "availableReplicas", "available"),
     ]);
-    if rollout != Readiness::Ready && live.is_true("spec.paused") {
+    if rollout != Readiness::Ready && Workload(live).is_paused() {
         return Readiness::Unverified("its rollout is paused".into());
     }
     rollout
@@ -139,13 +152,10 @@ fn updates(live: &Value, updated: i64, wanted: i64) -> Readiness {
 }
 
 fn job(live: &Value) -> Readiness {
-    match live
-        .condition("Failed")
-        .filter(|failed| failed.text("status") == "True")
-    {
-        Some(failed) => Readiness::Failed(format!("failed ({})", failed.text("reason"))),
+    match Condition::of(live, "Failed").filter(|failed| failed.is_true()) {
+        Some(failed) => Readiness::Failed(format!("failed ({})", failed.reason())),
         None if live.condition_is("Complete", "True") => Readiness::Ready,
-        None if live.is_true("spec.suspend") => Readiness::Unverified("it is suspended".into()),
+        None if Workload(live).is_suspended() => Readiness::Unverified("it is suspended".into()),
         None if count(live, "failed") > 0 => {
             Readiness::Progressing(format!("not finished, {} failed", count(live, "failed")))
         }
@@ -153,11 +163,16 @@ fn job(live: &Value) -> Readiness {
     }
 }
 
-fn pod(live: &Value) -> Readiness {
-    match live.text("status.phase") {
-        "Succeeded" => Readiness::Ready,
-        "Failed" => Readiness::Failed("failed".into()),
-        "Running" => Readiness::when(live.condition_is("Ready", "True"), "running, not ready"),
+fn pod(pod: Pod<'_>) -> Readiness {
+    let resize = ["PodResizePending", "PodResizeInProgress"]
+        .into_iter()
+        .filter_map(|name| Condition::of(pod.0, name))
+        .find(|condition| condition.is_true());
+    match (pod.phase(), resize) {
+        ("Succeeded", _) => Readiness::Ready,
+        ("Failed", _) => Readiness::Failed("failed".into()),
+        ("Running", Some(resize)) => Readiness::Progressing(quote(resize.0)),
+        ("Running", None) => Readiness::when(pod.is_ready(), "running, not ready"),
         _ => Readiness::Progressing("not started".into()),
     }
 }

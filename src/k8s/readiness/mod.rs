@@ -3,6 +3,7 @@
 mod built_in;
 mod custom;
 mod ocm;
+pub(crate) mod pod;
 pub(crate) mod related;
 
 use serde_json::Value;

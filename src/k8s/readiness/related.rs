@@ -1,4 +1,4 @@
-//! Readiness that takes a second object to judge: a workload's pods, a webhook's endpoints, a claim's class.
+//! Readiness that takes a second object to judge: a workload's pods, a webhook's endpoints, a PVC's class.
 
 use std::time::Duration;
 
@@ -6,91 +6,88 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Readiness, built_in};
-use crate::k8s::pod;
+use crate::k8s::{Container, ContainerStatus, Pod, Workload};
 use crate::manifest::{Json, ObjectKey};
 
 /// Start times have whole seconds, and a kubelet takes a moment to report a crash.
 const REPORTING_LAG: Duration = Duration::from_secs(2);
 const LONGEST_PROBATION: Duration = Duration::from_secs(30);
 
-/// Whether the workload has a container that counts as ready merely by running.
+/// The reason while a workload lacks nothing but time.
+pub(crate) const SETTLING: &str = "started, checking that it stays up";
+
+/// Whether the workload has a container or a native sidecar that counts as ready merely by running.
 pub(crate) fn must_settle(live: &Value) -> bool {
-    let unprobed = |template: &Value| {
-        template
-            .items("spec.containers")
-            .iter()
-            .any(|container| container.at("readinessProbe").is_null())
+    let Some(workload) = Workload::of(live) else {
+        return false;
     };
-    live.kind() != "Job"
-        && live.kind() != "CronJob"
-        && live.text("status.phase") != "Succeeded"
-        && pod::template(live).is_some_and(unprobed)
+    let template = workload.template();
+    !matches!(workload.kind(), "Job" | "CronJob")
+        && !template.has_finished()
+        && unprobed(template).next().is_some()
+}
+
+fn unprobed(pod: Pod<'_>) -> impl Iterator<Item = Container<'_>> {
+    pod.long_running_containers()
+        .filter(|container| container.readiness_probe().is_null())
 }
 
 /// Ready once enough pods have kept their unprobed containers up. `watched_for` says how long this run has seen a
 /// pod's container status in its present life, which needs no trust in the node's clock.
 pub(crate) fn settled<'a>(
     workload: &Value,
-    pods: impl Iterator<Item = &'a Value>,
-    (settle, now): (Duration, Timestamp),
-    mut watched_for: impl FnMut(&Value, &Value) -> Duration,
+    pods: impl Iterator<Item = Pod<'a>>,
+    settle: Duration,
+    now: Timestamp,
+    mut watched_for: impl FnMut(Pod<'_>, ContainerStatus<'_>) -> Duration,
 ) -> Readiness {
-    let span = |from: Option<Timestamp>, to: Option<Timestamp>| {
-        Duration::try_from(to?.duration_since(from?)).ok()
-    };
-    let mut stays_up = |pod: &Value, status: &Value| {
-        let probed = |container: &Value| {
-            container.text("name") == status.text("name")
-                && !container.at("readinessProbe").is_null()
-        };
-        if pod.items("spec.containers").iter().any(probed) {
-            return true;
+    let mut steady_pods = 0;
+    for pod in pods.filter(|pod| pod.is_ready() && !pod.0.is_terminating()) {
+        // Every container is asked, so that all their clocks start together.
+        let mut is_steady = true;
+        for status in unprobed(pod).filter_map(|it| pod.container_status(it.name())) {
+            let needed = settle + probation(status);
+            let age = span(status.running_since(), Some(now));
+            is_steady &= watched_for(pod, status) >= needed || age >= needed + REPORTING_LAG;
+            is_steady &= status.waiting().is_none() && status.termination().is_none();
         }
-        // One that has crashed before must outlive its last life.
-        let last_life = span(
-            status.time("lastState.terminated.startedAt"),
-            status.time("lastState.terminated.finishedAt"),
-        );
-        let needed = settle + last_life.unwrap_or_default().min(LONGEST_PROBATION);
-        let age = span(status.time("state.running.startedAt"), Some(now)).unwrap_or_default();
-        watched_for(pod, status) >= needed || age >= needed + REPORTING_LAG
+        steady_pods += i64::from(is_steady);
+    }
+    Readiness::when(steady_pods >= built_in::desired(workload), SETTLING)
+}
+
+/// A container that has crashed before must outlive its last life.
+fn probation(status: ContainerStatus<'_>) -> Duration {
+    let Some(last) = status.last_termination() else {
+        return Duration::ZERO;
     };
-    let ready = pods.filter(|pod| !pod.is_terminating() && pod.condition_is("Ready", "True"));
-    // Every container is asked, so that all their clocks start together.
-    let steady = ready.filter(|pod| {
-        pod.items("status.containerStatuses")
-            .iter()
-            .filter(|status| !stays_up(pod, status))
-            .count()
-            == 0
-    });
-    Readiness::when(
-        steady.count() as i64 >= built_in::desired(workload),
-        "started, checking that it stays up",
-    )
+    span(last.started_at(), last.finished_at()).min(LONGEST_PROBATION)
+}
+
+fn span(from: Option<Timestamp>, to: Option<Timestamp>) -> Duration {
+    from.zip(to)
+        .and_then(|(from, to)| Duration::try_from(to.duration_since(from)).ok())
+        .unwrap_or_default()
 }
 
 /// The Services behind a configuration's fail-closed webhooks, each with its webhook.
 pub(crate) fn webhook_services(configuration: &Value) -> impl Iterator<Item = (ObjectKey, &Value)> {
-    let is_configuration = configuration.group() == "admissionregistration.k8s.io";
-    configuration
-        .items("webhooks")
+    let webhooks = match configuration.group() {
+        "admissionregistration.k8s.io" => configuration.items("webhooks"),
+        _ => &[],
+    };
+    webhooks
         .iter()
-        .filter(move |webhook| is_configuration && webhook.text("failurePolicy") != "Ignore")
+        .filter(|webhook| webhook.text("failurePolicy") != "Ignore")
         .filter_map(|webhook| {
             let service = webhook.at("clientConfig.service");
-            Some((
-                ObjectKey::new(
-                    "",
-                    "Service",
-                    Some(service.at("namespace").as_str()?),
-                    service.text("name"),
-                ),
-                webhook,
-            ))
+            let namespace = service.at("namespace").as_str()?;
+            let key = ObjectKey::new("", "Service", Some(namespace), service.text("name"));
+            Some((key, webhook))
         })
 }
 
+/// Ready once the webhook can be called.
 pub(crate) fn webhook<'a>(
     webhook: &Value,
     service: &ObjectKey,
@@ -108,10 +105,10 @@ pub(crate) fn webhook<'a>(
     )
 }
 
-/// Whether a pending claim is pending by design.
-pub(crate) fn awaits_consumer(claim: &Value, class: &Value) -> bool {
+/// Whether a pending PVC is pending by design.
+pub(crate) fn awaits_consumer(pvc: &Value, class: &Value) -> bool {
     class.text("volumeBindingMode") == "WaitForFirstConsumer"
-        && claim
+        && pvc
             .annotation("volume.kubernetes.io/selected-node")
             .is_none()
 }

@@ -3,6 +3,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::k8s::Pod;
 
 fn object(api_version: &str, kind: &str, spec: Value, status: Value) -> Value {
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "a", "generation": 2}, "spec": spec, "status": status})
@@ -124,8 +125,9 @@ fn an_unprobed_container_must_stay_up_and_outlive_its_last_crash() {
         json!([{"name": "c", "state": {"running": {"startedAt": at(20)}}}]),
     );
     let settled = |pod: &Value, now: u32, watched: u64| {
-        let clock = (Duration::from_secs(3), at(now).parse().unwrap());
-        related::settled(pod, [pod].into_iter(), clock, |_, _| {
+        let settle = Duration::from_secs(3);
+        let now = at(now).parse().unwrap();
+        related::settled(pod, [Pod(pod)].into_iter(), settle, now, |_, _| {
             Duration::from_secs(watched)
         }) == Readiness::Ready
     };
@@ -136,4 +138,59 @@ fn an_unprobed_container_must_stay_up_and_outlive_its_last_crash() {
         json!({"terminated": {"startedAt": at(0), "finishedAt": at(10)}});
     assert!(!settled(&pod, 30, 10));
     assert!(settled(&pod, 33, 13));
+}
+
+#[test]
+fn a_native_sidecar_must_settle_and_an_init_container_need_not() {
+    let probed = json!({"name": "web", "readinessProbe": {}});
+    let spec = json!({"containers": [probed], "initContainers": [{"name": "proxy"}]});
+    let mut pod = object("v1", "Pod", spec, conditions(&[("Ready", "True")]));
+    assert!(!related::must_settle(&pod));
+
+    pod["spec"]["initContainers"][0]["restartPolicy"] = json!("Always");
+    pod["status"]["initContainerStatuses"] = json!([{"name": "proxy", "state": {"running": {}}}]);
+    assert!(related::must_settle(&pod));
+    for (watched, expected) in [(2, "progressing"), (3, "ready")] {
+        let pods = [Pod(&pod)].into_iter();
+        let now = jiff::Timestamp::UNIX_EPOCH;
+        let verdict = related::settled(&pod, pods, Duration::from_secs(3), now, |_, _| {
+            Duration::from_secs(watched)
+        });
+        assert_eq!(word(&verdict), expected);
+    }
+}
+
+fn pod_running(wanted: &str, reported: &str, restarts: i64) -> Value {
+    let running = json!({"running": {"startedAt": "2026-01-01T00:00:00Z"}});
+    let status =
+        json!({"name": "c", "image": reported, "restartCount": restarts, "state": running});
+    let spec = json!({"containers": [{"name": "c", "image": wanted}]});
+    object("v1", "Pod", spec, json!({"containerStatuses": [status]}))
+}
+
+#[test]
+fn a_pod_is_outdated_until_its_changed_container_restarts() {
+    let before = pod::RunningContainers::of(Pod(&pod_running("web:1", "sha256:aa", 4)));
+    for (live, is_outdated) in [
+        (pod_running("web:2", "sha256:aa", 4), true),
+        (pod_running("web:2", "sha256:bb", 5), false),
+        (pod_running("web:1", "sha256:aa", 4), false),
+    ] {
+        let outdated = before.not_replaced_in(Pod(&live));
+        assert_eq!(outdated.is_some(), is_outdated, "{live}");
+    }
+}
+
+#[test]
+fn a_pod_that_someone_else_changed_shows_it_by_its_image_names() {
+    for (live, is_outdated) in [
+        (pod_running("web:2", "docker.io/library/web:1", 0), true),
+        (pod_running("web", "docker.io/library/web:latest", 0), false),
+        (pod_running("web:2", "sha256:aa", 0), false),
+        (pod_running("web:2@sha256:aa", "web:1", 0), false),
+        (pod_running("web:2", "web:another-tag-of-it", 1), false),
+    ] {
+        let outdated = pod::seems_outdated(Pod(&live));
+        assert_eq!(outdated.is_some(), is_outdated, "{live}");
+    }
 }
