@@ -1,11 +1,13 @@
 //! From the process's arguments to its exit code: parsing, the runtime, and signals.
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use clap::error::ErrorKind;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, ValueEnum};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -13,24 +15,20 @@ use super::ocm::clusteradm;
 use super::{Cli, Command, Format, Session, completion};
 use crate::failure::{Exit, Failure, Result};
 use crate::report::{self, Output, Reporter};
-use crate::text;
+use crate::{cluster, redact, text};
 
 /// After a signal, how long a command has to release its lock and say where things stand.
 const WIND_DOWN: Duration = Duration::from_secs(4);
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
-    // Without this, kube and reqwest panic when they build a TLS configuration.
-    #[expect(
-        deprecated,
-        reason = "ring builds without cmake and links statically everywhere"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    cluster::install_crypto_provider();
     let arguments: Vec<OsString> = std::env::args_os().collect();
     completion::answer_shell(&arguments);
     if let Some(candidates) = completion::answer_kubectl(&arguments) {
         return ExitCode::from(Reporter::new("", false, 0).finish(&Ok(candidates)) as u8);
     }
+
     let program = program_name(arguments.first());
     let arguments = clusteradm::respell(&program, arguments);
     let parsed = clusteradm::refuse_unoffered(&arguments).and_then(|()| {
@@ -77,15 +75,16 @@ fn explain_usage(error: &clap::Error, arguments: &[OsString]) -> Exit {
         .iter()
         .map(|word| word.to_string_lossy())
         .collect();
-    let wants_json = words.iter().any(|word| matches!(&**word, "-ojson" | "-o=json" | "--output=json"))
-        || words
-            .windows(2)
-            .any(|pair| matches!(pair, [flag, value] if matches!(&**flag, "-o" | "--output") && value == "json"));
-    let hostile = words
+    let wants_json = asks_for_json(&words);
+    let is_hostile = words
         .iter()
         .any(|word| word.contains(|letter| letter == '\n' || text::drives_terminal(letter)));
-    if error.use_stderr() && (wants_json || hostile) {
-        let message = error.render().to_string();
+    // clap quotes the argument that it refuses, which may hold a password.
+    let message = error.render().to_string();
+    let has_secret = error.kind() != ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
+        && redact::scrub(&message) != message;
+
+    if error.use_stderr() && (wants_json || is_hostile || has_secret) {
         let failure = Failure::bad_input(message.trim_start_matches("error: ").trim_end());
         return Reporter::new("", wants_json, 0).finish(&Err(failure));
     }
@@ -97,28 +96,41 @@ fn explain_usage(error: &clap::Error, arguments: &[OsString]) -> Exit {
     }
 }
 
-fn execute(command: Command, session: &Session) -> Result<Output> {
-    if let Some(format) = session
-        .globals
-        .output
-        .filter(|format| !matches!(format, Format::Text | Format::Json))
-        && !command.other_formats().contains(&format)
-    {
-        let name = format
-            .to_possible_value()
-            .map(|value| value.get_name().to_owned())
-            .unwrap_or_default();
-        return Err(
-            Failure::bad_input(format!("This command has no {name} output."))
-                .fix("Use -o text or -o json."),
-        );
+/// For arguments that clap could not make sense of.
+fn asks_for_json(words: &[Cow<'_, str>]) -> bool {
+    let in_one_word = words
+        .iter()
+        .any(|word| matches!(&**word, "-ojson" | "-o=json" | "--output=json"));
+    let in_two_words = words.windows(2).any(|pair| {
+        matches!(pair, [flag, value] if matches!(&**flag, "-o" | "--output") && value == "json")
+    });
+    in_one_word || in_two_words
+}
+
+fn check_format(command: &Command, format: Format) -> Result<()> {
+    if matches!(format, Format::Text | Format::Json) || command.other_formats().contains(&format) {
+        return Ok(());
     }
+    let value = format.to_possible_value();
+    let name = value.as_ref().map_or("such", |value| value.get_name());
+    Err(
+        Failure::bad_input(format!("This command has no {name} output."))
+            .fix("Use -o text or -o json."),
+    )
+}
+
+fn execute(command: Command, session: &Session) -> Result<Output> {
+    if let Some(format) = session.globals.output {
+        check_format(&command, format)?;
+    }
+
     let cannot_start = |error| Failure::new(Exit::Failed, format!("Cannot start: {error}."));
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)
         .enable_all()
         .build()
         .map_err(cannot_start)?;
+
     let result = runtime.block_on(async {
         let signalled = stop_on_signal(session).map_err(cannot_start)?;
         let result = Box::pin(command.run(session)).await;
@@ -137,16 +149,13 @@ fn execute(command: Command, session: &Session) -> Result<Output> {
 
 /// A signal makes every deadline pass, so the command ends by its usual path. If it cannot, this ends the process.
 fn stop_on_signal(session: &Session) -> std::io::Result<Arc<OnceLock<Exit>>> {
-    let (mut interrupt, mut terminate) = (
-        signal(SignalKind::interrupt())?,
-        signal(SignalKind::terminate())?,
-    );
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     let signalled = Arc::new(OnceLock::new());
-    let (noted, deadlines, reporter) = (
-        signalled.clone(),
-        session.interrupt.clone(),
-        session.reporter.clone(),
-    );
+
+    let noted = signalled.clone();
+    let deadlines = session.interrupt.clone();
+    let reporter = session.reporter.clone();
     tokio::spawn(async move {
         let exit = tokio::select! {
             _ = interrupt.recv() => Exit::Interrupted,

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
-use super::handle::Shared;
+use super::error::{ApiError, ApiResult};
+use super::handle::{Cluster, Shared};
+use super::kubeconfig::Endpoint;
 use super::link::Link;
-use super::{ApiError, Cluster, Endpoint, Request};
+use super::request::Request;
+use super::unreachable::explain;
 use crate::deadline::{Backoff, Deadline};
 use crate::event::{Event, Events};
-use crate::failure::{Exit, Failure, Result};
-use crate::finding::Finding;
+use crate::failure::Result;
 use crate::manifest::Json;
 
 /// Each silence earns the next try this much more time, for a server that is only slow.
@@ -23,25 +25,17 @@ const REFUSALS: usize = 3;
 
 impl Cluster {
     pub async fn connect(endpoint: Endpoint, deadline: Deadline, events: Events) -> Result<Self> {
-        let no_time = || ApiError::unanswered("no answer before the deadline");
-        let client = deadline
-            .run(endpoint.client())
-            .await
-            .ok_or_else(|| explain(&endpoint, &no_time()))??;
-        // Until it has answered once, silence is not an outage.
-        let traces = events.clone();
-        let quiet = Events::new(move |event| {
-            if matches!(event, Event::Trace { .. }) {
-                traces.emit(event);
-            }
-        });
-        let mut link = Link::new(endpoint, client, quiet);
-        let version = deadline
-            .run(first_answer(&link))
-            .await
-            .unwrap_or_else(|| Err(no_time()));
-        let version = version.map_err(|error| explain(&link.endpoint, &error))?;
+        let no_time = ApiError::unanswered("no answer before the deadline");
+        let client = deadline.run(endpoint.client()).await;
+        let client = client.ok_or_else(|| explain(&endpoint, &no_time))??;
+
+        let mut link = Link::new(endpoint, client, only_traces(events.clone()));
+        let version = deadline.run(first_answer(&link)).await;
+        let version = version
+            .unwrap_or(Err(no_time))
+            .map_err(|error| explain(&link.endpoint, &error))?;
         link.events = events.clone();
+
         let shared = Shared {
             link,
             version,
@@ -56,115 +50,72 @@ impl Cluster {
     }
 }
 
-async fn first_answer(link: &Link) -> Result<String, ApiError> {
+/// Until the server has answered once, silence is not an outage.
+fn only_traces(events: Events) -> Events {
+    Events::new(move |event| {
+        if matches!(event, Event::Trace { .. }) {
+            events.emit(event);
+        }
+    })
+}
+
+async fn first_answer(link: &Link) -> ApiResult<String> {
+    let request_timeout = link.endpoint.request_timeout();
     let mut backoff = Backoff::up_to(Duration::from_millis(500));
     let mut last_heard = Instant::now();
-    let (mut refusals, mut silences) = (0, 0u32);
+    let mut refusals = 0;
+    let mut silences = 0u32;
     loop {
-        let error = match link
-            .fetch(
-                &Request::get("/version".into()),
-                SILENCE * (silences.min(2) + 1),
-            )
-            .await
-        {
-            Ok(reply) => match reply.json() {
-                Ok(version) if !version.text("gitVersion").is_empty() => {
-                    return Ok(version.text("gitVersion").to_owned());
-                }
-                _ if reply.body.starts_with(b"{") && reply.json().is_err() => {
-                    ApiError::unanswered("the reply was cut short")
-                }
-                _ => {
-                    return Err(ApiError::from_reply(
-                        404,
-                        b"the reply is not a Kubernetes version",
-                    ));
-                }
-            },
-            Err(error) if error.code == 403 && error.reason == "Forbidden" => {
-                return Ok(String::new());
-            }
+        let error = match ask_version(link, SILENCE * (silences.min(2) + 1)).await {
+            Ok(version) => return Ok(version),
+            Err(error) if error.message.contains("invalid peer certificate") => return Err(error),
             Err(error) => error,
         };
-        match error.code {
-            0 if error.message.contains("invalid peer certificate") => return Err(error),
-            0 => silences += 1,
-            _ if error.is_transient() && !error.reason.is_empty() => {
-                (last_heard, silences) = (Instant::now(), 0)
-            }
-            _ if error.is_transient() => silences += 1,
-            _ => refusals += 1,
+
+        if !error.is_transient() {
+            refusals += 1;
+        } else if error.reason.is_empty() {
+            silences += 1;
+        } else {
+            // An API server is there, and says that it is busy.
+            last_heard = Instant::now();
+            silences = 0;
         }
-        if refusals >= REFUSALS || (silences >= 3 && last_heard.elapsed() >= UNANSWERED) {
+        let unheard = last_heard.elapsed();
+        let is_silent = (silences >= 3 && unheard >= UNANSWERED)
+            || request_timeout.is_some_and(|limit| silences > 0 && unheard >= limit);
+        if is_silent || refusals >= REFUSALS {
             return Err(error);
         }
-        tokio::time::sleep(backoff.next_pause() + error.retry_after.unwrap_or_default()).await;
+
+        sleep(backoff.next_pause() + error.retry_after.unwrap_or_default()).await;
         if error.code == 401 {
-            tokio::time::sleep(Duration::from_millis(500)).await;
+            sleep(Duration::from_millis(500)).await;
             link.renew_credentials().await;
         }
     }
 }
 
-fn explain(endpoint: &Endpoint, error: &ApiError) -> Failure {
-    let server = &endpoint.server;
-    let said = error.message.to_lowercase();
-    let finding = if error.code == 401 || said.contains("received fatal alert") {
-        Finding::certain("login-refused", format!("{server} does not accept these credentials."))
-            .fix("They may have expired, or be for an earlier cluster. Log in again or fetch a new kubeconfig.")
-    } else if said.contains("certificate") {
-        let fix = if said.contains("not valid for name") {
-            "Use an address that the certificate names, or set tls-server-name in the kubeconfig."
-        } else if said.contains("expired")
-            || said.contains("not valid yet")
-            || said.contains("notvalidyet")
-        {
-            "Check this machine's clock. If it is right, renew the cluster's certificates."
-        } else {
-            "The CA given is not the one that signed it. If the cluster was made anew, fetch its kubeconfig again."
-        };
-        Finding::certain(
-            "certificate-untrusted",
-            format!("The certificate of {server} cannot be trusted."),
-        )
-        .fix(fix)
-    } else {
-        let (cause, fix) = if let Some(proxy) = endpoint
-            .proxy()
-            .and_then(|url| url.parse::<http::Uri>().ok())
-        {
-            let proxy = proxy.host().unwrap_or_default();
-            (
-                format!("{server} cannot be reached through the proxy {proxy}."),
-                "Check the proxy, or add the server to NO_PROXY.",
-            )
-        } else if said.contains("refused") {
-            (
-                format!("{server} refuses connections."),
-                "Start the cluster, or choose another with --context.",
-            )
-        } else if said.contains("dns error") {
-            (
-                format!("The name in {server} does not resolve."),
-                "Check the address, and connect to the cluster's network or VPN.",
-            )
-        } else if error.is_transient() {
-            (
-                format!("{server} does not answer."),
-                "Check that the cluster is running, and that no firewall or missing VPN is in the way.",
-            )
-        } else {
-            (
-                format!("{server} is not a Kubernetes API server."),
-                "Check the address and port.",
-            )
-        };
-        Finding::certain("cluster-unreachable", cause).fix(fix)
+/// Empty if the server will not tell this user.
+async fn ask_version(link: &Link, patience: Duration) -> ApiResult<String> {
+    let reply = match link.fetch(&Request::get("/version".into()), patience).await {
+        Ok(reply) => reply,
+        Err(error) if error.reason == "Forbidden" && !error.is_impersonation_refused() => {
+            return Ok(String::new());
+        }
+        Err(error) => return Err(error),
     };
-    let mut finding = finding.evidence(&error.message);
-    if endpoint.context != endpoint.server {
-        finding = finding.evidence(format!("context {}", endpoint.context));
+
+    match reply.json() {
+        Ok(version) if !version.text("gitVersion").is_empty() => {
+            Ok(version.text("gitVersion").to_owned())
+        }
+        Err(_) if reply.body.starts_with(b"{") => {
+            Err(ApiError::unanswered("the reply was cut short"))
+        }
+        _ => Err(ApiError::from_reply(
+            404,
+            b"the reply is not a Kubernetes version",
+        )),
     }
-    Failure::from_finding(Exit::Unreachable, finding)
 }

@@ -12,6 +12,7 @@ use crate::text;
 
 pub(crate) type ApiResult<T> = Result<T, ApiError>;
 
+/// A refusal by the server, or the lack of an answer.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ApiError {
     /// The HTTP status, or 0 when no answer came.
@@ -101,9 +102,13 @@ impl ApiError {
         self.code == 404
     }
 
-    /// The user lacks the right. Admission answers 403 too, and does not count.
+    /// The user lacks the permission. Admission answers 403 too, and does not count.
     pub fn is_forbidden(&self) -> bool {
         self.code == 403 && (self.message.contains("is forbidden: User ") || self.reason.is_empty())
+    }
+
+    pub(super) fn is_impersonation_refused(&self) -> bool {
+        self.code == 403 && self.message.contains("cannot impersonate")
     }
 
     /// Someone else wrote first, or the object exists already.
@@ -157,40 +162,27 @@ impl std::error::Error for ApiError {}
 
 impl From<ApiError> for Failure {
     fn from(error: ApiError) -> Self {
-        let (exit, finding) = if error.code == 401 {
-            let finding = Finding::certain(
+        let mut exit = Exit::Failed;
+        let finding = if error.code == 401 {
+            exit = Exit::Unreachable;
+            Finding::certain(
                 "login-refused",
                 "The cluster does not accept these credentials.",
-            );
-            (
-                Exit::Unreachable,
-                finding.fix("Log in again or fetch a new kubeconfig, then run the same command."),
             )
+            .fix("Log in again or fetch a new kubeconfig, then run the same command.")
         } else if error.is_transient() {
-            let finding = Finding::may_heal(
-                "control-plane-down",
-                "Time ran out while the API server was not answering.",
-            );
-            (
-                Exit::Deadline,
-                finding.fix(
-                    "Check the control plane, then run the same command again:\n  kubectl get --raw '/readyz?verbose'",
-                ),
-            )
+            exit = Exit::Deadline;
+            let cause = "Time ran out while the API server was not answering.";
+            Finding::may_heal("control-plane-down", cause)
+                .fix("Check the control plane, then run the same command again:\n  kubectl get --raw '/readyz?verbose'")
         } else if error.is_forbidden() {
-            let finding = Finding::certain(
+            Finding::certain(
                 "request-refused",
-                "You lack a right that this command needs.",
-            );
-            (
-                Exit::Failed,
-                finding.fix("Ask for the right named above, or use another context."),
+                "You lack a permission that this command needs.",
             )
+            .fix("Ask for the permission named above, or use another context.")
         } else {
-            (
-                Exit::Failed,
-                Finding::certain("request-refused", "The API server refused a request."),
-            )
+            Finding::certain("request-refused", "The API server refused a request.")
         };
         Failure::from_finding(exit, finding.evidence(error.message))
     }

@@ -1,6 +1,6 @@
 //! What bundles ask about a cluster. Each fact is read only when asked for, and is empty where reading is forbidden.
 
-use std::net::Ipv4Addr;
+use std::collections::BTreeSet;
 
 use ipnet::Ipv4Net;
 use serde_json::Value;
@@ -9,6 +9,7 @@ use super::error::ApiResult;
 use super::handle::Cluster;
 use super::query::Filter;
 use super::resource::Resource;
+use crate::k8s::{Node, Pod};
 use crate::manifest::Json;
 
 /// `None` where this user may not look.
@@ -65,15 +66,11 @@ impl Cluster {
     }
 
     pub async fn has_pod_network(&self) -> ApiResult<bool> {
+        let nodes = self.visible(&Resource::NODES, None, &Filter::ALL).await?;
         // A kubelet does not report Ready until a network plugin is configured.
-        let works = |node: &Value| {
-            node.condition_is("Ready", "True") && !node.condition_is("NetworkUnavailable", "True")
-        };
-        Ok(self
-            .visible(&Resource::NODES, None, &Filter::ALL)
-            .await?
+        Ok(nodes
             .iter()
-            .any(works))
+            .any(|node| Node(node).is_ready() && !node.condition_is("NetworkUnavailable", "True")))
     }
 
     /// For `plural.group/name` or `plural.group/namespace/name`.
@@ -109,52 +106,46 @@ impl Cluster {
         }
     }
 
-    /// Whether a ready pod runs under an account that was given the kind to manage.
+    /// Whether a ready pod runs under a ServiceAccount that was given the kind to manage.
     async fn has_operator(&self, crd: &Value) -> ApiResult<bool> {
-        let mut roles = Vec::new();
-        let note = |role: Value| roles.extend(manages(&role, crd).then(|| role.name().to_owned()));
-        self.visit(&Resource::CLUSTER_ROLES, None, &Filter::ALL, note)
-            .await?;
-        let mut accounts = std::collections::BTreeSet::new();
-        for binding in self
-            .list(&Resource::CLUSTER_ROLE_BINDINGS, None, &Filter::ALL)
-            .await?
-        {
-            let subjects = binding
-                .items("subjects")
-                .iter()
-                .filter(|subject| subject.kind() == "ServiceAccount");
-            let subjects = subjects.filter(|_| {
-                roles
-                    .iter()
-                    .any(|role| role == binding.text("roleRef.name"))
-            });
-            accounts.extend(subjects.map(|subject| {
-                (
-                    subject.text("namespace").to_owned(),
-                    subject.text("name").to_owned(),
-                )
-            }));
-        }
-        for (namespace, account) in accounts {
+        let running = Filter::fields("status.phase=Running");
+        for (namespace, account) in self.managers_of(crd).await? {
             let pods = self
-                .list(
-                    &Resource::PODS,
-                    Some(&namespace),
-                    &Filter::fields("status.phase=Running"),
-                )
+                .list(&Resource::PODS, Some(&namespace), &running)
                 .await?;
-            let runs = |pod: &Value| {
-                pod.text("spec.serviceAccountName") == account && !pod.is_terminating()
-            };
-            if pods
-                .iter()
-                .any(|pod| runs(pod) && pod.condition_is("Ready", "True"))
-            {
+            let mut staying = pods.iter().filter(|pod| !pod.is_terminating()).map(Pod);
+            if staying.any(|pod| pod.service_account() == account && pod.is_ready()) {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    /// The namespaces and names of the ServiceAccounts that may manage the kind across the cluster.
+    async fn managers_of(&self, crd: &Value) -> ApiResult<BTreeSet<(String, String)>> {
+        let mut roles = BTreeSet::new();
+        self.visit(&Resource::CLUSTER_ROLES, None, &Filter::ALL, |role| {
+            if manages(&role, crd) {
+                roles.insert(role.name().to_owned());
+            }
+        })
+        .await?;
+
+        let bindings = self
+            .list(&Resource::CLUSTER_ROLE_BINDINGS, None, &Filter::ALL)
+            .await?;
+        Ok(bindings
+            .iter()
+            .filter(|binding| roles.contains(binding.text("roleRef.name")))
+            .flat_map(|binding| binding.items("subjects"))
+            .filter(|subject| subject.kind() == "ServiceAccount")
+            .map(|subject| {
+                (
+                    subject.text("namespace").into(),
+                    subject.text("name").into(),
+                )
+            })
+            .collect())
     }
 }
 
@@ -196,62 +187,67 @@ fn distribution(version: &str, nodes: &[Value]) -> &'static str {
         ("microk8s.io/cluster", "microk8s"),
         ("minikube.k8s.io/name", "minikube"),
     ];
-    let versions = || {
-        nodes
-            .iter()
-            .map(|node| node.text("status.nodeInfo.kubeletVersion"))
-            .chain([version])
-    };
-    let by_version = IN_VERSION
+
+    let kubelets = nodes.iter().map(|node| Node(node).kubelet_version());
+    let versions: Vec<_> = kubelets.chain([version]).collect();
+    for (mark, name) in IN_VERSION {
+        if versions.iter().any(|version| version.contains(mark)) {
+            return name;
+        }
+    }
+    for (label, name) in LABELS {
+        if nodes.iter().any(|node| node.label(label).is_some()) {
+            return name;
+        }
+    }
+    if nodes
         .iter()
-        .find(|(mark, _)| versions().any(|version| version.contains(mark)));
-    let by_label = LABELS
-        .iter()
-        .find(|(label, _)| nodes.iter().any(|node| node.label(label).is_some()));
-    let is_kind = nodes
-        .iter()
-        .any(|node| node.text("spec.providerID").starts_with("kind://"));
-    by_version
-        .or(by_label)
-        .map_or(if is_kind { "kind" } else { "" }, |(_, name)| name)
+        .any(|node| Node(node).provider_id().starts_with("kind://"))
+    {
+        return "kind";
+    }
+    ""
 }
 
-/// From the control plane's settings where they can be read, else the /16 or wider that holds every node's range.
+/// From the control plane's settings where they can be read, else from the nodes' own ranges.
 fn pod_cidr(settings: &[Value], nodes: &[Value]) -> Option<Ipv4Net> {
-    let arguments = nodes
+    let node_arguments = nodes
         .iter()
-        .flat_map(|node| ["k3s.io/node-args", "rke2.io/node-args"].map(|key| node.annotation(key)));
-    let mut texts = settings
+        .flat_map(|node| ["k3s.io/node-args", "rke2.io/node-args"].map(|key| node.annotation(key)))
+        .flatten()
+        .map(str::to_owned);
+    let mut texts = settings.iter().map(Value::to_string).chain(node_arguments);
+    texts
+        .find_map(|text| configured_range(&text))
+        .or_else(|| range_around(nodes))
+}
+
+fn configured_range(text: &str) -> Option<Ipv4Net> {
+    let after = ["cluster-cidr", "podSubnet", "clusterCIDR"]
         .iter()
-        .map(Value::to_string)
-        .chain(arguments.flatten().map(str::to_owned));
-    let configured = texts.find_map(|text| {
-        let after = ["cluster-cidr", "podSubnet", "clusterCIDR"]
-            .iter()
-            .find_map(|key| Some(text.split_once(key)?.1))?;
-        // With two address families, either may come first.
-        let words =
-            after.split(|letter: char| !letter.is_ascii_alphanumeric() && !"./:".contains(letter));
-        words
-            .filter(|word| word.len() > 1)
-            .take(2)
-            .take_while(|word| word.contains('/'))
-            .find_map(|word| word.parse().ok())
-    });
-    configured.or_else(|| {
-        let ranges: Vec<Ipv4Net> = nodes
-            .iter()
-            .flat_map(|node| node.texts("spec.podCIDRs"))
-            .filter_map(|range| range.parse().ok())
-            .collect();
-        let first: Ipv4Addr = ranges.first()?.addr();
-        let mut wider = (0..=16)
-            .rev()
-            .filter_map(|bits| Ipv4Net::new(first, bits).ok());
-        wider
-            .find(|wide| ranges.iter().all(|range| wide.contains(range)))
-            .map(|wide| wide.trunc())
-    })
+        .find_map(|key| Some(text.split_once(key)?.1))?;
+    // With two address families, either may come first.
+    after
+        .split(|letter: char| !letter.is_ascii_alphanumeric() && !"./:".contains(letter))
+        .filter(|word| word.len() > 1)
+        .take(2)
+        .take_while(|word| word.contains('/'))
+        .find_map(|word| word.parse().ok())
+}
+
+/// The /16 or wider that holds every node's range.
+fn range_around(nodes: &[Value]) -> Option<Ipv4Net> {
+    let ranges: Vec<Ipv4Net> = nodes
+        .iter()
+        .flat_map(|node| node.texts("spec.podCIDRs"))
+        .filter_map(|range| range.parse().ok())
+        .collect();
+    let first = ranges.first()?.addr();
+    (0..=16)
+        .rev()
+        .filter_map(|bits| Ipv4Net::new(first, bits).ok())
+        .find(|wide| ranges.iter().all(|range| wide.contains(range)))
+        .map(|wide| wide.trunc())
 }
 
 #[cfg(test)]

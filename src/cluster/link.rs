@@ -4,6 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
+use http::HeaderMap;
 use http::header::{ACCEPT, CONTENT_TYPE, DATE, RETRY_AFTER, USER_AGENT, WARNING};
 use http_body_util::BodyExt;
 use jiff::{SignedDuration, Timestamp};
@@ -13,17 +14,16 @@ use tokio::time::{Instant, timeout};
 
 use super::error::{ApiError, ApiResult};
 use super::kubeconfig::Endpoint;
+use super::outage::Health;
 use super::request::Request;
 use super::sync::lock;
-use super::throttle::Throttle;
+use super::throttle::{Reception, Throttle};
 use crate::event::{Event, Events};
 
 /// No list page or object comes near this; a server that sends more is cut off.
 pub(super) const MAX_REPLY_BYTES: usize = 256 << 20;
-/// A lone failed request is not an outage; failing for this long without a success is.
-const OUTAGE_AFTER: Duration = Duration::from_secs(1);
-/// A restarted server may deny or miss things for a moment, until its caches fill.
-const START_UP: Duration = Duration::from_secs(5);
+/// The client panics if the server's own path and this one together pass 64 KiB.
+const LONGEST_PATH: usize = 60_000;
 
 pub(super) struct Reply {
     pub body: Vec<u8>,
@@ -35,14 +35,6 @@ impl Reply {
         serde_json::from_slice(&self.body)
             .map_err(|error| ApiError::unanswered(format!("unreadable reply: {error}")))
     }
-}
-
-#[derive(Default)]
-struct Health {
-    failing_since: Option<Instant>,
-    answered_at: Option<Instant>,
-    outage: Option<String>,
-    recovered_at: Option<Instant>,
 }
 
 pub(super) struct Link {
@@ -75,30 +67,23 @@ impl Link {
 
     /// One attempt. `patience` bounds each silence, not the whole, so a large reply on a slow line still arrives.
     pub async fn fetch(&self, request: &Request, patience: Duration) -> ApiResult<Reply> {
-        let turn = self
-            .throttle
-            .enter(request.body.as_ref().map_or(0, |(_, body)| body.len()))
-            .await;
-        let reply = async {
-            let (head, body) = self.open(request, patience).await?.into_parts();
-            let warnings = head
-                .headers
-                .get_all(WARNING)
-                .iter()
-                .map(|header| warning_text(header.as_bytes()))
-                .collect();
-            Ok(Reply {
-                body: read_body(body, patience).await?,
-                warnings,
-            })
+        let patience = self.endpoint.request_timeout().unwrap_or(patience);
+        let turn = self.throttle.enter(request.body_size()).await;
+        let reply = self.read_whole(request, patience).await;
+        match &reply {
+            Err(error) if error.code == 429 => turn.leave(Reception::PushedBack),
+            _ => turn.leave(Reception::Served),
         }
-        .await;
-        turn.leave(
-            reply
-                .as_ref()
-                .is_err_and(|error: &ApiError| error.code == 429),
-        );
         reply
+    }
+
+    async fn read_whole(&self, request: &Request, patience: Duration) -> ApiResult<Reply> {
+        let (head, body) = self.open(request, patience).await?.into_parts();
+        let warnings = head.headers.get_all(WARNING).iter();
+        Ok(Reply {
+            warnings: warnings.map(|it| warning_text(it.as_bytes())).collect(),
+            body: read_body(body, patience).await?,
+        })
     }
 
     /// Sends the request and returns a successful response with its body unread.
@@ -108,113 +93,58 @@ impl Link {
         patience: Duration,
     ) -> ApiResult<http::Response<Body>> {
         let began = Instant::now();
-        let response = self.open_unrecorded(request, patience).await;
-        let outcome = response
-            .as_ref()
-            .map_or_else(|error| error.code, |response| response.status().as_u16());
-        let message = format!(
-            "{} {} {outcome} {}ms",
-            request.method,
-            request.path,
-            began.elapsed().as_millis()
-        );
+        let patience = self.endpoint.request_timeout().unwrap_or(patience);
+        let response = self.send(request, patience).await;
+
+        let code = match &response {
+            Ok(response) => response.status().as_u16(),
+            Err(error) => error.code,
+        };
+        let millis = began.elapsed().as_millis();
+        let message = format!("{} {} {code} {millis}ms", request.method, request.path);
         self.events.emit(Event::Trace { level: 6, message });
-        self.record(request, began, response.as_ref().err());
+
+        let mut health = lock(&self.health);
+        if let Some(event) = health.record(&request.path, began, response.as_ref().err()) {
+            self.events.emit(event);
+        }
         response
     }
 
-    async fn open_unrecorded(
-        &self,
-        request: &Request,
-        patience: Duration,
-    ) -> ApiResult<http::Response<Body>> {
-        let mut builder = http::Request::builder()
-            .method(request.method.clone())
-            .uri(&request.path)
-            .header(ACCEPT, request.accept)
-            .header(USER_AGENT, concat!("hubwright/", env!("CARGO_PKG_VERSION")));
-        let mut body = Vec::new();
-        if let Some((content_type, bytes)) = &request.body {
-            builder = builder.header(CONTENT_TYPE, *content_type);
-            body.clone_from(bytes);
-        }
-        let built = builder
-            .body(Body::from(body))
-            .map_err(|error| ApiError::from_reply(400, error.to_string().as_bytes()))?;
+    async fn send(&self, request: &Request, patience: Duration) -> ApiResult<http::Response<Body>> {
         let client = self.client();
-        let response = match timeout(patience, client.send(built))
-            .await
-            .map_err(|_| silence(patience))?
-        {
-            Ok(response) => response,
-            Err(kube::Error::Auth(_)) => {
+        let response = match timeout(patience, client.send(to_http(request)?)).await {
+            Ok(Ok(response)) => response,
+            Ok(Err(kube::Error::Auth(_))) => {
                 return Err(ApiError::from_reply(
                     401,
                     b"the credentials could not be renewed",
                 ));
             }
-            Err(error) => return Err(transport(&error)),
+            Ok(Err(error)) => return Err(transport(&error)),
+            Err(_) => return Err(silence(patience)),
         };
-        let headers = response.headers();
-        let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
-        if let Some(date) = header(DATE).and_then(|date| {
-            jiff::fmt::rfc2822::DateTimeParser::new()
-                .parse_timestamp(date)
-                .ok()
-        }) {
-            // The header has whole seconds and is late by the reply's travel, so a small difference is no skew.
-            let offset = date.as_second() - Timestamp::now().as_second();
-            self.clock_offset
-                .store(if offset.abs() > 2 { offset } else { 0 }, Ordering::Relaxed);
-        }
+        self.note_server_time(response.headers());
         if response.status().is_success() {
             return Ok(response);
         }
-        let retry_after = header(RETRY_AFTER).and_then(|seconds| seconds.parse::<u16>().ok());
-        let code = response.status().as_u16();
-        let error = ApiError::from_reply(code, &read_body(response.into_body(), patience).await?);
-        Err(ApiError {
-            retry_after: retry_after.map(|seconds| Duration::from_secs(seconds.into())),
-            ..error
-        })
+
+        let (head, body) = response.into_parts();
+        let mut error =
+            ApiError::from_reply(head.status.as_u16(), &read_body(body, patience).await?);
+        error.retry_after = retry_after(&head.headers);
+        Err(error)
     }
 
-    fn record(&self, request: &Request, began: Instant, error: Option<&ApiError>) {
-        // Other paths may be passed on to an aggregated API or a kubelet, which can fail by itself.
-        let is_own = (request.path.starts_with("/api/") || request.path.starts_with("/apis/apps/"))
-            && !request.path.contains("/log?")
-            && !request.path.contains("/proxy/");
-        let mut health = lock(&self.health);
-        match error {
-            Some(error)
-                if error.is_transient() && error.code != 0 && (error.code == 429 || !is_own) => {}
-            // A request that hung while others were answered is no sign of an outage.
-            Some(error)
-                if error.is_transient() && health.answered_at.is_some_and(|at| at > began) => {}
-            Some(error) if error.is_transient() => {
-                if health
-                    .failing_since
-                    .get_or_insert_with(Instant::now)
-                    .elapsed()
-                    >= OUTAGE_AFTER
-                    && health.outage.is_none()
-                {
-                    health.outage = Some(error.message.clone());
-                    self.events.emit(Event::OutageBegan {
-                        reason: error.message.clone(),
-                    });
-                }
-            }
-            _ => {
-                health.answered_at = Some(Instant::now());
-                if let (Some(since), Some(_)) = (health.failing_since.take(), health.outage.take())
-                {
-                    health.recovered_at = Some(Instant::now());
-                    self.events.emit(Event::OutageEnded {
-                        lasted: since.elapsed(),
-                    });
-                }
-            }
+    fn note_server_time(&self, headers: &HeaderMap) {
+        let Some(date) = headers.get(DATE) else {
+            return;
+        };
+        if let Ok(date) = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date) {
+            // The header has whole seconds and is late by the reply's travel, so a small difference is no skew.
+            let offset = date.as_second() - Timestamp::now().as_second();
+            let skew = if offset.abs() > 2 { offset } else { 0 };
+            self.clock_offset.store(skew, Ordering::Relaxed);
         }
     }
 
@@ -224,10 +154,7 @@ impl Link {
 
     pub fn is_still_starting(&self, error: &ApiError) -> bool {
         let doubtful = error.is_forbidden() || (error.is_not_found() && error.reason.is_empty());
-        doubtful
-            && lock(&self.health)
-                .recovered_at
-                .is_some_and(|at| at.elapsed() < START_UP)
+        doubtful && lock(&self.health).has_just_recovered()
     }
 
     pub fn server_time(&self) -> Timestamp {
@@ -243,11 +170,35 @@ impl Link {
         if renewed_at.elapsed() < Duration::from_millis(500) {
             return;
         }
-        if let Ok(client) = self.endpoint.reread().client().await {
+        if let Ok(client) = self.endpoint.renewed_client().await {
             *lock(&self.client) = client;
         }
         *renewed_at = Instant::now();
     }
+}
+
+fn to_http(request: &Request) -> ApiResult<http::Request<Body>> {
+    if request.path.len() > LONGEST_PATH {
+        return Err(ApiError::from_reply(400, b"the request's URL is too long"));
+    }
+    let mut builder = http::Request::builder()
+        .method(request.method.clone())
+        .uri(&request.path)
+        .header(ACCEPT, request.accept)
+        .header(USER_AGENT, concat!("hubwright/", env!("CARGO_PKG_VERSION")));
+    let mut body = Vec::new();
+    if let Some((content_type, bytes)) = &request.body {
+        builder = builder.header(CONTENT_TYPE, *content_type);
+        body.clone_from(bytes);
+    }
+    builder
+        .body(Body::from(body))
+        .map_err(|error| ApiError::from_reply(400, error.to_string().as_bytes()))
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let seconds: u16 = headers.get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
+    Some(Duration::from_secs(seconds.into()))
 }
 
 /// The next piece of a body, or `None` at its end.
@@ -281,16 +232,14 @@ async fn read_body(mut body: Body, patience: Duration) -> ApiResult<Vec<u8>> {
 }
 
 fn silence(patience: Duration) -> ApiError {
-    ApiError::unanswered(format!("no answer within {}s", patience.as_secs()))
+    ApiError::unanswered(format!("no answer within {patience:?}"))
 }
 
 /// The outer errors only name layers of the client; the innermost says what happened.
 pub(super) fn transport(error: &(dyn std::error::Error + 'static)) -> ApiError {
-    let innermost = std::iter::successors(Some(error), |error| error.source())
-        .last()
-        .unwrap_or(error);
-    let names_lookup = std::iter::successors(Some(error), |error| error.source())
-        .any(|error| error.to_string() == "dns error");
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    let innermost = chain.clone().last().unwrap_or(error);
+    let names_lookup = chain.into_iter().any(|it| it.to_string() == "dns error");
     ApiError::unanswered(if names_lookup {
         format!("dns error: {innermost}")
     } else {

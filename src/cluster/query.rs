@@ -93,10 +93,9 @@ pub(crate) struct Query {
 
 impl Query {
     pub fn new(resource: &Resource, namespace: Option<&str>, filter: &Filter) -> Self {
-        let namespace = if resource.namespaced { namespace } else { None };
         Self {
             resource: resource.clone(),
-            namespace: namespace.map(str::to_owned),
+            namespace: resource.scoped(namespace).map(str::to_owned),
             filter: filter.clone(),
             detail: Detail::Whole,
         }

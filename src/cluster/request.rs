@@ -71,10 +71,13 @@ impl Request {
     /// How long the server may stay silent at first. A write may sit behind a webhook, which gets ten seconds,
     /// and a large one, such as a CRD, keeps a small server busy for long. Sending it again would only add to that.
     pub(super) fn patience(&self) -> Duration {
-        Duration::from_secs(
-            self.body
-                .as_ref()
-                .map_or(5, |(_, body)| (12 + body.len() as u64 / 10_000).min(60)),
-        )
+        match self.body_size() as u64 {
+            0 => Duration::from_secs(5),
+            bytes => Duration::from_secs((12 + bytes / 10_000).min(60)),
+        }
+    }
+
+    pub(super) fn body_size(&self) -> usize {
+        self.body.as_ref().map_or(0, |(_, body)| body.len())
     }
 }

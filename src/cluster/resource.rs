@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::manifest::{Json, ObjectKey};
 
+/// One version of one kind.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Resource {
     pub group: Cow<'static, str>,
@@ -84,7 +85,9 @@ impl Resource {
         kind: &'static str,
         plural: &'static str,
     ) -> Self {
-        Self::known(group, version, kind, plural, true)
+        let mut resource = Self::cluster_wide(group, version, kind, plural);
+        resource.namespaced = true;
+        resource
     }
 
     pub const fn cluster_wide(
@@ -93,32 +96,25 @@ impl Resource {
         kind: &'static str,
         plural: &'static str,
     ) -> Self {
-        Self::known(group, version, kind, plural, false)
-    }
-
-    const fn known(
-        group: &'static str,
-        version: &'static str,
-        kind: &'static str,
-        plural: &'static str,
-        namespaced: bool,
-    ) -> Self {
         Self {
             group: Cow::Borrowed(group),
             version: Cow::Borrowed(version),
             kind: Cow::Borrowed(kind),
             plural: Cow::Borrowed(plural),
-            namespaced,
+            namespaced: false,
         }
     }
 
+    #[expect(
+        clippy::fn_params_excessive_bools,
+        reason = "it is discovery's own field"
+    )]
     pub fn new(group: &str, version: &str, kind: &str, plural: &str, namespaced: bool) -> Self {
-        let owned = |text: &str| Cow::Owned(text.to_owned());
         Self {
-            group: owned(group),
-            version: owned(version),
-            kind: owned(kind),
-            plural: owned(plural),
+            group: group.to_owned().into(),
+            version: version.to_owned().into(),
+            kind: kind.to_owned().into(),
+            plural: plural.to_owned().into(),
             namespaced,
         }
     }
@@ -177,12 +173,12 @@ impl Resource {
     }
 
     pub fn key(&self, namespace: Option<&str>, name: &str) -> ObjectKey {
-        ObjectKey::new(
-            &self.group,
-            &self.kind,
-            namespace.filter(|_| self.namespaced),
-            name,
-        )
+        ObjectKey::new(&self.group, &self.kind, self.scoped(namespace), name)
+    }
+
+    /// The namespace, if objects of this kind have one.
+    pub fn scoped<'a>(&self, namespace: Option<&'a str>) -> Option<&'a str> {
+        if self.namespaced { namespace } else { None }
     }
 
     /// The path of this kind's group and version.
@@ -195,7 +191,7 @@ impl Resource {
 
     /// The path of the collection; without a namespace, across all of them.
     pub fn path(&self, namespace: Option<&str>) -> String {
-        match namespace.filter(|_| self.namespaced) {
+        match self.scoped(namespace) {
             Some(namespace) => {
                 format!(
                     "{}/namespaces/{}/{}",

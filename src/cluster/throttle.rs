@@ -69,11 +69,21 @@ impl Throttle {
     }
 }
 
+/// How the server took a request.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reception {
+    Served,
+    /// With a 429.
+    PushedBack,
+}
+
 impl Turn<'_> {
-    pub fn leave(self, pushed_back: bool) {
+    pub fn leave(self, reception: Reception) {
         let mut limit = lock(&self.throttle.limit);
-        if pushed_back || self.began.elapsed() > SLOW {
-            if let Some(permit) = self.permit.filter(|_| limit.now > FEWEST) {
+        if reception == Reception::PushedBack || self.began.elapsed() > SLOW {
+            if limit.now > FEWEST
+                && let Some(permit) = self.permit
+            {
                 permit.forget();
                 limit.now -= 1;
             }
@@ -94,14 +104,14 @@ mod tests {
         let throttle = Throttle::new();
         let slow = throttle.enter(0).await;
         tokio::time::sleep(SLOW * 2).await;
-        slow.leave(false);
+        slow.leave(Reception::Served);
         assert_eq!(throttle.turns.available_permits(), MOST - 1);
         for _ in 0..100 {
-            throttle.enter(0).await.leave(true);
+            throttle.enter(0).await.leave(Reception::PushedBack);
         }
         assert_eq!(throttle.turns.available_permits(), FEWEST);
         for _ in 0..10_000 {
-            throttle.enter(0).await.leave(false);
+            throttle.enter(0).await.leave(Reception::Served);
         }
         assert_eq!(throttle.turns.available_permits(), MOST);
     }

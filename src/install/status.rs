@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::cluster::{Cluster, Resource};
-use crate::diagnose::Scope;
+use crate::diagnose::{Scope, wiring};
 use crate::failure::Result;
 use crate::finding::Finding;
 use crate::k8s::readiness::Readiness;
@@ -54,6 +54,9 @@ pub(crate) async fn health(cluster: &Cluster, record: &Record) -> Result<Health>
     let scope: Scope = entries.iter().map(|it| (it.key.clone(), None)).collect();
     let (statuses, causes) = wait::look_once(cluster, targets, &scope).await;
 
+    let live: Vec<_> = found.live.iter().map(|(_, _, live)| live).collect();
+    let warnings = wiring::check(&live, &record.id.namespace);
+
     let mut objects = found.verdicts;
     for (key, _, _) in found.live {
         objects.insert(key.clone(), Readiness::Ready);
@@ -65,7 +68,7 @@ pub(crate) async fn health(cluster: &Cluster, record: &Record) -> Result<Health>
     let findings = missing_objects(found.missing).into_iter().chain(causes);
     Ok(Health {
         objects: objects.into_iter().collect(),
-        findings: findings.chain(unfinished).collect(),
+        findings: findings.chain(unfinished).chain(warnings).collect(),
         is_ready,
     })
 }
@@ -107,13 +110,11 @@ impl Found<'_> {
 
 /// Drops what is large and says nothing about readiness.
 fn slim(mut live: Value) -> Value {
-    for path in [
-        "metadata.managedFields",
-        "metadata.annotations",
-        "data",
-        "binaryData",
-    ] {
-        live.remove(path);
+    live.remove("metadata.managedFields");
+    live.remove("binaryData");
+    if live.kind() == "Secret" {
+        live.remove("data");
+        live.remove("metadata.annotations");
     }
     live
 }

@@ -71,10 +71,6 @@ impl Target {
     }
 
     pub(super) fn namespace(&self) -> Option<&str> {
-        if self.resource.namespaced {
-            self.key.namespace.as_deref()
-        } else {
-            None
-        }
+        self.resource.scoped(self.key.namespace.as_deref())
     }
 }

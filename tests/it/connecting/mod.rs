@@ -1,5 +1,9 @@
 //! Connecting as kubectl does, and saying what is wrong when it cannot.
 
+mod findings;
+mod flags;
+mod kubeconfigs;
+
 use std::io::Read;
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
@@ -126,4 +130,18 @@ fn the_kubeconfigs_proxy_is_used_despite_no_proxy_and_its_password_is_not_shown(
         .exits(4)
         .says("through the proxy")
         .never_says("pw-4711");
+}
+
+/// A token of the namespace's default ServiceAccount, which may read the namespace's ServiceAccounts.
+fn reader_token(ns: &Namespace<'_>) -> String {
+    ns.wait_for("ServiceAccount", "default", |_| true);
+    let rule = json!({"apiGroups": [""], "resources": ["serviceaccounts"], "verbs": ["get"]});
+    let account = format!("system:serviceaccount:{ns}:default");
+    shared().grant(&account, &ns.name, json!([rule]));
+    shared().token(&ns.name, "default").unwrap()
+}
+
+fn write_script(sh: &Shell, name: &str, body: &str) {
+    let file = sh.write(name, format!("#!/bin/sh\n{body}\n"));
+    std::fs::set_permissions(file, std::fs::Permissions::from_mode(0o755)).unwrap();
 }

@@ -1,17 +1,22 @@
 //! What every command is given: the global flags, the clock, the reporter, and the way to a cluster.
 
-use std::io::IsTerminal;
+mod connection;
+
+use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use tempfile::NamedTempFile;
+
 use crate::cluster::{Cluster, Endpoint, Kubeconfigs};
 use crate::deadline::{Deadline, Interrupt};
 use crate::event::Events;
-use crate::failure::Result;
+use crate::failure::{Exit, Failure, Result};
 use crate::report::{Prompt, Reporter};
-use crate::text;
+use crate::{redact, text};
+use connection::Connection;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -31,7 +36,7 @@ pub(crate) struct Globals {
     #[arg(long, global = true, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
     /// The kubeconfig context [default: the current one]
-    #[arg(long, global = true, value_name = "NAME")]
+    #[arg(long, global = true, alias = "kube-context", value_name = "NAME")]
     pub context: Option<String>,
     /// The namespace [default: the context's]
     #[arg(short, long, global = true, value_name = "NAME", value_parser = dns_label)]
@@ -47,7 +52,7 @@ pub(crate) struct Globals {
     pub output: Option<Format>,
     /// Show what would be done, and write nothing
     #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "true", default_value_t = false,
-        action = clap::ArgAction::Set, value_name = "BOOL", hide_default_value = true, hide_possible_values = true)]
+        action = clap::ArgAction::Set, value_parser = dry_run, value_name = "BOOL", hide_default_value = true, hide_possible_values = true)]
     pub dry_run: bool,
     /// On failure, write a support bundle to this file
     #[arg(long, global = true, value_name = "FILE")]
@@ -62,6 +67,17 @@ pub(crate) struct Globals {
         hide_default_value = true
     )]
     pub verbosity: u8,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+/// kubectl's words too. A dry run always asks the server, since the plan depends on what is there.
+fn dry_run(word: &str) -> Result<bool, String> {
+    match word {
+        "true" | "server" | "client" => Ok(true),
+        "false" | "none" => Ok(false),
+        _ => Err("use true, false, server, client or none".into()),
+    }
 }
 
 pub(crate) fn dns_label(name: &str) -> Result<String, String> {
@@ -92,6 +108,10 @@ pub(crate) struct Session {
     pub interrupt: Interrupt,
     /// The cluster of the kubeconfig context, once it has been reached.
     pub connected: OnceLock<Cluster>,
+    /// Read once, as one may be a pipe.
+    kubeconfigs: OnceLock<Result<Kubeconfigs>>,
+    /// Removed when the run ends.
+    helm_kubeconfig: tokio::sync::OnceCell<NamedTempFile>,
     began: Deadline,
     /// Time at a prompt does not count towards the deadline.
     prompted_millis: AtomicU64,
@@ -107,6 +127,8 @@ impl Session {
             reporter,
             interrupt,
             connected: OnceLock::new(),
+            kubeconfigs: OnceLock::new(),
+            helm_kubeconfig: tokio::sync::OnceCell::new(),
             began,
             prompted_millis: AtomicU64::new(0),
         }
@@ -134,45 +156,69 @@ impl Session {
         deadline
     }
 
+    /// The kubeconfig files, with this run's connection flags.
     pub fn kubeconfigs(&self) -> Result<Kubeconfigs> {
-        Kubeconfigs::load(self.globals.kubeconfig.as_deref())
+        let globals = &self.globals;
+        let loaded = self.kubeconfigs.get_or_init(|| {
+            let overrides = globals.connection.overrides(globals.context.as_deref());
+            redact::remember(overrides.token.as_deref().unwrap_or_default());
+            let files = Kubeconfigs::load(globals.kubeconfig.as_deref())?;
+            Ok(files.with_overrides(overrides))
+        });
+        loaded.clone()
     }
 
     pub async fn connect(&self) -> Result<Cluster> {
-        let cluster = self
-            .connect_to(
-                self.kubeconfigs()?
-                    .endpoint(self.globals.context.as_deref())?,
-            )
-            .await?;
+        let context = self.globals.context.as_deref();
+        let endpoint = self.kubeconfigs()?.endpoint(context)?;
+        let cluster = self.connect_to(endpoint).await?;
         self.connected.get_or_init(|| cluster.clone());
         Ok(cluster)
+    }
+
+    /// The flags that give `helm` the same cluster and login. A secret goes in a private file, never in a flag.
+    pub async fn helm_connection(&self, cluster: &Cluster) -> Result<Vec<String>> {
+        let endpoint = cluster.endpoint();
+        if !endpoint.is_as_in_files() {
+            let file = self
+                .helm_kubeconfig
+                .get_or_try_init(|| write_kubeconfig(endpoint));
+            return Ok(vec![
+                format!("--kubeconfig={}", file.await?.path().display()),
+                format!("--kube-context={}", endpoint.context),
+            ]);
+        }
+
+        let mut flags = Vec::new();
+        if let Some(file) = &self.globals.kubeconfig {
+            flags.push(format!("--kubeconfig={}", file.display()));
+        }
+        if let Some(context) = &self.globals.context {
+            flags.push(format!("--kube-context={context}"));
+        }
+        Ok(flags)
     }
 
     pub async fn connect_to(&self, endpoint: Endpoint) -> Result<Cluster> {
         Cluster::connect(endpoint, self.deadline(), self.events()).await
     }
 
-    /// The command to paste for the same cluster: the program, the words, and this run's `--kubeconfig` and `--context`.
+    /// The command to paste for the same cluster: the program, the words, and this run's connection flags.
     pub fn command(&self, words: &[&str]) -> String {
-        let kubeconfig = self
-            .globals
-            .kubeconfig
-            .as_ref()
-            .map(|file| file.to_string_lossy());
-        let flags = [
-            ("--kubeconfig", kubeconfig.as_deref()),
-            ("--context", self.globals.context.as_deref()),
-        ];
-        let flags = flags
-            .into_iter()
-            .filter_map(|(flag, value)| Some([flag, value?]))
-            .flatten();
-        format!(
-            "{} {}",
-            self.program,
-            text::shell_words(words.iter().copied().chain(flags))
-        )
+        let mut flags = Vec::new();
+        if let Some(file) = &self.globals.kubeconfig {
+            flags.extend(["--kubeconfig".to_owned(), file.display().to_string()]);
+        }
+        if let Some(context) = &self.globals.context {
+            flags.extend(["--context".to_owned(), context.clone()]);
+        }
+        flags.extend(self.globals.connection.words());
+
+        let words = words
+            .iter()
+            .copied()
+            .chain(flags.iter().map(String::as_str));
+        format!("{} {}", self.program, text::shell_words(words))
     }
 
     pub fn can_prompt(&self) -> bool {
@@ -198,4 +244,20 @@ impl Session {
             .fetch_add(began.elapsed().as_millis() as u64, Ordering::Relaxed);
         answer
     }
+}
+
+/// The file is readable only by its owner.
+async fn write_kubeconfig(endpoint: &Endpoint) -> Result<NamedTempFile> {
+    let config = endpoint.to_kubeconfig().await?.to_string();
+    let written = NamedTempFile::new().and_then(|mut file| {
+        file.write_all(config.as_bytes())?;
+        Ok(file)
+    });
+    written.map_err(|error| {
+        Failure::new(
+            Exit::Failed,
+            format!("Cannot write a kubeconfig for helm: {error}."),
+        )
+        .fix("Set TMPDIR to a folder that you may write to.")
+    })
 }

@@ -36,32 +36,38 @@ pub(super) fn from_environment(server: &Uri) -> Option<String> {
 
 fn is_exempt(host: &str, port: u16, no_proxy: &str) -> bool {
     let host = host.trim_matches(['[', ']']).to_lowercase();
+    if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback()) {
+        return true;
+    }
+    no_proxy
+        .to_lowercase()
+        .split(',')
+        .any(|entry| covers(entry.trim(), &host, port))
+}
+
+/// An entry is `*`, a network, or an address or domain with an optional port.
+fn covers(entry: &str, host: &str, port: u16) -> bool {
+    if entry == "*" {
+        return true;
+    }
     let address = host.parse::<IpAddr>().ok();
-    let covers = |entry: &str| {
-        if let Ok(network) = entry.parse::<IpNet>() {
-            return address.is_some_and(|address| network.contains(&address));
-        }
-        let with_port = entry
-            .rsplit_once(':')
-            .filter(|_| entry.parse::<IpAddr>().is_err());
-        let (name, wanted_port) =
-            with_port.map_or((entry, None), |(name, port)| (name, Some(port)));
-        let name = name.trim_matches(['[', ']']);
-        let name = name.strip_prefix('*').unwrap_or(name);
-        let matches = match name.parse::<IpAddr>() {
-            Ok(listed) => address == Some(listed),
-            Err(_) if name.starts_with('.') => host.ends_with(name),
-            Err(_) => !name.is_empty() && (host == name || host.ends_with(&format!(".{name}"))),
-        };
-        entry == "*" || (matches && wanted_port.is_none_or(|wanted| wanted == port.to_string()))
+    if let Ok(network) = entry.parse::<IpNet>() {
+        return address.is_some_and(|address| network.contains(&address));
+    }
+
+    let name = match entry.rsplit_once(':') {
+        Some(_) if entry.parse::<IpAddr>().is_ok() => entry,
+        Some((name, wanted)) if wanted == port.to_string() => name,
+        Some(_) => return false,
+        None => entry,
     };
-    host == "localhost"
-        || address.is_some_and(|address| address.is_loopback())
-        || no_proxy
-            .to_lowercase()
-            .split(',')
-            .map(str::trim)
-            .any(covers)
+    let name = name.trim_matches(['[', ']']);
+    let name = name.strip_prefix('*').unwrap_or(name);
+    match name.parse::<IpAddr>() {
+        Ok(listed) => address == Some(listed),
+        Err(_) if name.starts_with('.') => host.ends_with(name),
+        Err(_) => !name.is_empty() && (host == name || host.ends_with(&format!(".{name}"))),
+    }
 }
 
 #[cfg(test)]
