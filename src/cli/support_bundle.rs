@@ -1,5 +1,7 @@
+//! `hubwright support-bundle`, and the `--support-bundle` flag of every command.
+
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::Session;
@@ -32,109 +34,117 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
-    let stamped = || {
-        format!(
-            "hubwright-support-{}.tar.gz",
-            jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S")
-        )
-        .into()
+    let file = args.file.or(session.globals.support_bundle.clone());
+    let file = file.unwrap_or_else(default_file);
+    let (mut archive, verb) = if session.globals.dry_run {
+        (Archive::dry_run(&file)?, "Would write")
+    } else {
+        (Archive::create(&file)?, "Wrote")
     };
-    let file: PathBuf = args
-        .file
-        .or(session.globals.support_bundle.clone())
-        .unwrap_or_else(stamped);
-    let mut archive = Archive::create(&file, session.globals.dry_run)?;
+
     let cluster = session.connect().await?;
     let namespace = place_to_look(&cluster, session, args.all_namespaces).await?;
-    let (findings, verdict) = match diagnose::survey(&cluster, namespace).await {
+    let (findings, page) = match diagnose::survey(&cluster, namespace).await {
         Ok(survey) if survey.findings.is_empty() => {
             (Vec::new(), "Nothing was found to be wrong.".to_owned())
         }
-        Ok(survey) => (survey.findings, String::new()),
+        Ok(survey) => {
+            let page = report::describe(&survey.findings);
+            (survey.findings, page)
+        }
         Err(error) => (Vec::new(), format!("No diagnosis could be made: {error}")),
     };
+
     let namespaces = namespace.map(|namespace| {
         support::namespaces_in(&findings)
             .chain([namespace.to_owned()])
             .collect()
     });
-    let page = format!("{}{verdict}", report::describe(&findings));
     let gaps = support::collect(&mut archive, Some(&cluster), namespaces, &page, &findings).await?;
     if cluster.deadline().is_interrupted() {
         return Err(Failure::new(Exit::Interrupted, ""));
     }
-    let files = text::count(archive.finish()?, "file");
-    let verb = if session.globals.dry_run {
-        "Would write"
-    } else {
-        "Wrote"
-    };
-    let gaps = if gaps == 0 {
-        String::new()
-    } else {
-        format!(
-            " {} could not be read: see not-collected.txt.",
-            text::count(gaps, "item")
-        )
-    };
-    let words = format!(
-        "{verb} {}: {}, {files}.{gaps}\nSecrets are removed where they can be recognised. Look it over before you share it.",
-        file.display(),
-        text::count(findings.len(), "finding")
+
+    let contents = describe_contents(findings.len(), archive.finish()?, gaps);
+    let words = format!("{verb} {}: {contents}", file.display());
+    let mut output = Output::text(words).with("file", file.to_string_lossy());
+    output.findings = findings;
+    Ok(output)
+}
+
+fn default_file() -> PathBuf {
+    let now = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
+    format!("hubwright-support-{now}.tar.gz").into()
+}
+
+fn describe_contents(findings: usize, files: usize, gaps: usize) -> String {
+    let mut words = format!(
+        "{}, {}.",
+        text::count(findings, "finding"),
+        text::count(files, "file")
     );
-    Ok(Output {
-        findings,
-        ..Output::text(words).with("file", file.to_string_lossy())
-    })
+    if gaps > 0 {
+        let gaps = text::count(gaps, "item");
+        words = format!("{words} {gaps} could not be read: see not-collected.txt.");
+    }
+    words + "\nSecrets are removed where they can be recognised. Look it over before you share it."
 }
 
 /// Honours `--support-bundle`. Whatever goes wrong here, the failure itself is still reported.
 pub(super) async fn after(result: &Result<Output>, session: &Session) {
-    let (exit, findings, message): (_, &[Finding], _) = match result {
+    let Some(file) = &session.globals.support_bundle else {
+        return;
+    };
+    let (exit, findings, message) = match result {
         Ok(output) => (output.exit, &output.findings, ""),
         Err(failure) => (failure.exit, &failure.findings, failure.message.as_str()),
     };
-    let is_wanted = matches!(
+    let has_failed = matches!(
         exit,
         Exit::Failed | Exit::Refused | Exit::Unreachable | Exit::Deadline
-    ) && !session.globals.dry_run;
-    let Some(file) = session
-        .globals
-        .support_bundle
-        .as_ref()
-        .filter(|_| is_wanted)
-    else {
+    );
+    if !has_failed || session.globals.dry_run {
         return;
+    }
+
+    let outcome = match write_after_failure(file, findings, message, session).await {
+        Ok(()) => format!("Wrote the support bundle {}.", file.display()),
+        Err(error) => format!("! No support bundle was written: {error:#}"),
     };
+    session.reporter.say(&outcome);
+}
+
+async fn write_after_failure(
+    file: &Path,
+    findings: &[Finding],
+    message: &str,
+    session: &Session,
+) -> anyhow::Result<()> {
     let cluster = session
         .connected
         .get()
-        .filter(|cluster| cluster.outage().is_none());
-    let cluster = cluster
+        .filter(|cluster| cluster.outage().is_none())
         .map(|cluster| cluster.until(Deadline::after(TIME_AFTER_FAILURE, &session.interrupt)));
+
     let mut namespaces: BTreeSet<String> = support::namespaces_in(findings)
         .chain(session.reporter.namespaces())
+        .chain(session.globals.namespace.clone())
         .collect();
-    let own = cluster
-        .as_ref()
-        .map(|cluster| cluster.endpoint().namespace.clone())
-        .filter(|_| namespaces.is_empty());
-    namespaces.extend(session.globals.namespace.clone().or(own));
+    if namespaces.is_empty()
+        && let Some(cluster) = &cluster
+    {
+        namespaces.insert(cluster.endpoint().namespace.clone());
+    }
+
     let page = format!("{}\n\n{message}", report::describe(findings));
-    let written = async {
-        let mut archive = Archive::create(file, false)?;
-        support::collect(
-            &mut archive,
-            cluster.as_ref(),
-            Some(namespaces),
-            page.trim(),
-            findings,
-        )
-        .await?;
-        archive.finish()
-    };
-    session.reporter.say(&match written.await {
-        Ok(_) => format!("Wrote the support bundle {}.", file.display()),
-        Err(error) => format!("! No support bundle was written: {error:#}"),
-    });
+    let mut archive = Archive::create(file)?;
+    support::collect(
+        &mut archive,
+        cluster.as_ref(),
+        Some(namespaces),
+        page.trim(),
+        findings,
+    )
+    .await?;
+    archive.finish().map(drop)
 }
