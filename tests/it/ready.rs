@@ -217,12 +217,12 @@ fn waiting_for_secrets_never_reads_their_neighbours() {
     let requests = proxy.requests().split_off(before);
     let lists: Vec<_> = requests
         .iter()
-        .filter(|it| it.path.contains("/secrets?"))
+        .filter(|it| it.path.ends_with("/secrets"))
         .collect();
     assert!(!lists.is_empty());
     assert!(
         lists
             .iter()
-            .all(|it| it.path.contains("metadata.name%3Ds1"))
+            .all(|it| it.query.contains("metadata.name%3Ds1"))
     );
 }
