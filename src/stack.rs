@@ -23,6 +23,7 @@ impl fmt::Display for InstallId {
     }
 }
 
+/// One install's objects, in components, and all that is recorded with them.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Stack {
     pub id: InstallId,
@@ -42,6 +43,19 @@ pub(crate) struct Stack {
     pub findings: Vec<Finding>,
     pub notes: Option<String>,
     pub reading: Reading,
+    /// Set if the source is a Helm chart.
+    pub chart: Option<ChartInfo>,
+}
+
+/// Which chart a stack was rendered from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(crate) struct ChartInfo {
+    pub name: String,
+    pub version: String,
+    pub app_version: Option<String>,
+    /// Its address, without credentials. A chart from a path or a plain download has none.
+    pub repository: Option<String>,
 }
 
 /// Where a stack was read from. It is recorded, so that the next run can tell a removal from an accident.
@@ -133,6 +147,7 @@ impl Stack {
     }
 }
 
+/// Objects that are applied and waited for together.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Component {
     pub name: String,

@@ -1,3 +1,5 @@
+//! `catalog`: the bundles that install by name.
+
 use super::Session;
 use crate::failure::Result;
 use crate::render::catalog::{self, Entry};
@@ -87,20 +89,22 @@ fn describe(entry: &Entry, session: &Session) -> String {
             .map(|(label, fact)| format!("{label:<12}{fact}\n")),
     );
     if !entry.values.is_empty() {
-        let rows = entry.values.iter().map(|(name, value)| {
-            let default = match value.default.as_ref().map(ToString::to_string) {
-                Some(default) if default.contains("{{") => "(from the cluster)".into(),
-                default => default.unwrap_or_else(|| "(required)".into()),
-            };
-            vec![name.clone(), default, value.description.clone()]
-        });
-        text = format!(
-            "{text}\n{}\n",
-            table(&["VALUE", "DEFAULT", "MEANING"], rows).trim_end()
-        );
+        text = format!("{text}\n{}\n", values_table(entry).trim_end());
     }
     format!(
         "{text}\nTo install it:\n  {}",
         session.command(&["install", name])
     )
+}
+
+fn values_table(entry: &Entry) -> String {
+    let rows = entry.values.iter().map(|(name, value)| {
+        let default = match value.default.as_ref().map(ToString::to_string) {
+            Some(default) if default.contains("{{") => "(from the cluster)".into(),
+            Some(default) => default,
+            None => "(required)".into(),
+        };
+        vec![name.clone(), default, value.description.clone()]
+    });
+    table(&["VALUE", "DEFAULT", "MEANING"], rows)
 }

@@ -1,7 +1,9 @@
+//! `images`: what a source pulls.
+
 use serde_json::json;
 
 use super::Session;
-use super::source::{SourceArgs, connect_if};
+use super::source::{self, SourceArgs};
 use crate::failure::Result;
 use crate::render::Purpose;
 use crate::report::Output;
@@ -23,12 +25,16 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
-    let cluster = connect_if(args.online, session).await?;
-    let images = args
-        .source
-        .load_for(Purpose::ListImages, None, session, cluster.as_ref())
+    let cluster = if args.online {
+        Some(session.connect().await?)
+    } else {
+        None
+    };
+    let request = args.source.request(Purpose::ListImages, session);
+    let images = source::load(&request, session, cluster.as_ref())
         .await?
         .images;
+
     let any_moved = images.iter().any(|(image, target)| image != target);
     let lines = images.iter().map(|(image, target)| {
         if any_moved {

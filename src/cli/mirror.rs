@@ -1,8 +1,10 @@
+//! `mirror`: a folder of all that sources download.
+
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::Session;
-use super::source::SourceArgs;
+use super::source::{self, SourceArgs};
 use crate::failure::{Failure, Result};
 use crate::render::Purpose;
 use crate::report::Output;
@@ -23,40 +25,31 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
-    let save_to = Some(args.to.clone()).filter(|_| !session.globals.dry_run);
+    let mut request = args.source.request(Purpose::Mirror, session);
+    if !session.globals.dry_run {
+        request.downloads.save_to = Some(args.to.clone());
+    }
+
     let mut files = BTreeSet::new();
-    for source in args.source.one_by_one() {
-        for url in source
-            .load_for(Purpose::Mirror, save_to.clone(), session, None)
-            .await?
-            .downloaded
-        {
-            files.insert(url);
-        }
+    for word in std::mem::take(&mut request.sources) {
+        request.sources = vec![word];
+        files.extend(source::load(&request, session, None).await?.downloaded);
     }
     if files.is_empty() {
         return Err(Failure::bad_input(
             "These sources download nothing, so there is nothing to mirror.",
         ));
     }
-    let (folder, count) = (
-        text::shell(&args.to.to_string_lossy()),
-        text::count(files.len(), "file"),
-    );
-    let closing = match save_to {
-        Some(_) => {
-            format!(
-                "Saved {count}. Install with --source-mirror {folder}, or serve the folder and give its URL."
-            )
-        }
-        None => format!("Would save {count} in {folder}."),
+
+    let folder = text::shell(&args.to.to_string_lossy());
+    let count = text::count(files.len(), "file");
+    let closing = if session.globals.dry_run {
+        format!("Would save {count} in {folder}.")
+    } else {
+        format!(
+            "Saved {count}. Install with --source-mirror {folder}, or serve the folder and give its URL."
+        )
     };
-    Ok(Output::text(
-        files
-            .iter()
-            .map(|url| format!("{url}\n"))
-            .chain([closing])
-            .collect::<String>(),
-    )
-    .with("downloads", files))
+    let listed: String = files.iter().map(|url| format!("{url}\n")).collect();
+    Ok(Output::text(listed + &closing).with("downloads", files))
 }

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::source::{SourceArgs, connect_if};
+use super::source::{self, SourceArgs};
 use super::{Format, Session};
 use crate::cluster::Resource;
 use crate::failure::Result;
@@ -37,11 +37,13 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
-    let cluster = connect_if(args.online, session).await?;
-    let loaded = args
-        .source
-        .load_for(Purpose::Install, None, session, cluster.as_ref())
-        .await?;
+    let cluster = if args.online {
+        Some(session.connect().await?)
+    } else {
+        None
+    };
+    let request = args.source.request(Purpose::Install, session);
+    let loaded = source::load(&request, session, cluster.as_ref()).await?;
     let stack = &loaded.stack;
     for finding in stack
         .with_used()

@@ -16,11 +16,18 @@ const MAX_VALUES: usize = 2_000_000;
 const MAX_ALIAS_BYTES: usize = 16 << 20;
 const MAX_DUPLICATES: usize = 50;
 
+/// Whether a scalar may stand for something other than text.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Typing {
+    Unquoted,
+    Text,
+}
+
 /// How to read the output of a template.
 #[derive(Clone, Copy)]
 pub(crate) struct Rendered<'a> {
-    /// Replaces a scalar's text, told whether it is unquoted. Values come in this way, after parsing.
-    pub fill: &'a dyn Fn(&str, bool) -> Option<Value>,
+    /// Replaces a scalar's text. Values come in this way, after parsing.
+    pub fill: &'a dyn Fn(&str, Typing) -> Option<Value>,
     /// For each line of the output, its line in the template.
     pub source_lines: &'a [usize],
 }
@@ -72,16 +79,15 @@ impl<'a> Documents<'a> {
     ) -> Self {
         let options = serde_saphyr::granit_parser::options! { emit_comments: false };
         let parser = Parser::new_from_str_with_options(text, options);
-        let (anchors, table, duplicates) = Default::default();
         Self {
             parser,
             rendered,
             spent,
             lines_before,
             line: lines_before,
-            anchors,
-            table,
-            duplicates,
+            anchors: HashMap::new(),
+            table: LineTable::default(),
+            duplicates: Vec::new(),
         }
     }
 
@@ -94,10 +100,8 @@ impl<'a> Documents<'a> {
                     self.table.add(PathHash::default(), self.line);
                     let value = self.node(event, PathHash::default(), 0)?;
                     self.anchors.clear();
-                    let (table, duplicates) = (
-                        std::mem::take(&mut self.table),
-                        std::mem::take(&mut self.duplicates),
-                    );
+                    let table = std::mem::take(&mut self.table);
+                    let duplicates = std::mem::take(&mut self.duplicates);
                     if !value.is_null() {
                         return Ok(Some(Document {
                             value,
@@ -133,12 +137,13 @@ impl<'a> Documents<'a> {
 
     fn move_to(&mut self, line: usize) {
         let line = self.lines_before + line;
-        let in_template = |Rendered { source_lines, .. }| {
-            source_lines
-                .get(line.saturating_sub(1))
-                .or(source_lines.last())
-        };
-        self.line = self.rendered.and_then(in_template).copied().unwrap_or(line);
+        let in_template = self
+            .rendered
+            .map_or(&[][..], |rendered| rendered.source_lines);
+        let in_template = in_template
+            .get(line.saturating_sub(1))
+            .or(in_template.last());
+        self.line = in_template.copied().unwrap_or(line);
     }
 
     /// The next event inside a map or list, or `None` at its end.
@@ -176,7 +181,7 @@ impl<'a> Documents<'a> {
         Ok(())
     }
 
-    fn spend_copy(&mut self, (bytes, height): (usize, usize), depth: usize) -> Result<(), Problem> {
+    fn spend_copy(&mut self, Size { bytes, height }: Size, depth: usize) -> Result<(), Problem> {
         self.spent.alias_bytes = self.spent.alias_bytes.saturating_add(bytes);
         if self.spent.alias_bytes > MAX_ALIAS_BYTES {
             return Err(self.limit(format!(
@@ -207,7 +212,7 @@ impl<'a> Documents<'a> {
             Event::SequenceStart { anchor_id, .. } => (self.list(path, depth)?, anchor_id),
             Event::MappingStart { anchor_id, .. } => (self.map(path, depth)?, anchor_id),
             Event::Alias { anchor_id, .. } => {
-                let size = self.anchors.get(&anchor_id).map(size);
+                let size = self.anchors.get(&anchor_id).map(Size::of);
                 self.spend_copy(
                     size.ok_or_else(|| self.syntax("an alias refers to the value that holds it"))?,
                     depth,
@@ -217,7 +222,7 @@ impl<'a> Documents<'a> {
             _ => return Err(self.syntax("not valid YAML: a value is missing")),
         };
         if anchor != 0 {
-            self.spend_copy(size(&value), depth)?;
+            self.spend_copy(Size::of(&value), depth)?;
             self.anchors.insert(anchor, value.clone());
         }
         Ok(value)
@@ -229,26 +234,26 @@ impl<'a> Documents<'a> {
         style: ScalarStyle,
         tag: Option<&Tag>,
     ) -> Result<Value, Problem> {
-        let core_tag = |names: &[&str]| {
-            let name = tag.and_then(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:"));
-            name.is_some_and(|name| names.contains(&&*name))
+        let core_tag = tag.and_then(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:"));
+        let typing = match core_tag.as_deref() {
+            Some("int" | "float" | "bool" | "null") => Typing::Unquoted,
+            None if tag.is_none() && matches!(style, ScalarStyle::Plain { .. }) => Typing::Unquoted,
+            _ => Typing::Text,
         };
-        let typed = (tag.is_none() && matches!(style, ScalarStyle::Plain { .. }))
-            || core_tag(&["int", "float", "bool", "null"]);
+
         if let Some(filled) = self
             .rendered
-            .and_then(|rendered| (rendered.fill)(&text, typed))
+            .and_then(|rendered| (rendered.fill)(&text, typing))
         {
             Ok(filled)
-        } else if typed {
+        } else if typing == Typing::Unquoted {
             scalar::resolve(&text)
                 .ok_or_else(|| self.syntax("Kubernetes has no infinity or not-a-number; quote it"))
-        } else if core_tag(&["binary"]) {
-            let bytes = BASE64_STANDARD.decode(text.split_whitespace().collect::<String>());
-            Ok(String::from_utf8_lossy(
-                &bytes.map_err(|_| self.syntax("a !!binary value is not base64"))?,
-            )
-            .into())
+        } else if core_tag.as_deref() == Some("binary") {
+            let bytes = BASE64_STANDARD
+                .decode(text.split_whitespace().collect::<String>())
+                .map_err(|_| self.syntax("a !!binary value is not base64"))?;
+            Ok(String::from_utf8_lossy(&bytes).into())
         } else {
             Ok(text.as_ref().into())
         }
@@ -272,21 +277,13 @@ impl<'a> Documents<'a> {
         while let Some(event) = self.member()? {
             let line = self.line;
             let merges = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
-            let key = match self.node(event, path.key("?"), depth + 1)? {
-                Value::String(key) => key,
-                key @ (Value::Bool(_) | Value::Number(_)) => key.to_string(),
-                _ => {
-                    return Err(Problem {
-                        line,
-                        ..self.syntax("a key must be a word or a number")
-                    });
-                }
-            };
+            let key = self.key(event, path, depth)?;
             let path = path.key(&key);
             let event = self
                 .member()?
                 .ok_or_else(|| self.syntax("not valid YAML: a value is missing"))?;
             let value = self.node(event, path, depth + 1)?;
+
             if merges {
                 // kubectl lets a merge replace the keys written above it, which the YAML specification does not.
                 for (key, value) in self.merged_entries(value)? {
@@ -295,18 +292,16 @@ impl<'a> Documents<'a> {
                 }
                 continue;
             }
+
             let overrides_merge = !merged.is_empty() && merged.remove(&key);
-            if let Some(earlier) = map
-                .get(&key)
-                .filter(|_| !overrides_merge && self.duplicates.len() < MAX_DUPLICATES)
+            if !overrides_merge
+                && self.duplicates.len() < MAX_DUPLICATES
+                && let Some(earlier) = map.get(&key)
             {
-                let first_line = written
-                    .iter()
-                    .find(|(known, _)| *known == path)
-                    .map_or(line, |(_, line)| *line);
+                let first = written.iter().find(|(known, _)| *known == path);
                 self.duplicates.push(Duplicate {
                     key: key.clone(),
-                    first_line,
+                    first_line: first.map_or(line, |(_, line)| *line),
                     line,
                     differs: *earlier != value,
                 });
@@ -314,10 +309,23 @@ impl<'a> Documents<'a> {
             written.push((path, line));
             map.insert(key, value);
         }
-        written
-            .into_iter()
-            .for_each(|(path, line)| self.table.add(path, line));
+
+        for (path, line) in written {
+            self.table.add(path, line);
+        }
         Ok(map.into())
+    }
+
+    fn key(&mut self, event: Event<'a>, map: PathHash, depth: usize) -> Result<String, Problem> {
+        let line = self.line;
+        match self.node(event, map.key("?"), depth + 1)? {
+            Value::String(key) => Ok(key),
+            key @ (Value::Bool(_) | Value::Number(_)) => Ok(key.to_string()),
+            _ => Err(Problem {
+                line,
+                ..self.syntax("a key must be a word or a number")
+            }),
+        }
     }
 
     /// In the order to insert them: of several maps, the first wins.
@@ -338,18 +346,40 @@ impl<'a> Documents<'a> {
     }
 }
 
-/// Roughly the bytes that a copy takes, and how many levels it has below the first.
-fn size(value: &Value) -> (usize, usize) {
-    let add = |(bytes, height): (usize, usize), (more, below): (usize, usize)| {
-        (bytes + more, height.max(below + 1))
-    };
-    match value {
-        Value::String(text) => (64 + text.len(), 0),
-        Value::Array(items) => items.iter().map(size).fold((64, 0), add),
-        Value::Object(map) => map
-            .values()
-            .map(size)
-            .fold((64 + map.keys().map(String::len).sum::<usize>(), 0), add),
-        _ => (64, 0),
+/// What a copy of a value costs.
+#[derive(Clone, Copy)]
+struct Size {
+    /// Roughly.
+    bytes: usize,
+    /// How many levels it has below the first.
+    height: usize,
+}
+
+impl Size {
+    fn of(value: &Value) -> Self {
+        match value {
+            Value::String(text) => Self::flat(text.len()),
+            Value::Array(items) => items.iter().fold(Self::flat(0), Self::holding),
+            Value::Object(map) => {
+                let keys = Self::flat(map.keys().map(String::len).sum());
+                map.values().fold(keys, Self::holding)
+            }
+            _ => Self::flat(0),
+        }
+    }
+
+    fn flat(text_bytes: usize) -> Self {
+        Self {
+            bytes: 64 + text_bytes,
+            height: 0,
+        }
+    }
+
+    fn holding(self, item: &Value) -> Self {
+        let item = Self::of(item);
+        Self {
+            bytes: self.bytes + item.bytes,
+            height: self.height.max(item.height + 1),
+        }
     }
 }

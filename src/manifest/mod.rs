@@ -5,16 +5,21 @@ mod encoding;
 mod hint;
 mod lines;
 mod object;
+mod objects;
+mod outline;
 mod read;
 mod scalar;
+mod stream;
 #[cfg(test)]
 mod tests;
 mod write;
 
-pub(crate) use document::Rendered;
+pub(crate) use document::{Rendered, Typing};
 pub(crate) use encoding::decode;
 pub(crate) use object::Object;
-pub(crate) use read::{FileRead, MAX_BYTES, Reader, parse, parse_values, too_large};
+pub(crate) use outline::{Outline, Unquoted};
+pub(crate) use read::{FileRead, MAX_BYTES, Reader, parse, too_large};
+pub(crate) use stream::{parse_rendered_values, parse_values};
 pub(crate) use write::{to_yaml, to_yaml_documents};
 
 // They live below `finding`, which this module imports, but whoever handles objects finds them here.

@@ -1,16 +1,15 @@
-//! What loading needs from outside. The defaults describe a machine with no cluster and no terminal.
+//! What rendering needs from outside. The defaults describe a machine with no cluster and no terminal.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{LocalBoxFuture, ok};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Unless;
-use crate::deadline::Deadline;
-use crate::event::Events;
+use crate::cluster::Cluster;
 use crate::failure::Result;
+use crate::source::RunContext;
 
 /// What an earlier run left on record.
 #[derive(Clone, Default)]
@@ -20,6 +19,8 @@ pub(crate) struct Recorded {
     /// Those that have objects on record.
     pub components: BTreeSet<String>,
     pub ever_succeeded: bool,
+    /// The number of the last revision, or 0. A chart sees the next one as `.Release.Revision`.
+    pub revision: u64,
     pub source: String,
     /// Whether another bundle's `use` made it. Early records do not say.
     pub used: Option<bool>,
@@ -42,16 +43,39 @@ impl Fact {
         ("apis", Self::Apis),
     ];
 
+    /// Its value where there is no cluster.
     pub fn unknown(self) -> Value {
-        if matches!(self, Self::Apis) {
-            Value::Array(Vec::new())
-        } else {
-            "".into()
+        match self {
+            Self::Apis => Value::Array(Vec::new()),
+            _ => "".into(),
         }
     }
 }
 
-pub(crate) trait RenderEnv {
+/// What the cluster may have already. All that is given must hold.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Unless {
+    /// As `plural.group`.
+    pub api: Option<String>,
+    /// As `plural.group/name`, or `plural.group/namespace/name`.
+    pub exists: Option<String>,
+    pub network: bool,
+}
+
+/// A bundle's prompt.
+pub(crate) struct Question<'a> {
+    pub text: &'a str,
+    pub default: Option<&'a str>,
+    pub is_secret: bool,
+}
+
+/// The cluster and the terminal, as far as a source can ask about them.
+pub(crate) trait RenderEnv: RunContext {
+    fn cluster(&self) -> Option<Cluster> {
+        None
+    }
+
     fn default_namespace(&self) -> String {
         "default".into()
     }
@@ -73,33 +97,17 @@ pub(crate) trait RenderEnv {
         ok(false).boxed_local()
     }
 
-    /// The arguments that let `helm template` see the cluster.
-    fn helm_arguments(&self) -> LocalBoxFuture<'_, Result<Vec<String>>> {
-        ok(Vec::new()).boxed_local()
-    }
-
     /// `None` when there is nobody to ask.
-    fn ask(
-        &self,
-        _question: &str,
-        _default: Option<&str>,
-        _secret: bool,
-    ) -> Option<Result<String>> {
+    fn ask(&self, _question: &Question<'_>) -> Option<Result<String>> {
         None
     }
 
     /// Keeps this text out of every message from now on.
     fn conceal(&self, _secret: &str) {}
-
-    fn deadline(&self) -> Deadline {
-        Deadline::grace(Duration::from_secs(300))
-    }
-
-    fn events(&self) -> Events {
-        Events::new(|_| {})
-    }
 }
 
 pub(super) struct OfflineEnv;
+
+impl RunContext for OfflineEnv {}
 
 impl RenderEnv for OfflineEnv {}

@@ -2,157 +2,155 @@
 
 use std::collections::BTreeMap;
 
-use super::download::sha256;
+use super::helm::{self, Release};
 use crate::finding::Finding;
 use crate::manifest::{Json, Object};
+use crate::source::digest::sha256;
 use crate::stack::{Component, Hook};
 
-/// Hooks of one weight: first what only has to exist, then each Job or Pod by name.
+const EVENTS: &str = "helm.sh/hook";
+const WEIGHT: &str = "helm.sh/hook-weight";
+const DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
+
+/// Hooks that run together. They go by weight: first what only has to exist, then each Job or Pod by name.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Turn {
+struct Step {
     weight: i64,
-    runs: Option<String>,
+    job_or_pod: Option<String>,
     delete_on_success: bool,
     delete_on_failure: bool,
 }
 
-fn words<'a>(object: &'a Object, annotation: &str) -> Vec<&'a str> {
-    object
-        .value
-        .annotation(annotation)
-        .into_iter()
-        .flat_map(|list| list.split(','))
-        .map(str::trim)
-        .collect()
+impl Step {
+    fn of(hook: &Object) -> Self {
+        let weight = hook.value.annotation(WEIGHT).unwrap_or_default();
+        let runs = matches!(hook.value.kind(), "Job" | "Pod");
+        let policies = words(hook, DELETE_POLICY);
+        Self {
+            weight: weight.trim().parse().unwrap_or(0),
+            job_or_pod: runs.then(|| hook.value.name().to_owned()),
+            delete_on_success: policies.contains(&"hook-succeeded"),
+            delete_on_failure: policies.contains(&"hook-failed"),
+        }
+    }
 }
 
-/// Splits `release` so that each component needs the one before. Its other parts are named `NAME/...`.
+/// Splits `whole` so that each component needs the one before. Its other parts are named `NAME/...`.
 pub(super) fn split(
-    mut release: Component,
-    is_upgrade: bool,
+    mut whole: Component,
+    release: &Release<'_>,
     findings: &mut Vec<Finding>,
 ) -> Vec<Component> {
-    let (hooks, objects) = release
-        .objects
-        .into_iter()
-        .partition(|object| !words(object, "helm.sh/hook").is_empty());
-    release.objects = objects;
-    let hooks: Vec<Object> = hooks.into_iter().map(named).collect();
-    findings.extend(hooks.iter().filter_map(never_run));
-    let part = |name: &str, objects, hook| Component {
-        name: format!("{}/{name}", release.name),
-        namespace: release.namespace.clone(),
-        objects,
-        hook,
-        ..Component::default()
+    let hooks = whole.objects.extract_if(.., |object| is_hook(object));
+    let hooks: Vec<Object> = hooks.map(with_a_name).collect();
+    findings.extend(hooks.iter().filter_map(delete_hook_not_run));
+
+    let action = if release.is_upgrade {
+        "upgrade"
+    } else {
+        "install"
     };
-    let [before, after] = ["pre", "post"].map(|when| {
-        let phase = format!("{when}-{}", if is_upgrade { "upgrade" } else { "install" });
-        let turns = turns(&hooks, &phase);
-        let several = turns.len() > 1;
-        let steps = (1..).zip(turns).map(
-            |(
-                number,
-                (
-                    Turn {
-                        delete_on_success,
-                        delete_on_failure,
-                        ..
-                    },
-                    objects,
-                ),
-            )| {
-                let name = if several {
-                    format!("{phase}-{number}")
-                } else {
-                    phase.clone()
-                };
-                part(
-                    &name,
-                    objects,
-                    Some(Hook {
-                        delete_on_success,
-                        delete_on_failure,
-                    }),
-                )
-            },
-        );
-        steps.collect::<Vec<_>>()
-    });
+    let before = steps(&whole, &hooks, &format!("pre-{action}"));
+    let after = steps(&whole, &hooks, &format!("post-{action}"));
+
     let mut components = Vec::new();
     if !before.is_empty() {
         // Helm makes `crds/` before any hook.
-        let crds: Vec<_> = release
+        let crds = whole
             .objects
-            .extract_if(.., |object| {
-                object.origin.file.contains("/crds/") && object.key().is_crd()
-            })
-            .collect();
-        components.extend((!crds.is_empty()).then(|| part("crds", crds, None)));
+            .extract_if(.., |object| helm::is_in_crds_folder(object));
+        let crds: Vec<Object> = crds.collect();
+        if !crds.is_empty() {
+            components.push(part(&whole, "crds", crds));
+        }
     }
-    let mut needs = std::mem::take(&mut release.needs);
-    components.extend(before.into_iter().chain([release]).chain(after));
+
+    let mut needs = std::mem::take(&mut whole.needs);
+    components.extend(before.into_iter().chain([whole]).chain(after));
     for component in &mut components {
         component.needs = std::mem::replace(&mut needs, vec![component.name.clone()]);
     }
     components
 }
 
-fn turns(hooks: &[Object], phase: &str) -> BTreeMap<Turn, Vec<Object>> {
-    let mut turns: BTreeMap<Turn, Vec<Object>> = BTreeMap::new();
+/// Helm installs all of `crds/`, whatever its annotations.
+fn is_hook(object: &Object) -> bool {
+    object.value.annotation(EVENTS).is_some() && !helm::is_in_crds_folder(object)
+}
+
+fn words<'a>(object: &'a Object, annotation: &str) -> Vec<&'a str> {
+    let list = object.value.annotation(annotation).unwrap_or_default();
+    list.split(',').map(str::trim).collect()
+}
+
+fn part(whole: &Component, name: &str, objects: Vec<Object>) -> Component {
+    Component {
+        name: format!("{}/{name}", whole.name),
+        namespace: whole.namespace.clone(),
+        objects,
+        ..Component::default()
+    }
+}
+
+/// The hooks of one event, such as `pre-install`, in order.
+fn steps(whole: &Component, hooks: &[Object], event: &str) -> Vec<Component> {
+    let mut steps: BTreeMap<Step, Vec<Object>> = BTreeMap::new();
     for hook in hooks
         .iter()
-        .filter(|hook| words(hook, "helm.sh/hook").contains(&phase))
+        .filter(|hook| words(hook, EVENTS).contains(&event))
     {
-        let policies = words(hook, "helm.sh/hook-delete-policy");
-        let turn = Turn {
-            weight: hook
-                .value
-                .annotation("helm.sh/hook-weight")
-                .and_then(|weight| weight.trim().parse().ok())
-                .unwrap_or(0),
-            runs: matches!(hook.value.kind(), "Job" | "Pod").then(|| hook.value.name().to_owned()),
-            delete_on_success: policies.contains(&"hook-succeeded"),
-            delete_on_failure: policies.contains(&"hook-failed"),
-        };
-        turns.entry(turn).or_default().push(hook.clone());
+        steps.entry(Step::of(hook)).or_default().push(hook.clone());
     }
-    turns
+
+    let is_alone = steps.len() == 1;
+    let mut components = Vec::new();
+    for (number, (step, objects)) in (1..).zip(steps) {
+        let name = if is_alone {
+            event.to_owned()
+        } else {
+            format!("{event}-{number}")
+        };
+        let hook = Hook {
+            delete_on_success: step.delete_on_success,
+            delete_on_failure: step.delete_on_failure,
+        };
+        components.push(Component {
+            hook: Some(hook),
+            ..part(whole, &name, objects)
+        });
+    }
+    components
 }
 
 /// Server-side apply needs a name, and the next run must find the same one.
-fn named(mut hook: Object) -> Object {
+fn with_a_name(mut hook: Object) -> Object {
     if hook.value.name().is_empty() {
         let prefix = hook
             .value
             .remove("metadata.generateName")
             .unwrap_or_default();
-        let suffix: String = sha256(hook.origin.to_string().as_bytes())
-            .chars()
-            .take(5)
-            .collect();
+        let suffix = sha256(hook.origin.to_string().as_bytes());
         hook.value
-            .set("metadata.name", format!("{}{suffix}", prefix.text("")));
+            .set("metadata.name", format!("{}{suffix:.5}", prefix.text("")));
     }
     hook
 }
 
-fn never_run(hook: &Object) -> Option<Finding> {
-    let mut phases = words(hook, "helm.sh/hook");
-    phases.retain(|phase| {
-        !matches!(
-            *phase,
-            "pre-install" | "post-install" | "pre-upgrade" | "post-upgrade"
-        )
-    });
+/// Test and rollback hooks have no part in an install or an uninstall, so nothing is said of them.
+fn delete_hook_not_run(hook: &Object) -> Option<Finding> {
+    let mut events = words(hook, EVENTS);
+    events.retain(|event| matches!(*event, "pre-delete" | "post-delete"));
+    if events.is_empty() {
+        return None;
+    }
     let cause = format!(
         "{} is not run as a {} hook: only install and upgrade hooks are.",
         hook.key(),
-        phases.join(" or ")
+        events.join(" or ")
     );
-    (!phases.is_empty()).then(|| {
+    Some(
         Finding::note("hook-not-run", cause)
             .about(hook.key())
-            .at(hook.origin.clone())
-    })
+            .at(hook.origin.clone()),
+    )
 }

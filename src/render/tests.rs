@@ -1,10 +1,15 @@
 use std::collections::BTreeSet;
 
-use serde_json::json;
+use futures::FutureExt;
+use serde_json::{Value, json};
 
-use super::folder::{Files, Folder};
+use super::loader::{Call, Loader};
+use super::values::Grammar;
 use super::*;
+use crate::failure::Result;
 use crate::manifest::Json;
+use crate::source::{self, Files, Folder, RunContext};
+use crate::stack::Stack;
 
 const HEAD: &str = "apiVersion: hubwright/v1\nkind: Bundle\nname: demo\n";
 const MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\n";
@@ -20,23 +25,25 @@ fn render_on(
         .map(|(name, text)| (name.to_string(), text.as_bytes().to_vec().into()))
         .collect();
     files.insert(
-        spec::FILE.into(),
+        bundle::FILE.into(),
         format!("{HEAD}{bundle}").into_bytes().into(),
     );
-    let settings = settings
-        .iter()
-        .map(|setting| Setting::from_argument("--set", setting).unwrap())
-        .collect();
-    let call = Call {
-        name: None,
-        namespace: None,
-        settings,
-        user: None,
-    };
-    Loader::new(&Request::default(), host)
-        .bundle(Folder::in_memory("demo", files), call)
-        .now_or_never()
-        .unwrap()
+    let set = settings.iter().map(ToString::to_string).collect();
+    let given = ValueFlags {
+        set,
+        ..ValueFlags::default()
+    }
+    .settings(Grammar::OneKey)?;
+    let request = Request::default();
+    let mut loader = Loader::new(&request, host);
+    bundle::load(
+        &mut loader,
+        Folder::in_memory("demo", files),
+        &Call::default(),
+        given,
+    )
+    .now_or_never()
+    .unwrap()
 }
 
 fn render(bundle: &str, files: &[(&str, &str)], settings: &[&str]) -> Result<Stack> {
@@ -238,6 +245,8 @@ fn differing_duplicates_are_a_certain_finding() {
 /// A cluster that has everything, and one record.
 struct Equipped(Recorded);
 
+impl RunContext for Equipped {}
+
 impl RenderEnv for Equipped {
     fn records<'a>(
         &'a self,
@@ -274,58 +283,105 @@ fn unless_skips_without_downloading_but_never_our_own() {
 }
 
 #[test]
-fn images_have_one_place_each_in_another_registry() {
-    for (image, expected) in [
-        ("nginx:1", "m.io/x/docker.io/library/nginx:1"),
-        ("docker.io/nginx", "m.io/x/docker.io/library/nginx"),
-        (
-            "grafana/grafana@sha256:00",
-            "m.io/x/docker.io/grafana/grafana@sha256:00",
-        ),
-        ("localhost:5000/a/b:1", "m.io/x/localhost-5000/a/b:1"),
-        ("m.io/x/quay.io/a", "m.io/x/quay.io/a"),
-        ("m.io/xy/a", "m.io/x/m.io/xy/a"),
-    ] {
-        assert_eq!(registry::relocated(image, "m.io/x"), expected);
-    }
+fn merge_keys_work_and_change_no_other_meaning() {
+    let bundle = "version: 1.10
+x-common: &common {files: [a.yaml], namespace: one, needs: []}
+x-other: &other {namespace: three, when: 'true'}
+components:
+- {name: a, <<: *common}
+- name: b
+  namespace: two
+  <<: [*common, *other]
+  patches:
+  - merge:
+      data: {word: 'no', number: 7, text: a b, none: ''}
+      gone:
+";
+    let stack = render(bundle, &[("a.yaml", MAP)], &[]).unwrap();
+    assert_eq!(stack.version.as_deref(), Some("1.10"));
+    let namespaces: Vec<_> = stack
+        .components
+        .iter()
+        .map(|part| &part.namespace)
+        .collect();
+    assert_eq!(json!(namespaces), json!(["one", "two"]));
+    let patched = &stack.components[1].objects[0].value;
+    assert_eq!(
+        patched["data"],
+        json!({"word": "no", "number": 7, "text": "a b", "none": ""})
+    );
+    assert_eq!(patched.get("gone"), None);
+
+    let mistyped = bundle.replace("  patches:", "  patch:");
+    let refusal = render(&mistyped, &[("a.yaml", MAP)], &[]).unwrap_err();
+    assert_eq!(
+        refusal.message,
+        "demo/bundle.yaml:12: there is no key patch here."
+    );
 }
 
 #[test]
-fn an_archive_cannot_reach_outside_its_folder() {
-    let archive = |name: &str, kind| {
-        let mut header = tar::Header::new_gnu();
-        header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
-        header.set_entry_type(kind);
-        header.set_size(0);
-        header.set_cksum();
-        let mut builder = tar::Builder::new(Vec::new());
-        builder.append(&header, &[][..]).unwrap();
-        archive::unpack("a.tar", &builder.into_inner().unwrap(), &|_| true)
+fn a_word_that_a_manifest_would_read_otherwise_stays_text_and_is_named() {
+    let bundle = "description: no
+values: {mode: {default: 0400}, quoted: {default: 'no'}, plain: {default: true}}
+components:
+- name: a
+  files: [a.yaml]
+  patches: [{merge: {immutable: no}}]
+";
+    let stack = render(bundle, &[("a.yaml", MAP)], &[]).unwrap();
+    assert_eq!(stack.objects().next().unwrap().value["immutable"], "no");
+    let lines = stack
+        .findings
+        .iter()
+        .map(|finding| finding.origin.as_ref().unwrap().line);
+    assert_eq!(lines.collect::<Vec<_>>(), [5, 9]);
+}
+
+#[test]
+fn a_template_error_in_the_bundle_has_its_line_and_the_way_to_escape() {
+    let bundle = |text: &str| {
+        format!(
+            "components:\n- name: a\n  files: [a.yaml]\n  patches:\n  - merge:\n      note: \"{text}\""
+        )
     };
-    for name in ["../a.yaml", "/tmp/a.yaml", "top/../../a.yaml"] {
+    for text in ["{{ .Release.Name }}", "up {{ $value }}", "{{ typo }}"] {
+        let refusal = render(&bundle(text), &[("a.yaml", MAP)], &[]).unwrap_err();
         assert!(
-            archive(name, tar::EntryType::Regular)
-                .unwrap_err()
-                .message
-                .contains("leads out"),
-            "{name}"
+            refusal.message.starts_with("demo/bundle.yaml:9: "),
+            "{}",
+            refusal.message
         );
+        assert!(refusal.fix.unwrap().contains("{% raw %}"));
     }
-    assert!(
-        archive("top/a.yaml", tar::EntryType::Symlink)
-            .unwrap_err()
-            .message
-            .contains("is a link")
+    let escaped = bundle("{% raw %}{{ .Release.Name }}{% endraw %}");
+    let stack = render(&escaped, &[("a.yaml", MAP)], &[]).unwrap();
+    assert_eq!(
+        stack.objects().next().unwrap().value["note"],
+        "{{ .Release.Name }}"
     );
-    assert!(
-        archive("./top/a.yaml", tar::EntryType::Regular)
-            .unwrap()
-            .contains_key("a.yaml")
+}
+
+#[test]
+fn a_generated_value_is_recorded_as_such_and_is_not_called_reused() {
+    let bundle = "values: {key: {generate: 8}, size: {default: 1}}\ncomponents: [{name: a, files: [a.yaml]}]";
+    let first = render(bundle, &[("a.yaml", MAP)], &["size=2"]).unwrap();
+    assert_eq!(
+        json!(value_origins(&first.values)),
+        json!({"key": "generated", "size": "--set"})
     );
-    let url = "https://example.org/a/..%2F..%2F..%2Fetc/passwd"
-        .parse()
-        .unwrap();
-    assert!(mirror::file("/mirror".as_ref(), &url).is_err());
+
+    let host = Equipped(Recorded {
+        namespace: "shop".into(),
+        values: first.values.clone(),
+        ..Recorded::default()
+    });
+    let second = render_on(&host, bundle, &[("a.yaml", MAP)], &[]).unwrap();
+    assert_eq!(second.values, first.values);
+    assert_eq!(
+        second.findings[0].cause,
+        "Reusing 1 recorded value: size (from --set)."
+    );
 }
 
 /// For each object of the schema, its keys, and a document with an unknown key in that object's place.
@@ -370,7 +426,7 @@ fn the_published_schema_has_exactly_the_keys_that_are_read() {
     probes(&schema, &schema, &|document| document, &mut found);
     assert_eq!(found.len(), 11);
     for (keys, document) in found {
-        let refusal = serde_json::from_value::<spec::Bundle>(document)
+        let refusal = serde_json::from_value::<bundle::BundleSpec>(document)
             .err()
             .unwrap()
             .to_string();
@@ -392,7 +448,17 @@ fn every_catalog_entry_is_well_formed_and_documented() {
         let entry = catalog::entry(name).unwrap();
         assert_eq!(entry.name, name);
         assert!(
-            entry.uses.iter().all(|used| catalog::folder(used).is_ok()),
+            bundle::read(&source::catalog::folder(name).unwrap())
+                .unwrap()
+                .warnings
+                .is_empty(),
+            "{name}"
+        );
+        assert!(
+            entry
+                .uses
+                .iter()
+                .all(|used| source::catalog::folder(used).is_ok()),
             "{name}"
         );
         assert!(

@@ -1,1 +1,21 @@
-//! Files, downloads, archives, mirrors and the catalog.
+//! Getting at files wherever they are: on disk, in archives, behind addresses, in mirrors and in the catalog.
+
+pub(crate) mod address;
+pub(crate) mod archive;
+pub(crate) mod catalog;
+mod choice;
+pub(crate) mod digest;
+mod download;
+mod error;
+pub(crate) mod file;
+mod folder;
+mod http;
+mod mirror;
+mod run;
+pub(crate) mod tool;
+
+pub(crate) use choice::Choice;
+pub(crate) use download::{DownloadOptions, Downloader};
+pub(crate) use error::{cannot, invalid, unknown};
+pub(crate) use folder::{Files, Folder};
+pub(crate) use run::RunContext;

@@ -1,4 +1,6 @@
-//! Files, downloads, kustomize, Helm, bundles and images, through the real binary.
+//! Files, downloads, kustomize, bundles and images, through the real binary.
+
+mod findings;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -10,7 +12,7 @@ use crate::support::*;
 
 const BUNDLE: &str = "apiVersion: hubwright/v1\nkind: Bundle\nname: demo\n";
 
-fn rendered(shell: &Shell, arguments: &str) -> Vec<Value> {
+pub fn rendered(shell: &Shell, arguments: &str) -> Vec<Value> {
     shell
         .run(format!("render -o json {arguments}"))
         .success()
@@ -20,14 +22,14 @@ fn rendered(shell: &Shell, arguments: &str) -> Vec<Value> {
         .clone()
 }
 
-fn names(shell: &Shell, arguments: &str) -> Vec<String> {
+pub fn names(shell: &Shell, arguments: &str) -> Vec<String> {
     rendered(shell, arguments)
         .iter()
         .map(|object| object["metadata"]["name"].as_str().unwrap().to_owned())
         .collect()
 }
 
-fn sha256(bytes: impl AsRef<[u8]>) -> String {
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     format!("{:x}", Sha256::digest(bytes))
 }
 
@@ -348,157 +350,6 @@ fn kustomize_renders_a_tree_and_a_missing_program_is_named() {
         .says("absent.yaml");
 }
 
-fn hook(manifest: &str, phases: &str, weight: i32, policy: &str) -> String {
-    let mut object = parse_yaml(manifest).remove(0);
-    object["metadata"]["annotations"] = json!({"helm.sh/hook": phases, "helm.sh/hook-weight": weight.to_string(), "helm.sh/hook-delete-policy": policy});
-    document(&object)
-}
-
-#[test]
-fn a_chart_sees_the_cluster_and_its_hooks_run_in_order() {
-    let Some(_) = tools::find_or_skip("helm") else {
-        return;
-    };
-    let (ns, proxy, group) = (
-        namespace(),
-        Proxy::start(shared()),
-        format!("{}.example.org", unique("chart")),
-    );
-    let shell = Shell::with_kubeconfig(proxy.kubeconfig());
-    shell.write(
-        "chart/Chart.yaml",
-        "apiVersion: v2\nname: shop\nversion: 1.0.0\n",
-    );
-    let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}});
-    shell.write("chart/crds/thing.yaml", document(&json!({
-        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("things.{group}")},
-        "spec": {"group": group, "scope": "Namespaced", "names": {"kind": "Thing", "plural": "things"}, "versions": [version]},
-    })));
-    shell.write(
-        "chart/templates/thing.yaml",
-        format!("apiVersion: {group}/v1\nkind: Thing\nmetadata: {{name: one}}\n"),
-    );
-    let settings = r#"{{- $old := lookup "v1" "ConfigMap" .Release.Namespace "settings" }}
-apiVersion: v1
-kind: ConfigMap
-metadata: {name: settings, labels: {app.kubernetes.io/managed-by: {{ .Release.Service }}}}
-data:
-  generated: {{ if $old }}{{ $old.data.generated | quote }}{{ else }}{{ randAlpha 20 | quote }}{{ end }}
-  given: {{ .Values.a.b | quote }}
-  version: {{ .Capabilities.KubeVersion.Version | quote }}
-"#;
-    shell.write("chart/templates/settings.yaml", settings);
-    shell.write(
-        "chart/templates/hooks.yaml",
-        [
-            hook(
-                &job("a-second", "app:1"),
-                "pre-install",
-                5,
-                "hook-succeeded",
-            ),
-            hook(&job("b-first", "app:1"), "pre-install", -1, ""),
-            hook(&job("after", "app:1"), "post-install", 0, ""),
-            hook(&job("migrate", "app:1"), "pre-upgrade", 0, ""),
-            hook(&job("farewell", "app:1"), "pre-delete", 0, ""),
-        ]
-        .concat(),
-    );
-    let written = |since: usize| -> Vec<String> {
-        let applied = proxy
-            .requests()
-            .into_iter()
-            .skip(since)
-            .filter(|request| request.is_write() && request.method == "PATCH");
-        let own = applied.filter(|request| {
-            request.path.contains("/jobs/") || request.path.ends_with("/settings")
-        });
-        own.map(|request| request.path.rsplit('/').next().unwrap().to_owned())
-            .collect()
-    };
-
-    shell
-        .run(format!("install chart -n {ns} --set a.b=1,2"))
-        .success()
-        .says("Job/farewell is not run as a pre-delete hook");
-    assert_eq!(written(0), ["b-first", "a-second", "settings", "after"]);
-    assert!(ns.exists("Job", "b-first") && !ns.exists("Job", "a-second"));
-    let first = ns.get("ConfigMap", "settings")["data"].clone();
-    assert_eq!(
-        (&first["given"], &first["version"]),
-        (
-            &json!("1,2"),
-            &shared().request("GET", "/version", None).unwrap()["gitVersion"]
-        )
-    );
-
-    let since = proxy.requests().len();
-    shell.run(format!("install chart -n {ns}")).success();
-    assert_eq!(written(since), [""; 0]);
-    shell
-        .run(format!("install chart -n {ns} --set a.b=3000000"))
-        .success();
-    assert_eq!(written(since), ["migrate", "settings"]);
-    let last = &ns.get("ConfigMap", "settings")["data"];
-    assert_eq!(
-        (&last["generated"], &last["given"]),
-        (&first["generated"], &json!("3000000"))
-    );
-}
-
-#[test]
-fn a_chart_comes_from_a_repository_an_oci_registry_or_a_mirror() {
-    let Some(_) = tools::find_or_skip("helm") else {
-        return;
-    };
-    let (shell, server) = (Shell::offline(), FileServer::https());
-    shell.write(
-        "chart/Chart.yaml",
-        "apiVersion: v2\nname: shop\nversion: 1.0.0\n",
-    );
-    shell.write(
-        "chart/templates/a.yaml",
-        config_map("NAME", "1").replace("NAME", "{{ .Release.Name }}"),
-    );
-    let package = archive(&shell.home().join("chart"));
-    let about = json!({"apiVersion": "v2", "name": "shop", "version": "1.0.0", "urls": [server.put("/shop.tgz", package.clone())]});
-    server.put(
-        "/stable/index.yaml",
-        json!({"apiVersion": "v1", "entries": {"shop": [about]}}).to_string(),
-    );
-    let blob = |kind: &str, bytes: &[u8]| {
-        let digest = format!("sha256:{}", sha256(bytes));
-        server.put(&format!("/v2/charts/shop/blobs/{digest}"), bytes);
-        json!({"mediaType": format!("application/vnd.cncf.helm.{kind}"), "digest": digest, "size": bytes.len()})
-    };
-    let layers = [blob("chart.content.v1.tar+gzip", &package)];
-    let manifest =
-        json!({"schemaVersion": 2, "config": blob("config.v1+json", about.to_string().as_bytes()), "layers": layers})
-            .to_string();
-    let digest = format!("sha256:{}", sha256(&manifest));
-    for reference in ["1.0.0", &digest] {
-        let reply = Reply::new(200, manifest.clone())
-            .header("Content-Type", "application/vnd.oci.image.manifest.v1+json");
-        server.reply(
-            &format!("/v2/charts/shop/manifests/{reference}"),
-            reply.header("Docker-Content-Digest", &digest),
-        );
-    }
-    let trusting = shell.env("HUBWRIGHT_SOURCE_CA_FILE", server.ca_file());
-    for source in [
-        format!("shop --chart-repo {}", server.url("/stable")),
-        format!("oci://{}/charts/shop", server.host()),
-    ] {
-        let source = format!("{source} --chart-version 1.0.0");
-        assert_eq!(names(&trusting, &source), ["shop"]);
-        trusting.run(format!("mirror {source} --to m")).success();
-        assert_eq!(
-            names(&shell, &format!("{source} --source-mirror m --name web")),
-            ["web"]
-        );
-    }
-}
-
 #[test]
 fn given_and_generated_values_last_and_the_rest_follow_new_defaults() {
     let (ns, shell) = (namespace(), Shell::on(shared()));
@@ -593,4 +444,48 @@ fn images_move_to_a_private_registry_and_stay_there() {
         ns.get("Secret", "demo-pull")["type"],
         "kubernetes.io/dockerconfigjson"
     );
+}
+
+#[test]
+fn dash_f_names_sources_as_for_kubectl() {
+    let shell = Shell::offline();
+    shell.write("a.yaml", config_map("a", "1"));
+    shell.write("more/b.yaml", config_map("b", "1"));
+    assert_eq!(names(&shell, "-f a.yaml --filename more"), ["a", "b"]);
+    assert_eq!(names(&shell.stdin(config_map("c", "1")), "-f -"), ["c"]);
+    assert_eq!(names(&shell, "more a.yaml"), ["b", "a"]);
+    shell
+        .run("render more -f a.yaml")
+        .exits(2)
+        .says("each after its own -f");
+    shell.run("render --values a.yaml").exits(2).says("SOURCE");
+}
+
+#[test]
+fn files_saved_as_utf16_read_like_their_twins() {
+    let shell = Shell::offline();
+    let write = |name: &str, text: &str| {
+        let marked = format!("\u{feff}{text}");
+        shell.write(
+            name,
+            marked
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect::<Vec<_>>(),
+        );
+    };
+    write(
+        "b/bundle.yaml",
+        &format!(
+            "{BUNDLE}values: {{a: {{}}, b: {{}}}}\ncomponents: [{{name: a, files: [a.yaml.j2]}}]"
+        ),
+    );
+    write(
+        "b/a.yaml.j2",
+        &config_map("m", "MARK").replace("MARK", "{{ a }} {{ b }}"),
+    );
+    write("values.yaml", "a: caf\u{e9}\r\n");
+    write("word", "th\u{e9}");
+    let objects = rendered(&shell, "b --values values.yaml --set-file b=word");
+    assert_eq!(objects[0]["data"]["value"], "caf\u{e9} th\u{e9}");
 }

@@ -81,8 +81,8 @@ impl Registry {
     }
 
     /// Pushes an image with no layers, and returns its entry for an index.
-    fn push(&self, tag: &str, architecture: &str) -> Value {
-        let platform = json!({"architecture": architecture, "os": "linux"});
+    fn push(&self, tag: &str, os: &str, architecture: &str) -> Value {
+        let platform = json!({"architecture": architecture, "os": os});
         let config = descriptor("application/vnd.oci.image.config.v1+json", &platform);
         let begun = self.send("POST", "/v2/app/blobs/uploads/", "text/plain", "");
         let upload = begun
@@ -159,11 +159,13 @@ fn only_a_definite_answer_counts() {
         return;
     };
     let (intel, arm) = (
-        registry.push("intel", "amd64"),
-        registry.push("arm", "arm64"),
+        registry.push("intel", "linux", "amd64"),
+        registry.push("arm", "linux", "arm64"),
     );
     registry.push_index("both", &[&intel, &arm]);
+    let windows = registry.push("windows", "windows", "arm64");
     registry.push_index("narrow", &[&intel]);
+    registry.push_index("crossed", &[&intel, &windows]);
     let run = |reference: &str| {
         check(
             &shell,
@@ -179,12 +181,30 @@ fn only_a_definite_answer_counts() {
     ] {
         run(fitting).warns(&[]).never_says("did not run");
     }
-    for foreign in [":intel", ":narrow"] {
+    for foreign in [":intel", ":narrow", ":crossed"] {
         run(foreign)
             .refuses(&["image-architecture"])
             .says("not built for the architecture arm64");
     }
-    run(":v9").warns(&["image-missing"]);
+    let printed = |outcome: Outcome, id: &str| {
+        let from_finding = outcome.stderr.lines().skip_while(|line| !line.contains(id));
+        let finding: Vec<_> = from_finding.take_while(|line| !line.is_empty()).collect();
+        finding
+            .join("\n")
+            .replace(&registry.host, "HOST")
+            .replace(&ns.to_string(), "NAMESPACE")
+    };
+    let wrong_system = run(":windows").refuses(&["image-architecture"]);
+    insta::assert_snapshot!(
+        "windows-image",
+        printed(wrong_system, "[image-architecture]")
+    );
+    insta::assert_snapshot!(
+        "image-architecture",
+        printed(run(":intel"), "[image-architecture]")
+    );
+    let missing = run(":v9").warns(&["image-missing"]);
+    insta::assert_snapshot!("image-missing", printed(missing, "[image-missing]"));
     check(
         &shell,
         &stack(&registry.host, ":intel"),
@@ -216,6 +236,23 @@ fn a_token_is_fetched_with_the_pull_secret() {
     let shell = Shell::on(board()).without_env("HUBWRIGHT_SKIP_CHECKS");
     check(&shell, &stack(server.host(), ":gone"), format!("-n {ns}")).warns(&["image-missing"]);
     check(&shell, &stack(server.host(), ":other"), format!("-n {ns}"))
+        .warns(&[])
+        .says("did not run");
+}
+
+#[test]
+fn a_token_that_is_no_header_value_is_no_crash() {
+    let (ns, server) = (board().namespace(), FileServer::http());
+    let challenge = format!(r#"Bearer realm="{}""#, server.url("/token"));
+    server.handle(move |request| {
+        if request.path.starts_with("/token?") {
+            Reply::new(200, r#"{"token": "two\nlines"}"#)
+        } else {
+            Reply::new(401, "").header("WWW-Authenticate", &challenge)
+        }
+    });
+    let shell = Shell::on(board()).without_env("HUBWRIGHT_SKIP_CHECKS");
+    check(&shell, &stack(server.host(), ":1"), format!("-n {ns}"))
         .warns(&[])
         .says("did not run");
 }

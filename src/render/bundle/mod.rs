@@ -1,0 +1,21 @@
+//! Bundles: a `bundle.yaml` that says what to install, from where, and in which order.
+
+mod assemble;
+mod charts;
+mod declared;
+mod edit;
+mod files;
+mod namespaces;
+mod parse;
+mod presence;
+mod scope;
+mod spec;
+mod template;
+mod validate;
+mod values;
+
+pub(super) use assemble::load;
+pub(super) use parse::{FILE, is_ours, read};
+#[cfg(test)]
+pub(super) use spec::BundleSpec;
+pub(super) use spec::ComponentSpec;

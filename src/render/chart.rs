@@ -1,0 +1,67 @@
+//! A Helm chart as a stack of its own.
+
+use serde_json::Value;
+
+use super::helm::{Chart, Release};
+use super::loader::{Call, Defaults, Loader};
+use super::values::{Given, Layers, Reuse};
+use super::{finish, hooks};
+use crate::failure::Result;
+use crate::image::ImageRules;
+use crate::stack::{Component, Stack};
+
+pub(super) async fn load(
+    loader: &mut Loader<'_>,
+    chart: &Chart,
+    call: &Call,
+    defaults: Defaults<'_>,
+    given: Vec<Given>,
+) -> Result<Stack> {
+    let request = loader.request;
+    let target = loader.identify(call, defaults).await?;
+    finish::choose_registry(loader, &target)?;
+    loader.check_choice(&[&target.id.name])?;
+
+    let mut layers = match request.reuse {
+        Reuse::Nothing => Layers::default(),
+        _ => Layers::from_record(target.recorded_values()),
+    };
+    for given in given {
+        layers.add(given, request.reuse);
+    }
+
+    let release = Release {
+        name: &target.id.name,
+        namespace: &target.id.namespace,
+        values: &Value::Object(layers.merged()),
+        revision: target.next_revision(),
+        is_upgrade: target.ever_succeeded(),
+        skip_crds: request.skip_crds,
+    };
+    let rendered = loader
+        .helm
+        .render(chart, &release, &mut loader.reader)
+        .await?;
+    let whole = Component {
+        name: target.id.name.clone(),
+        objects: rendered.objects,
+        ..Component::default()
+    };
+
+    let stack = Stack {
+        id: target.id.clone(),
+        version: Some(chart.info.version.clone()),
+        chart: Some(chart.info.clone()),
+        components: hooks::split(whole, &release, &mut loader.reader.findings),
+        values: layers.to_record(),
+        findings: layers.reuse_note(|_| true).into_iter().collect(),
+        notes: rendered.notes,
+        ..Stack::default()
+    };
+    Ok(finish::finish(
+        loader,
+        stack,
+        &target,
+        &ImageRules::default(),
+    ))
+}
