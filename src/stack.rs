@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::finding::Finding;
-use crate::manifest::Object;
+use crate::manifest::{Object, ObjectKey};
 
 /// An install is known by its namespace and name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -56,6 +56,29 @@ pub(crate) struct ChartInfo {
     pub app_version: Option<String>,
     /// Its address, without credentials. A chart from a path or a plain download has none.
     pub repository: Option<String>,
+    #[serde(skip)]
+    pub contents: ChartContents,
+}
+
+/// What Helm keeps of a chart in a release, besides the objects that are installed.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct ChartContents {
+    /// The whole of `Chart.yaml`.
+    pub metadata: Value,
+    /// `values.yaml`.
+    pub default_values: Value,
+    /// For every event, those that this run has no use for included.
+    pub hooks: Vec<ChartHook>,
+    /// What came from the `crds/` of the chart and its subcharts.
+    pub crds: Vec<ObjectKey>,
+}
+
+/// A hook as it was rendered.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ChartHook {
+    /// Such as `shop/templates/migrate.yaml`.
+    pub template: String,
+    pub object: Value,
 }
 
 /// Where a stack was read from. It is recorded, so that the next run can tell a removal from an accident.
@@ -98,6 +121,8 @@ pub(crate) struct Reading {
     pub narrowed: bool,
     /// The names of the values that this run generated.
     pub generated: Vec<String>,
+    /// The names of the values that a bundle declares secret.
+    pub secret_values: Vec<String>,
 }
 
 impl Reading {

@@ -67,9 +67,21 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         let mut output = Output::default();
         output.json.insert("objects".into(), objects.into());
         Ok(output)
-    } else {
+    } else if is_under_ci_runner() {
         Ok(Output::text(manifest::to_yaml_documents(&objects)))
+    } else {
+        Ok(Output {
+            verbatim: true,
+            ..Output::text(manifest::to_literal_yaml_documents(&objects))
+        })
     }
+}
+
+/// GitHub's and Azure's, which obey commands in what a step prints.
+fn is_under_ci_runner() -> bool {
+    ["GITHUB_ACTIONS", "TF_BUILD"]
+        .iter()
+        .any(|name| std::env::var_os(name).is_some())
 }
 
 /// Every object, with a missing namespace filled in. The namespace of the install `unplaced` is not used.

@@ -16,7 +16,23 @@ pub(crate) fn parse_values(file: &str, bytes: &[u8]) -> Result<Vec<Value>> {
     values_of(file, &decode(file, bytes)?, None)
 }
 
-/// The same, for the output of a template.
+/// The same for a file that is another program's to judge: of a key that is set twice, the last value counts.
+pub(crate) fn parse_lenient(file: &str, bytes: &[u8]) -> Result<Vec<Value>> {
+    let mut values = Vec::new();
+    each_document(
+        file,
+        &decode(file, bytes)?,
+        None,
+        &mut Spent::default(),
+        |document| {
+            values.push(document.value);
+            Ok(())
+        },
+    )?;
+    Ok(values)
+}
+
+/// As `parse_values`, for the output of a template.
 pub(crate) fn parse_rendered_values(
     file: &str,
     text: &str,

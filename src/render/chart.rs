@@ -42,6 +42,7 @@ pub(super) async fn load(
         .helm
         .render(chart, &release, &mut loader.reader)
         .await?;
+    let info = chart.info_with(&rendered.objects);
     let whole = Component {
         name: target.id.name.clone(),
         objects: rendered.objects,
@@ -50,8 +51,8 @@ pub(super) async fn load(
 
     let stack = Stack {
         id: target.id.clone(),
-        version: Some(chart.info.version.clone()),
-        chart: Some(chart.info.clone()),
+        version: Some(info.version.clone()),
+        chart: Some(info),
         components: hooks::split(whole, &release, &mut loader.reader.findings),
         values: layers.to_record(),
         findings: layers.reuse_note(|_| true).into_iter().collect(),

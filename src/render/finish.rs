@@ -1,5 +1,7 @@
 //! What is done to every stack, whatever its source.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use super::loader::{Loader, Target};
@@ -78,6 +80,7 @@ fn note_reading(loader: &mut Loader<'_>, reading: &mut Reading) {
     if !reading.provenance.used {
         *reading = Reading {
             generated: std::mem::take(&mut reading.generated),
+            secret_values: std::mem::take(&mut reading.secret_values),
             ..loader.reading.clone()
         };
     }
@@ -103,6 +106,15 @@ fn move_images(loader: &mut Loader<'_>, stack: &mut Stack, target: &Target, rule
         for object in &mut component.objects {
             image::rewrite(&mut object.value, rules, registry, &mut loader.images);
         }
+    }
+
+    for hook in stack
+        .chart
+        .iter_mut()
+        .flat_map(|chart| &mut chart.contents.hooks)
+    {
+        // Those that this run needs are among the components, and have been listed.
+        image::rewrite(&mut hook.object, rules, registry, &mut BTreeMap::new());
     }
 
     if let Some(Value::String(credentials)) = stack.values.get(CREDENTIALS_KEY).cloned() {

@@ -41,7 +41,7 @@ pub(super) fn split(
     release: &Release<'_>,
     findings: &mut Vec<Finding>,
 ) -> Vec<Component> {
-    let hooks = whole.objects.extract_if(.., |object| is_hook(object));
+    let hooks = whole.objects.extract_if(.., |object| helm::is_hook(object));
     let hooks: Vec<Object> = hooks.map(with_a_name).collect();
     findings.extend(hooks.iter().filter_map(delete_hook_not_run));
 
@@ -71,11 +71,6 @@ pub(super) fn split(
         component.needs = std::mem::replace(&mut needs, vec![component.name.clone()]);
     }
     components
-}
-
-/// Helm installs all of `crds/`, whatever its annotations.
-fn is_hook(object: &Object) -> bool {
-    object.value.annotation(EVENTS).is_some() && !helm::is_in_crds_folder(object)
 }
 
 fn words<'a>(object: &'a Object, annotation: &str) -> Vec<&'a str> {

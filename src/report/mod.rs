@@ -35,6 +35,8 @@ pub(crate) struct Output {
     /// Findings that are the result, as for `why`. They join the JSON document; `text` must show them itself.
     pub findings: Vec<Finding>,
     pub exit: Exit,
+    /// The text is YAML that `manifest` has made safe already, and is printed as it is.
+    pub verbatim: bool,
 }
 
 impl Output {
@@ -190,6 +192,7 @@ impl Reporter {
             _ if self.json => {
                 streams::to_stdout(&json::document(&self.command, exit, &state.history, result))
             }
+            Ok(output) if output.verbatim => streams::to_stdout(&output.text),
             Ok(output) => streams::to_stdout(&streams::inert(&output.text)),
             Err(_) => Ok(()),
         };

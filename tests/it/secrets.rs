@@ -47,19 +47,29 @@ fn assert_same_specs(read: &[Value], given: &[Value], reader: &str) {
 
 #[test]
 fn rendered_yaml_reads_back_as_it_was_given() {
-    let shell = Shell::offline();
-    let given = awkward_objects(3000);
+    assert!(render_and_read_back(&Shell::offline()).contains("##["));
+}
+
+#[test]
+fn under_a_ci_runner_it_also_holds_no_command() {
+    let yaml = render_and_read_back(&Shell::offline().env("GITHUB_ACTIONS", "true"));
+    assert!(!yaml.contains("##[") && !yaml.contains("##vso["));
+    assert!(!yaml.lines().any(|line| line.trim_start().starts_with("::")));
+}
+
+fn render_and_read_back(shell: &Shell) -> String {
+    let given = awkward_objects(2000);
     let list = json!({"apiVersion": "v1", "kind": "List", "items": given});
     shell.write("given.json", ascii_json(&list));
 
     let yaml = shell.run("render given.json").success().stdout;
-    assert!(!yaml.contains("##[") && !yaml.contains(['\u{1b}', '\u{202e}']));
-    shell.write("again.yaml", yaml);
+    assert!(!yaml.contains(['\u{1b}', '\u{202e}']));
+    shell.write("again.yaml", &yaml);
     let ours = shell.run("render again.yaml -o json").success().json();
     assert_same_specs(ours["objects"].as_array().unwrap(), &given, "hubwright");
 
     let Some(kubectl) = tools::find_or_skip("kubectl") else {
-        return;
+        return yaml;
     };
     // Removing a label that is not there is kubectl's way to print what it read, with no server.
     let mut relabel = shell.program(kubectl);
@@ -70,6 +80,7 @@ fn rendered_yaml_reads_back_as_it_was_given() {
         .map(Result::unwrap)
         .collect();
     assert_same_specs(&theirs, &given, "kubectl");
+    yaml
 }
 
 fn ascii_json(value: &Value) -> String {

@@ -134,9 +134,7 @@ fn stack(scope: &Scope<'_>, parts: Vec<Parts>, mut variables: Map<String, Value>
         ..
     } = scope.bundle;
     // Notes and the version are printed, so they do not see secrets.
-    for (name, _) in spec.values.iter().filter(|(_, value)| value.secret) {
-        variables.insert(name.clone(), json!("(secret)"));
-    }
+    variables.extend(spec.secret_names().map(|name| (name, json!("(secret)"))));
     let public = Templates::new(scope.bundle, &variables);
     let version = spec
         .version
@@ -172,6 +170,7 @@ fn stack(scope: &Scope<'_>, parts: Vec<Parts>, mut variables: Map<String, Value>
     if scope.is_outermost {
         stack.findings.extend(scope.values.reuse_note.clone());
     }
+    stack.reading.secret_values = spec.secret_names().collect();
     stack.reading.provenance.form = SourceForm::Bundle;
     stack.reading.provenance.used = !scope.is_outermost;
     stack.reading.generated.clone_from(&scope.values.generated);

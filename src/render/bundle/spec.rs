@@ -32,6 +32,13 @@ pub(crate) struct BundleSpec {
 }
 
 impl BundleSpec {
+    pub fn secret_names(&self) -> impl Iterator<Item = String> {
+        self.values
+            .iter()
+            .filter(|(_, value)| value.secret)
+            .map(|(name, _)| name.clone())
+    }
+
     /// The names of the components that are charts. Values under such a name go to that chart.
     pub fn chart_components(&self) -> impl Iterator<Item = &str> {
         let charts = self

@@ -1,15 +1,18 @@
 //! A chart's files, and the release that it is rendered for.
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::failure::Result;
-use crate::manifest::{self, Object};
+use crate::manifest::{self, Json, Object};
 use crate::source::file::is_manifest;
 use crate::source::{Folder, archive, invalid};
-use crate::stack::ChartInfo;
+use crate::stack::{ChartContents, ChartHook, ChartInfo};
 
 pub(crate) const CHART_FILE: &str = "Chart.yaml";
+
+/// Follows a template's name where it stands for its output, whose lines are others.
+pub(super) const RENDERED: &str = " (rendered)";
 
 pub(crate) struct Chart {
     pub(super) folder: Folder,
@@ -45,15 +48,27 @@ impl Chart {
         let file = folder.label(CHART_FILE);
         let bytes = folder.read(CHART_FILE)?;
         // The manifest reader has the limits and the plain messages; serde_yaml keeps `1.10` as text.
-        manifest::parse_values(&file, &bytes)?;
+        let mut whole = manifest::parse_lenient(&file, &bytes)?
+            .pop()
+            .unwrap_or_default();
         let metadata: Metadata = serde_yaml::from_str(&manifest::decode(&file, &bytes)?)
             .map_err(|error| invalid(&file, error))?;
 
+        whole.set("version", metadata.version.as_str());
+        if let Some(version) = &metadata.app_version {
+            whole.set("appVersion", version.as_str());
+        }
+        let contents = ChartContents {
+            metadata: whole,
+            default_values: default_values(&folder).unwrap_or_else(|| json!({})),
+            ..ChartContents::default()
+        };
         let info = ChartInfo {
             name: metadata.name,
             version: metadata.version,
             app_version: metadata.app_version,
             repository: None,
+            contents,
         };
         Ok(Self { folder, info })
     }
@@ -64,6 +79,23 @@ impl Chart {
         let mut files = archive::unpack(label, bytes, &|_| true)?;
         files.remove(".helmignore");
         Self::in_folder(Folder::in_memory(label, files))
+    }
+
+    /// What is known of the chart once it has given these objects.
+    pub fn info_with(&self, objects: &[Object]) -> ChartInfo {
+        let mut info = self.info.clone();
+        for object in objects {
+            if is_in_crds_folder(object) {
+                info.contents.crds.push(object.key());
+            } else if is_hook(object) {
+                let template = object.origin.file.trim_end_matches(RENDERED).to_owned();
+                info.contents.hooks.push(ChartHook {
+                    template,
+                    object: object.value.clone(),
+                });
+            }
+        }
+        info
     }
 
     /// The chart's own `crds/`, without its subcharts'. What cannot be read is reported once it is rendered.
@@ -79,6 +111,17 @@ impl Chart {
             .flatten()
             .collect()
     }
+}
+
+/// If the file cannot be read, helm says why.
+fn default_values(folder: &Folder) -> Option<Value> {
+    let bytes = folder.read("values.yaml").ok()?;
+    manifest::parse_lenient("values.yaml", &bytes).ok()?.pop()
+}
+
+/// Helm installs all of `crds/`, whatever its annotations.
+pub(crate) fn is_hook(object: &Object) -> bool {
+    object.value.annotation("helm.sh/hook").is_some() && !is_in_crds_folder(object)
 }
 
 /// Whether a rendered object comes from the `crds/` of its chart or of a subchart.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use super::api_view::ApiView;
-use super::chart::{Chart, Release, is_in_crds_folder};
+use super::chart::{Chart, RENDERED, Release, is_in_crds_folder};
 use super::program::{Helm, command};
 use super::workspace;
 use crate::cluster::Resource;
@@ -169,7 +169,7 @@ fn read_output(output: &Folder, reader: &mut Reader) -> Result<Rendered> {
         } else {
             rendered
                 .objects
-                .extend(reader.read(&format!("{file} (rendered)"), &bytes)?);
+                .extend(reader.read(&format!("{file}{RENDERED}"), &bytes)?);
         }
     }
     Ok(rendered)
