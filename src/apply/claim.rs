@@ -2,117 +2,121 @@
 
 use serde_json::{Value, json};
 
-use crate::cluster::{ApiError, ApiResult, ApplyOptions, Cluster, Resource};
+use crate::cluster::{ApiError, ApiResult, Applied, ApplyOptions, Cluster, Resource};
 use crate::deletion::secrets;
-use crate::failure::{Exit, Failure};
-use crate::finding::Finding;
 use crate::manifest::Json;
-use crate::plan::{Item, ownership};
+use crate::plan::Item;
 use crate::release::marks;
 use crate::stack::InstallId;
 
-/// HTTP's Precondition Failed, which the API server never answers to an apply.
-const CLAIMED_BY_ANOTHER: u16 = 412;
+#[derive(Debug, thiserror::Error)]
+pub(super) enum WriteError {
+    #[error(transparent)]
+    Refused(#[from] ApiError),
+    #[error("the install {owner} took the object after the plan was made")]
+    Lost { owner: String },
+}
 
-/// Applies the item. Until the object bears our mark, the write holds only if the object is still as last seen, which
-/// at first is `planned`.
-pub(super) async fn apply(
-    cluster: &Cluster,
-    resource: &Resource,
-    item: &Item,
-    planned: Option<&Value>,
-    install: &InstallId,
-) -> ApiResult<(Value, Vec<String>)> {
-    let manifest = &item.object.value;
-    let manager = item.manager(install);
-    let options = ApplyOptions {
-        dry_run: false,
-        force: planned.is_some(),
-        manager: Some(&manager),
-    };
-    if item.object.is_shared() {
-        return cluster
-            .apply(resource, manifest, options)
-            .await
-            .map(|applied| (applied.live, applied.warnings));
-    }
+/// One write of one item.
+pub(super) struct Claim<'a> {
+    pub cluster: &'a Cluster,
+    pub resource: &'a Resource,
+    pub item: &'a Item,
+    /// The object that the plan saw. `None` if there was none, or it has been deleted to be made anew.
+    pub planned: Option<&'a Value>,
+    pub install: &'a InstallId,
+}
 
-    let us = install.to_string();
-    let mut seen = planned.cloned();
-    loop {
-        let attempt = match &seen {
-            None => cluster
-                .apply_new(resource, manifest, options)
-                .await
-                .map(|applied| (applied.live, applied.warnings)),
-            Some(live) if live.annotation(marks::OWNER) == Some(&us) => {
-                return cluster
-                    .apply(resource, manifest, options)
-                    .await
-                    .map(|applied| (applied.live, applied.warnings));
-            }
-            Some(live) => adopt(cluster, resource, manifest, live, options).await,
+impl Claim<'_> {
+    /// Applies the item. Each attempt holds only if the object is still as last seen, so its owner is known.
+    pub async fn apply(&self) -> Result<Applied, WriteError> {
+        let manifest = self.item.manifest();
+        let manager = self.item.manager(self.install);
+        let options = ApplyOptions {
+            dry_run: false,
+            force: self.planned.is_some(),
+            manager: Some(&manager),
         };
-        match attempt {
-            Err(error) if error.is_conflict() && error.causes.is_empty() => {}
-            other => return other,
+        let is_shared = self.item.object.is_shared();
+        if is_shared && self.item.update.handover.is_none() {
+            return Ok(self
+                .cluster
+                .apply(self.resource, &manifest, options)
+                .await?);
         }
 
-        seen = cluster
-            .get(resource, manifest.namespace(), manifest.name())
-            .await?;
-        let owner = seen.as_ref().and_then(|live| live.annotation(marks::OWNER));
-        let expected = planned.and_then(|live| live.annotation(marks::OWNER));
-        if let Some(owner) = owner.filter(|owner| *owner != us && Some(*owner) != expected) {
-            let mut error = ApiError::unanswered(owner);
-            error.code = CLAIMED_BY_ANOTHER;
-            return Err(error);
+        let mut reread;
+        let mut seen = self.planned;
+        loop {
+            let attempt = match seen {
+                None => {
+                    self.cluster
+                        .apply_new(self.resource, &manifest, options)
+                        .await
+                }
+                Some(live) => self.apply_over(live, &manifest, options).await,
+            };
+            match attempt {
+                Err(error) if is_outdated(&error) => {}
+                other => return Ok(other?),
+            }
+
+            let (namespace, name) = (manifest.namespace(), manifest.name());
+            reread = self.cluster.get(self.resource, namespace, name).await?;
+            seen = reread.as_ref();
+            if !is_shared {
+                self.check_not_taken(seen)?;
+            }
+        }
+    }
+
+    async fn apply_over(
+        &self,
+        live: &Value,
+        manifest: &Value,
+        options: ApplyOptions<'_>,
+    ) -> ApiResult<Applied> {
+        let mut version = live.resource_version().to_owned();
+        let is_planned_object = self
+            .planned
+            .is_some_and(|planned| planned.uid() == live.uid());
+        if let Some(handover) = &self.item.update.handover
+            && is_planned_object
+        {
+            let managers = handover.managed_fields(live);
+            let patch =
+                json!({"metadata": {"managedFields": managers, "resourceVersion": version}});
+            let patched = self
+                .cluster
+                .merge_patch(self.resource, live.namespace(), live.name(), &patch)
+                .await?;
+            patched.resource_version().clone_into(&mut version);
+        }
+
+        let mut manifest = manifest.clone();
+        // Someone may have filled in a stub since the plan was made.
+        for key in secrets::filled_in(&manifest, live) {
+            manifest.map_mut("data").remove(&key);
+        }
+        manifest.set("metadata.resourceVersion", version);
+        self.cluster.apply(self.resource, &manifest, options).await
+    }
+
+    fn check_not_taken(&self, live: Option<&Value>) -> Result<(), WriteError> {
+        let expected = self
+            .planned
+            .and_then(|planned| planned.annotation(marks::OWNER));
+        match live.and_then(|live| live.annotation(marks::OWNER)) {
+            Some(owner) if owner != self.install.to_string() && Some(owner) != expected => {
+                let owner = owner.to_owned();
+                Err(WriteError::Lost { owner })
+            }
+            _ => Ok(()),
         }
     }
 }
 
-/// Applies over an object that is not ours yet, having first made kubectl's and clusteradm's fields ours.
-async fn adopt(
-    cluster: &Cluster,
-    resource: &Resource,
-    manifest: &Value,
-    live: &Value,
-    options: ApplyOptions<'_>,
-) -> ApiResult<(Value, Vec<String>)> {
-    let mut version = live.resource_version().to_owned();
-    // Keys that became ours would be removed, since the manifest lacks them.
-    if secrets::filled_in(manifest, live).is_empty()
-        && let Some(fields) = ownership::folded(live)
-    {
-        let patch = json!({"metadata": {"managedFields": fields, "resourceVersion": version}});
-        let patched = cluster
-            .merge_patch(resource, live.namespace(), live.name(), &patch)
-            .await?;
-        version = patched.resource_version().to_owned();
-    }
-
-    let mut manifest = manifest.clone();
-    manifest.set("metadata.resourceVersion", version);
-    cluster
-        .apply(resource, &manifest, options)
-        .await
-        .map(|applied| (applied.live, applied.warnings))
-}
-
-/// Whether `apply` failed because another install got there first.
-pub(super) fn is_lost(error: &ApiError) -> bool {
-    error.code == CLAIMED_BY_ANOTHER
-}
-
-pub(super) fn lost(item: &Item, error: &ApiError) -> Failure {
-    let cause = format!(
-        "The hubwright install {} took {} while this run was under way.",
-        error.message,
-        item.key.located()
-    );
-    let finding = Finding::certain("kept-by-another", cause)
-        .about(item.key.clone())
-        .at(item.object.origin.clone())
-        .fix("Leave it out of one of the two. To take it anyway, run again with --take-over.");
-    Failure::from_finding(Exit::Failed, finding)
+/// A conflict over the object's version, and not over its fields.
+fn is_outdated(error: &ApiError) -> bool {
+    error.is_conflict() && error.causes.is_empty()
 }

@@ -1,11 +1,16 @@
 //! Runs a plan against a deadline: applies, retries, waits, and announces what happens.
 
 mod claim;
+mod definitions;
 mod delete;
+mod hooks;
+mod refusal;
 mod results;
 mod step;
 mod targets;
 mod write;
+
+use std::collections::{BTreeMap, HashSet};
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
@@ -14,7 +19,6 @@ pub(crate) use delete::{announce, detach, remove, request_deletion};
 pub(crate) use results::ApplyResults;
 
 use crate::cluster::Cluster;
-use crate::deletion::replace;
 use crate::diagnose::Scope;
 use crate::event::StepState;
 use crate::failure::{Exit, Failure, Result};
@@ -63,77 +67,67 @@ impl Run<'_> {
         result
     }
 
-    /// Follows the hooks' delete policies, and only at the end, since one hook may use another's account.
-    async fn delete_hooks(&self) {
-        let cluster = self.cluster.for_cleanup(false);
-        let is_due = |step: &&Step| {
-            step.hook.is_some_and(|hook| {
-                if self.results.is_done(step) {
-                    hook.delete_on_success
-                } else {
-                    hook.delete_on_failure
-                }
-            })
-        };
-        let items = self
-            .plan
-            .steps
-            .iter()
-            .filter(is_due)
-            .flat_map(|step| &step.items);
-        let deletions = items.map(async |item| {
-            let uid = self.results.written_uid(&item.key)?;
-            let target = replace::finished_hook(item.resource.as_ref()?, &item.key, &uid)?;
-            // One that stays is in the record, and the next run replaces it.
-            request_deletion(&cluster, &target).await.ok()
-        });
-        futures::future::join_all(deletions).await;
-    }
-
     /// Starts each step once all that it needs is done.
     async fn run_steps(&self) -> Result<()> {
-        let (steps, events) = (&self.plan.steps, self.cluster.events());
-        steps
-            .iter()
-            .for_each(|step| events.step(&step.name, StepState::NotAttempted, ""));
-        let mut waiting: Vec<_> = steps.iter().enumerate().collect();
-        let (mut done, mut started) = (Vec::new(), Vec::new());
+        let events = self.cluster.events();
+        for step in &self.plan.steps {
+            events.step(&step.name, StepState::NotAttempted, "");
+        }
+
+        let mut schedule = Schedule::of(&self.plan.steps);
         let mut running = FuturesUnordered::new();
         let mut failure: Option<Failure> = None;
         loop {
             while failure.is_none()
                 && running.len() < self.options.concurrency.into()
-                && let Some(next) = waiting
-                    .iter()
-                    .position(|(_, step)| step.needs.iter().all(|need| done.contains(need)))
+                && let Some((index, step)) = schedule.start_next()
             {
-                let (index, step) = waiting.remove(next);
-                started.push((index, step));
-                running.push(async move {
-                    (
-                        index,
-                        self.step(index, step)
-                            .await
-                            .inspect(|()| self.results.finished(step)),
-                    )
-                });
+                running.push(async move { (index, self.step(index, step).await) });
             }
             let Some((index, result)) = running.next().await else {
                 return failure.map_or(Ok(()), Err);
             };
-            started.retain(|(other, _)| *other != index);
+
+            schedule.running.remove(&index);
             match (result, &mut failure) {
-                (Ok(()), _) => done.push(index),
+                (Ok(()), _) => drop(schedule.done.insert(index)),
                 // At the deadline every step has its own last word, and they all come at once.
                 (Err(another), Some(first)) => first.absorb(another),
                 (Err(first), None) if first.exit == Exit::Deadline => failure = Some(first),
                 (Err(first), None) => {
-                    started.iter().for_each(|(_, step)| {
-                        events.step(&step.name, StepState::Skipped, "stopped after the failure")
-                    });
+                    for step in schedule.running.values() {
+                        events.step(&step.name, StepState::Skipped, "stopped after the failure");
+                    }
                     return Err(first);
                 }
             }
         }
+    }
+}
+
+/// How far each step is, by its index in the plan.
+struct Schedule<'a> {
+    waiting: BTreeMap<usize, &'a Step>,
+    running: BTreeMap<usize, &'a Step>,
+    done: HashSet<usize>,
+}
+
+impl<'a> Schedule<'a> {
+    fn of(steps: &'a [Step]) -> Self {
+        Self {
+            waiting: steps.iter().enumerate().collect(),
+            running: BTreeMap::new(),
+            done: HashSet::new(),
+        }
+    }
+
+    /// The first waiting step whose needs are met.
+    fn start_next(&mut self) -> Option<(usize, &'a Step)> {
+        let mut waiting = self.waiting.iter();
+        let (&index, &step) =
+            waiting.find(|(_, step)| step.needs.iter().all(|need| self.done.contains(need)))?;
+        self.waiting.remove(&index);
+        self.running.insert(index, step);
+        Some((index, step))
     }
 }

@@ -11,12 +11,17 @@ use crate::release::{Entry, marks};
 
 #[derive(Default)]
 pub(crate) struct ApplyResults {
-    /// The UID and digest of each object that was written.
-    written: RefCell<HashMap<ObjectKey, (String, String)>>,
+    written: RefCell<HashMap<ObjectKey, Written>>,
     /// The objects whose kind was not served when the plan gave them a namespace, and that turned out to have none.
     cluster_scoped: RefCell<HashSet<ObjectKey>>,
     completed: RefCell<HashSet<ObjectKey>>,
     done: RefCell<HashSet<String>>,
+}
+
+/// An object as the server held it after our write.
+struct Written {
+    uid: String,
+    digest: String,
 }
 
 impl ApplyResults {
@@ -24,14 +29,18 @@ impl ApplyResults {
         if live.namespace() != key.namespace.as_deref() {
             self.cluster_scoped.borrow_mut().insert(key.clone());
         }
-        self.written.borrow_mut().insert(
-            key.clone(),
-            (live.uid().to_owned(), marks::digest(&marks::content(live))),
-        );
+        let written = Written {
+            uid: live.uid().to_owned(),
+            digest: marks::digest(&marks::content(live)),
+        };
+        self.written.borrow_mut().insert(key.clone(), written);
     }
 
     pub(super) fn written_uid(&self, key: &ObjectKey) -> Option<String> {
-        self.written.borrow().get(key).map(|(uid, _)| uid.clone())
+        self.written
+            .borrow()
+            .get(key)
+            .map(|written| written.uid.clone())
     }
 
     pub(super) fn saw_complete(&self, job: &ObjectKey) {
@@ -52,10 +61,13 @@ impl ApplyResults {
         if self.cluster_scoped.borrow().contains(&item.key) {
             entry.key.namespace = None;
         }
-        if let Some((uid, held)) = self.written.borrow().get(&item.key) {
-            (entry.uid, entry.live_hash) = (Some(uid.clone()), held.clone());
+
+        if let Some(written) = self.written.borrow().get(&item.key) {
+            entry.uid = Some(written.uid.clone());
+            entry.live_hash.clone_from(&written.digest);
         } else if item.action != Action::Unchanged {
-            (entry.applied_hash, entry.live_hash) = Default::default();
+            entry.applied_hash.clear();
+            entry.live_hash.clear();
         }
         entry.completed = (entry.completed && item.action == Action::Unchanged)
             || self.completed.borrow().contains(&item.key);

@@ -6,8 +6,8 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use super::Run;
-use super::write::Applier;
-use crate::cluster::{ApiError, ApiResult, Resource};
+use super::write::{self, Applier};
+use crate::cluster::ApiResult;
 use crate::event::{Change, Event, StepState};
 use crate::failure::Result;
 use crate::finding::Finding;
@@ -17,67 +17,50 @@ use crate::plan::{Action, Step};
 use crate::wait::{self, Applying, ObjectStatus, Wait};
 
 const PROBE_EVERY: Duration = Duration::from_millis(150);
+const PROBE_AT_LEAST_EVERY: Duration = Duration::from_millis(700);
 
 impl Run<'_> {
     pub(super) async fn step(&self, index: usize, step: &Step) -> Result<()> {
         let events = self.cluster.events();
-        let changes = step
-            .items
-            .iter()
-            .filter(|item| item.action != Action::Unchanged)
-            .count();
-        if let Some(reason) = step
-            .skipped
-            .as_deref()
-            .or((step.hook.is_some() && changes == 0).then_some("nothing has changed"))
-        {
+        if let Some(reason) = reason_to_skip(step) {
             events.step(&step.name, StepState::Skipped, reason);
+            self.results.finished(step);
             return Ok(());
         }
-        events.step(&step.name, StepState::Running, "starting");
-        let waits = !self.options.no_wait
-            || step.hook.is_some()
-            || self
-                .plan
-                .steps
-                .iter()
-                .any(|other| other.needs.contains(&index));
-        let standings = self.apply_and_wait(index, step, waits, changes).await?;
-        let counts = [
-            (changes, "applied"),
-            (step.items.len() - changes, "unchanged"),
-        ];
-        let mut words: Vec<_> = counts
-            .iter()
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, word)| format!("{count} {word}"))
-            .collect();
-        words.push(if waits {
-            wait::conclude(self.cluster, &standings)
-        } else {
-            "not waited for".into()
-        });
-        events.step(&step.name, StepState::Done, words.join(", "));
-        Ok(())
-    }
 
-    async fn apply_and_wait(
-        &self,
-        index: usize,
-        step: &Step,
-        waits: bool,
-        changes: usize,
-    ) -> Result<Vec<ObjectStatus>> {
+        events.step(&step.name, StepState::Running, "starting");
         for item in step
             .items
             .iter()
             .filter(|item| item.action == Action::Unchanged)
         {
-            self.cluster.events().emit(Event::Object {
+            events.emit(Event::Object {
                 key: item.key.clone(),
                 change: Change::Unchanged,
             });
         }
+        let statuses = self.apply_and_wait(index, step).await?;
+
+        let mut words = counts(step);
+        words.push(if self.waits_for(index, step) {
+            wait::conclude(self.cluster, &statuses)
+        } else {
+            "not waited for".into()
+        });
+        events.step(&step.name, StepState::Done, words.join(", "));
+        self.results.finished(step);
+        Ok(())
+    }
+
+    fn waits_for(&self, index: usize, step: &Step) -> bool {
+        let mut steps = self.plan.steps.iter();
+        !self.options.no_wait
+            || step.hook.is_some()
+            || steps.any(|other| other.needs.contains(&index))
+    }
+
+    async fn apply_and_wait(&self, index: usize, step: &Step) -> Result<Vec<ObjectStatus>> {
+        let waits = self.waits_for(index, step);
         let targets = if waits {
             self.targets(index, step).await?
         } else {
@@ -91,8 +74,9 @@ impl Run<'_> {
             self.options.waiting,
         )
         .await;
+
         let (progress, applying) = watch::channel(Applying {
-            remaining: changes,
+            remaining: changes(step),
             ..Applying::default()
         });
         let applier = Applier {
@@ -101,67 +85,102 @@ impl Run<'_> {
             progress: &progress,
         };
         let result = beside(wait.follow(applying.clone()), applier.apply_all()).await;
-        let standings = wait.standings(&applying.borrow());
-        let complete = standings.iter().filter(|standing| {
-            standing.readiness == Readiness::Ready && standing.key.is("batch", "Job")
-        });
-        complete.for_each(|job| self.results.saw_complete(&job.key));
+        self.note_complete_jobs(&wait.standings(&applying.borrow()));
         if result.is_err() || !waits || step.accepts.is_empty() {
             return result;
         }
+
         progress.send_modify(|applying| applying.remaining = step.accepts.len());
-        beside(wait.follow(applying), self.probe(step, &progress)).await
+        beside(wait.follow(applying), self.probe_all(step, &progress)).await
     }
 
-    /// Dry-runs each of the step's probes until the server takes it.
-    async fn probe(&self, step: &Step, progress: &watch::Sender<Applying>) -> Result<()> {
-        for probe in &step.accepts {
-            let key = ObjectKey::of(probe);
-            let mut pause = PROBE_EVERY;
-            while let Err(error) = self.try_probe(probe).await {
-                if error.is_forbidden() {
-                    let cause = format!(
-                        "Whether {} objects are accepted is not verified: you may not create one.",
-                        key.kind
-                    );
-                    self.cluster
-                        .events()
-                        .notice(Finding::note("not-verified", cause));
-                    break;
-                }
-                progress.send_modify(|applying| {
-                    drop(applying.refused.insert(key.clone(), error.message))
-                });
-                tokio::time::sleep(pause).await;
-                pause = pause.mul_f64(1.1).min(Duration::from_millis(700));
+    fn note_complete_jobs(&self, statuses: &[ObjectStatus]) {
+        for status in statuses {
+            if status.readiness == Readiness::Ready && status.key.is("batch", "Job") {
+                self.results.saw_complete(&status.key);
             }
+        }
+    }
+
+    async fn probe_all(&self, step: &Step, progress: &watch::Sender<Applying>) -> Result<()> {
+        for probe in &step.accepts {
+            self.probe(probe, progress).await;
             progress.send_modify(|applying| {
-                applying.refused.remove(&key);
+                applying.refused.remove(&ObjectKey::of(probe));
                 applying.remaining -= 1;
             });
         }
         Ok(())
     }
 
+    /// Dry-runs an object until the server takes it.
+    async fn probe(&self, probe: &Value, progress: &watch::Sender<Applying>) {
+        let mut pause = PROBE_EVERY;
+        while let Err(error) = self.try_probe(probe).await {
+            if error.is_forbidden() {
+                let cause = format!(
+                    "Whether {} objects are accepted is not verified: you may not create one.",
+                    probe.kind()
+                );
+                self.cluster
+                    .events()
+                    .notice(Finding::note("not-verified", cause));
+                return;
+            }
+
+            progress.send_modify(|applying| {
+                applying.refused.insert(ObjectKey::of(probe), error.message);
+            });
+            tokio::time::sleep(pause).await;
+            pause = pause.mul_f64(1.1).min(PROBE_AT_LEAST_EVERY);
+        }
+    }
+
     async fn try_probe(&self, probe: &Value) -> ApiResult<()> {
-        let find = |discovery: std::sync::Arc<crate::cluster::Discovery>| {
-            discovery.exact(probe.api_version(), probe.kind()).cloned()
-        };
-        let resource: Resource = match find(self.cluster.discovery().await?) {
-            Some(resource) => resource,
-            None => find(self.cluster.rediscover().await?)
-                .ok_or_else(|| ApiError::not_served(probe.api_version(), probe.kind()))?,
+        let discovery = self.cluster.discovery().await?;
+        let resource = match discovery.exact(probe.api_version(), probe.kind()) {
+            Some(resource) => resource.clone(),
+            None => write::discover(self.cluster, probe).await?,
         };
         let mut probe = probe.clone();
         if !resource.namespaced {
             probe.remove("metadata.namespace");
         }
+
         match self.cluster.create(&resource, &probe, true).await {
             // The name is checked after admission.
             Err(error) if !error.is_conflict() => Err(error),
             _ => Ok(()),
         }
     }
+}
+
+fn changes(step: &Step) -> usize {
+    step.items
+        .iter()
+        .filter(|item| item.action != Action::Unchanged)
+        .count()
+}
+
+fn reason_to_skip(step: &Step) -> Option<&str> {
+    let is_idle_hook = step.hook.is_some() && changes(step) == 0;
+    step.skipped
+        .as_deref()
+        .or(is_idle_hook.then_some("nothing has changed"))
+}
+
+/// Such as `2 applied` and `5 unchanged`.
+fn counts(step: &Step) -> Vec<String> {
+    let applied = changes(step);
+    let unchanged = step.items.len() - applied;
+    let mut words = Vec::new();
+    if applied > 0 {
+        words.push(format!("{applied} applied"));
+    }
+    if unchanged > 0 {
+        words.push(format!("{unchanged} unchanged"));
+    }
+    words
 }
 
 /// The wait decides when the step is over, unless the work beside it fails for certain.

@@ -2,51 +2,26 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Action, Install, Item, Options, Plan, Stage, Step, normalize};
-use crate::cluster::{Discovery, Resource};
+use super::{Install, Item, Plan, Scopes, Step, normalize};
+use crate::cluster::Discovery;
+use crate::deletion::Removal;
 use crate::failure::{Failure, Result};
 use crate::finding::Finding;
-use crate::manifest::{Json, Object, ObjectKey};
-use crate::release::Entry;
-use crate::stack::{Component, InstallId, Stack};
-
-struct Arranger<'a> {
-    plan: Plan,
-    discovery: &'a Discovery,
-    shipped: Vec<Resource>,
-    asked_for: InstallId,
-}
+use crate::k8s::readiness;
+use crate::manifest::{ObjectKey, Origin};
+use crate::release::marks;
+use crate::stack::{Component, InstallId, ReadyRule, Stack};
+use crate::text;
 
 pub(super) fn arrange(stack: Stack, discovery: &Discovery) -> Result<Plan> {
-    let skips = stack
-        .components
-        .iter()
-        .any(|component| component.skipped.is_some());
-    if stack.objects().next().is_none() && !skips && stack.vendor_checks.is_empty() {
-        let fix = format!(
-            "To remove an install, use: hubwright uninstall {}",
-            crate::text::shell(&stack.id.name)
-        );
-        return Err(Failure::bad_input(format!("{} holds no objects.", stack.source)).fix(fix));
-    }
-    let crds = stack.objects().filter(|object| object.key().is_crd());
-    let shipped = crds
-        .flat_map(|crd| Resource::defined_by(&crd.value))
-        .collect();
-    let plan = Plan {
-        installs: Vec::new(),
-        steps: Vec::new(),
-        refusals: Vec::new(),
-        detachments: Vec::new(),
-        options: Options::default(),
-    };
+    check_not_empty(&stack)?;
     let mut arranger = Arranger {
-        plan,
-        discovery,
-        shipped,
+        plan: Plan::default(),
+        scopes: Scopes::of(&stack, Some(discovery)),
         asked_for: stack.id.clone(),
     };
     arranger.add(stack, &[]);
+
     let mut plan = arranger.plan;
     let mut names = HashSet::new();
     for step in &mut plan.steps {
@@ -57,206 +32,196 @@ pub(super) fn arrange(stack: Stack, discovery: &Discovery) -> Result<Plan> {
     Ok(plan)
 }
 
+fn check_not_empty(stack: &Stack) -> Result<()> {
+    let mut components = stack.components.iter();
+    if stack.objects().next().is_some()
+        || components.any(|component| component.skipped.is_some())
+        || !stack.vendor_checks.is_empty()
+    {
+        return Ok(());
+    }
+    let name = text::shell(&stack.id.name);
+    let failure = Failure::bad_input(format!("{} holds no objects.", stack.source));
+    Err(failure.fix(format!(
+        "To remove an install, use: hubwright uninstall {name}"
+    )))
+}
+
+struct Arranger<'a> {
+    plan: Plan,
+    scopes: Scopes<'a>,
+    asked_for: InstallId,
+}
+
 impl Arranger<'_> {
-    /// Adds the stack unless it is there already, and returns its steps.
+    /// Adds the stack unless it is there already, and returns its steps. Each of them needs all of `after`.
     fn add(&mut self, mut stack: Stack, after: &[usize]) -> Vec<usize> {
-        if let Some(known) = self
-            .plan
-            .installs
-            .iter()
-            .position(|install| install.id == stack.id)
-        {
-            return (0..self.plan.steps.len())
-                .filter(|index| {
-                    self.plan
-                        .steps
-                        .get(*index)
-                        .is_some_and(|step| step.install == known)
-                })
-                .collect();
+        if let Some(steps) = self.known_steps(&stack.id) {
+            return steps;
         }
-        let alone = stack.components.len() == 1;
+
+        let components = std::mem::take(&mut stack.components);
+        let component_count = components.len();
         let mut steps_of: HashMap<String, Vec<usize>> = HashMap::new();
-        let (mut own, mut seen) = (Vec::new(), HashMap::new());
-        for mut component in std::mem::take(&mut stack.components) {
-            let needed = component
-                .needs
-                .iter()
-                .filter_map(|name| steps_of.get(name))
-                .flatten();
-            let mut needs: Vec<usize> = needed.chain(after).copied().collect();
-            let used = component.uses.take().map(|used| self.add(*used, &needs));
-            needs.extend(used.iter().flatten());
-            if used.is_some() && component.ready.is_empty() && component.accepts.is_empty() {
-                steps_of.insert(component.name, needs);
-                continue;
+        let mut own_steps = Vec::new();
+        let mut duplicates = Duplicates::default();
+        for mut component in components {
+            let needed = component.needs.iter().filter_map(|name| steps_of.get(name));
+            let mut needs: Vec<usize> = needed.flatten().chain(after).copied().collect();
+            if let Some(used) = component.uses.take() {
+                needs.extend(self.add(*used, &needs));
+                if component.ready.is_empty() && component.accepts.is_empty() {
+                    steps_of.insert(component.name, needs);
+                    continue;
+                }
             }
-            let name = match (stack.id == self.asked_for, alone) {
-                (true, _) => component.name.clone(),
-                (false, true) => stack.id.name.clone(),
-                (false, false) => format!("{}/{}", stack.id.name, component.name),
-            };
-            own.push(self.plan.steps.len());
+
+            own_steps.push(self.plan.steps.len());
             steps_of.insert(component.name.clone(), vec![self.plan.steps.len()]);
+            let name = self.step_name(&stack.id, &component, component_count);
             let mut step = self.step(name, component, needs, &stack.id);
-            step.items
-                .retain(|item| is_first(item, &mut seen, &mut stack.findings));
+            step.items.retain(|item| duplicates.is_first(item));
             self.plan.steps.push(step);
         }
-        for index in own {
-            if let Some(step) = self.plan.steps.get_mut(index) {
-                step.install = self.plan.installs.len();
-            }
-        }
-        let Stack {
-            id,
-            version,
-            source,
-            requires,
-            values,
-            vendor_checks,
-            findings,
-            notes,
-            reading,
-            ..
-        } = stack;
-        let (previous, namespace_is_new) = (None, false);
-        self.plan.installs.push(Install {
-            id,
-            requires,
-            vendor_checks,
-            findings,
-            namespace_is_new,
-            version,
-            source,
-            values,
-            notes,
-            previous,
-            reading,
-            removal: Default::default(),
-        });
+
+        duplicates.report(&mut stack.findings);
+        self.add_install(stack, &own_steps);
         steps_of.into_values().flatten().collect()
     }
 
-    fn step(&self, name: String, component: Component, needs: Vec<usize>, id: &InstallId) -> Step {
-        let Component {
-            name: component,
-            namespace,
-            objects,
-            mut ready,
-            mut accepts,
-            hook,
-            skipped,
-            ..
-        } = component;
-        let namespace = namespace.as_deref().unwrap_or(&id.namespace);
-        let mut items: Vec<Item> = objects
-            .into_iter()
-            .map(|object| self.item(object, namespace, &component, id))
-            .collect();
-        items
-            .iter_mut()
-            .for_each(|item| item.entry.hook = hook.is_some());
-        items.sort_by_key(|item| item.stage);
-        for rule in ready
-            .iter_mut()
-            .filter(|rule| rule.name.is_some() && rule.namespace.is_none())
-        {
-            let own = items
-                .iter()
-                .find(|item| crate::k8s::readiness::rule_is_for(rule, &item.key));
-            rule.namespace = own.map_or(Some(namespace.to_owned()), |item| {
-                item.key.namespace.clone()
-            });
+    fn known_steps(&self, id: &InstallId) -> Option<Vec<usize>> {
+        let known = self
+            .plan
+            .installs
+            .iter()
+            .position(|install| install.id == *id)?;
+        let steps = self.plan.steps.iter().enumerate();
+        Some(
+            steps
+                .filter(|(_, step)| step.install == known)
+                .map(|(index, _)| index)
+                .collect(),
+        )
+    }
+
+    fn add_install(&mut self, stack: Stack, own_steps: &[usize]) {
+        for index in own_steps {
+            if let Some(step) = self.plan.steps.get_mut(*index) {
+                step.install = self.plan.installs.len();
+            }
         }
-        for probe in accepts
-            .iter_mut()
-            .filter(|probe| probe.namespace().is_none())
-        {
-            probe.set("metadata.namespace", namespace);
-        }
-        // Its install is not known until the stacks that it uses have theirs.
-        Step {
-            name,
-            component,
-            install: usize::MAX,
-            needs,
-            items,
-            ready,
-            accepts,
-            hook,
-            skipped,
+        self.plan.installs.push(Install {
+            stack,
+            namespace_is_new: false,
+            previous: None,
+            removal: Removal::default(),
+        });
+    }
+
+    fn step_name(&self, id: &InstallId, component: &Component, component_count: usize) -> String {
+        if *id == self.asked_for {
+            component.name.clone()
+        } else if component_count == 1 {
+            id.name.clone()
+        } else {
+            format!("{}/{}", id.name, component.name)
         }
     }
 
-    fn item(&self, mut object: Object, namespace: &str, component: &str, id: &InstallId) -> Item {
-        let (api_version, kind) = (object.value.api_version(), object.value.kind());
-        let shipped = self
-            .shipped
-            .iter()
-            .find(|resource| resource.serves(api_version, kind));
-        let resource = shipped
-            .or_else(|| self.discovery.exact(api_version, kind))
-            .cloned();
-        let any_version = resource
-            .as_ref()
-            .or_else(|| self.discovery.preferred(object.value.group(), kind));
-        if any_version.is_some_and(|resource| !resource.namespaced) {
-            object.value.remove("metadata.namespace");
-        } else if object.value.namespace().is_none() {
-            object.value.set("metadata.namespace", namespace);
+    fn step(
+        &self,
+        name: String,
+        mut component: Component,
+        needs: Vec<usize>,
+        id: &InstallId,
+    ) -> Step {
+        let namespace = component.namespace.as_deref().unwrap_or(&id.namespace);
+        let mut items = Vec::new();
+        for mut object in component.objects {
+            self.scopes.place(&mut object.value, namespace);
+            normalize::for_apply(&mut object, id);
+            let resource = self.scopes.resource_of(&object.value).cloned();
+            let mut item = Item::new(object, resource, &component.name);
+            item.entry.hook = component.hook.is_some();
+            items.push(item);
         }
-        normalize::for_apply(&mut object, id);
-        let key = object.key();
-        let entry = Entry::new(key.clone(), component);
-        let (live, merged, refusal, owner) = (None, None, None, None);
-        Item {
-            stage: Stage::of(&key),
-            object,
-            key,
-            resource,
-            action: Action::Create,
-            live,
-            merged,
-            refusal,
-            owner,
-            replaces: None,
-            entry,
+        items.sort_by_key(|item| item.stage);
+
+        for rule in &mut component.ready {
+            place_rule(rule, &items, namespace);
+        }
+        for probe in &mut component.accepts {
+            self.scopes.place(probe, namespace);
+        }
+        Step {
+            name,
+            component: component.name,
+            // Not known until the stacks that this one uses have their places.
+            install: usize::MAX,
+            needs,
+            items,
+            ready: component.ready,
+            accepts: component.accepts,
+            hook: component.hook,
+            skipped: component.skipped,
         }
     }
 }
 
-/// Two objects may turn out to be one only now that their namespaces are filled in.
-fn is_first(
-    item: &Item,
-    seen: &mut HashMap<ObjectKey, (String, crate::manifest::Origin)>,
-    findings: &mut Vec<Finding>,
-) -> bool {
-    let digest = crate::release::marks::digest(&item.object.value);
-    let Some((first_digest, first)) = seen.get(&item.key) else {
-        seen.insert(item.key.clone(), (digest, item.object.origin.clone()));
-        return true;
-    };
-    // A hook may run both before and after the install.
-    if item.entry.hook {
-        return true;
+/// A rule that names an object and no namespace means the component's own object, or one in its namespace.
+fn place_rule(rule: &mut ReadyRule, items: &[Item], namespace: &str) {
+    if rule.name.is_none() || rule.namespace.is_some() {
+        return;
     }
-    if *first_digest != digest
-        && findings.iter().all(|known| {
-            known.id != "duplicate-object" || known.origin.as_ref() != Some(&item.object.origin)
-        })
+    rule.namespace = match items
+        .iter()
+        .find(|item| readiness::rule_is_for(rule, &item.key))
     {
-        let finding = Finding::certain(
-            "duplicate-object",
-            format!("{} is defined twice, differently.", item.key.located()),
-        );
-        findings.push(
-            finding
+        Some(own) => own.key.namespace.clone(),
+        None => Some(namespace.to_owned()),
+    };
+}
+
+/// Two objects may turn out to be one only now that their namespaces are filled in.
+#[derive(Default)]
+struct Duplicates {
+    /// The digest and the origin of the first object with each key.
+    seen: HashMap<ObjectKey, (String, Origin)>,
+    findings: Vec<Finding>,
+}
+
+impl Duplicates {
+    fn is_first(&mut self, item: &Item) -> bool {
+        let digest = marks::digest(&item.object.value);
+        let Some((first_digest, first)) = self.seen.get(&item.key) else {
+            self.seen
+                .insert(item.key.clone(), (digest, item.object.origin.clone()));
+            return true;
+        };
+        // A hook may run both before and after the install.
+        if item.entry.hook {
+            return true;
+        }
+
+        if *first_digest != digest {
+            let cause = format!("{} is defined twice, differently.", item.key.located());
+            let finding = Finding::certain("duplicate-object", cause)
                 .about(item.key.clone())
                 .at(item.object.origin.clone())
                 .evidence(format!("first at {first}"))
-                .fix("Keep one of the two."),
-        );
+                .fix("Keep one of the two.");
+            self.findings.push(finding);
+        }
+        false
     }
-    false
+
+    /// Adds the duplicates that rendering has not found already.
+    fn report(mut self, known: &mut Vec<Finding>) {
+        self.findings.retain(|new| {
+            !known
+                .iter()
+                .any(|old| old.id == new.id && old.origin == new.origin)
+        });
+        known.extend(self.findings);
+    }
 }

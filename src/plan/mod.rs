@@ -1,27 +1,44 @@
 //! Objects, the cluster's state and the record to steps, as data. Preflight, diff and install share it.
 
 mod arrange;
+mod autoscalers;
+mod compare;
 mod diff_live;
+mod dry_run;
+mod fields;
+mod hooks;
+mod item;
 mod normalize;
+mod notices;
 pub(crate) mod ownership;
+mod read_live;
+mod refusals;
 pub(crate) mod removal;
+mod restart;
+mod scopes;
+mod update;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
+use std::ops::Deref;
+use std::sync::Mutex;
 
 use serde_json::Value;
 
 pub(crate) use crate::k8s::Stage;
-pub(crate) use diff_live::read_live;
+pub(crate) use item::{Action, Item};
+pub(crate) use read_live::read_live;
+pub(crate) use refusals::needs_recreate;
+pub(crate) use scopes::Scopes;
 
-use crate::cluster::{ApiError, Cluster, Resource};
-use crate::deletion::{DeleteTarget, Detachment, Removal};
-use crate::event::Change;
+use crate::cluster::Cluster;
+use crate::deletion::{Detachment, Removal};
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
-use crate::manifest::{Object, ObjectKey};
+use crate::manifest::ObjectKey;
 use crate::release::{Entry, Record};
-use crate::stack::{Hook, InstallId, Reading, ReadyRule, Requires, Stack};
+use crate::stack::{Hook, ReadyRule, Stack};
 
+#[derive(Default)]
 pub(crate) struct Plan {
     /// The stacks that are used come first, and the one that was asked for last.
     pub installs: Vec<Install>,
@@ -31,25 +48,31 @@ pub(crate) struct Plan {
     pub refusals: Vec<Finding>,
     /// To be done first, so that no PVC goes with an object that is made anew.
     pub detachments: Vec<Detachment>,
+    /// The workloads whose pods would go on with configuration that this run changes.
+    stale_workloads: Vec<restart::StaleWorkload>,
+    /// The server's warnings that the user has seen. It repeats them in each dry run and in the write.
+    warned: Mutex<HashSet<(ObjectKey, String)>>,
     options: Options,
 }
 
+/// A stack and its state in the cluster. It reads as its stack: `install.id`, `install.values`.
 pub(crate) struct Install {
-    pub id: InstallId,
-    pub requires: Requires,
-    pub vendor_checks: Vec<Object>,
-    pub findings: Vec<Finding>,
+    /// Without its components, which have become steps.
+    pub stack: Stack,
     /// Whether the install's namespace is absent. It is made before anything else, to hold the record.
     pub namespace_is_new: bool,
-    pub version: Option<String>,
-    pub source: String,
-    pub values: BTreeMap<String, Value>,
-    pub notes: Option<String>,
     /// The record as it was when the plan was made.
     pub previous: Option<Record>,
-    pub reading: Reading,
     /// What has left the source, and what becomes of it.
     pub removal: Removal,
+}
+
+impl Deref for Install {
+    type Target = Stack;
+
+    fn deref(&self) -> &Stack {
+        &self.stack
+    }
 }
 
 /// One component of one install.
@@ -67,45 +90,6 @@ pub(crate) struct Step {
     pub accepts: Vec<Value>,
     pub hook: Option<Hook>,
     pub skipped: Option<String>,
-}
-
-pub(crate) struct Item {
-    /// As it will be sent: its namespace filled in, and fields that others keep left out.
-    pub object: Object,
-    pub key: ObjectKey,
-    /// `None` if neither the cluster nor a CRD in the plan serves its kind and version.
-    pub resource: Option<Resource>,
-    pub stage: Stage,
-    pub action: Action,
-    /// The object as it is now. Not kept for one that is unchanged.
-    pub live: Option<Value>,
-    /// What `live` would become. The plan dry-runs existing objects only; new ones are left to preflight.
-    pub merged: Option<Value>,
-    /// Why that dry run failed, or why the object could not be read.
-    pub refusal: Option<ApiError>,
-    /// Who else keeps this object or its fields. Never set with `--take-over`.
-    pub owner: Option<Owner>,
-    /// For `Recreate`, the permission to delete the object that is there.
-    pub replaces: Option<DeleteTarget>,
-    /// What the record will say about it, as far as that is known before the apply.
-    pub entry: Entry,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Action {
-    Create,
-    Update,
-    /// Deleted and made anew: a changed or failed Job, a hook, or an immutable change with `--recreate`.
-    Recreate,
-    Unchanged,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Owner {
-    /// In words, such as `Helm release shop/web` or `the k3s add-on metrics-apiservice`.
-    pub name: String,
-    /// The label, annotation or field manager that shows it.
-    pub sign: String,
 }
 
 #[derive(Clone, Copy, Default, clap::Args)]
@@ -126,6 +110,12 @@ pub(crate) struct Options {
     /// Replace a generated secret of which the cluster has the only copy
     #[arg(long)]
     pub replace_secrets: bool,
+    /// Remove the fields that were added by hand, as with kubectl edit
+    #[arg(long)]
+    pub remove_additions: bool,
+    /// Restart the workloads whose pods would not see a changed ConfigMap or Secret
+    #[arg(long)]
+    pub restart: bool,
 }
 
 impl Plan {
@@ -136,6 +126,9 @@ impl Plan {
             ..Self::arranged(cluster, stack).await?
         };
         plan.diff_live(cluster).await?;
+        for notice in plan.notices() {
+            cluster.events().notice(notice);
+        }
         Ok(plan)
     }
 
@@ -166,6 +159,10 @@ impl Plan {
         self.steps.iter().flat_map(|step| &step.items)
     }
 
+    fn items_mut(&mut self) -> impl Iterator<Item = &mut Item> {
+        self.steps.iter_mut().flat_map(|step| &mut step.items)
+    }
+
     pub fn steps_of(&self, install: usize) -> impl Iterator<Item = &Step> {
         self.steps
             .iter()
@@ -180,10 +177,11 @@ impl Plan {
             .flat_map(|step| &step.items)
             .map(|item| &item.key)
             .collect();
-        let skipped = |entry: &Entry| {
-            self.steps_of(install)
-                .any(|step| step.skipped.is_some() && step.component == entry.component)
-        };
+        let skipped: HashSet<&str> = self
+            .steps_of(install)
+            .filter(|step| step.skipped.is_some())
+            .map(|step| step.component.as_str())
+            .collect();
         let recorded = self
             .installs
             .get(install)
@@ -192,7 +190,12 @@ impl Plan {
             .flat_map(|record| &record.objects);
         recorded
             .filter(|entry| !planned.contains(&entry.key))
-            .map(|entry| (entry, !entry.hook && !skipped(entry)))
+            .map(|entry| {
+                (
+                    entry,
+                    !entry.hook && !skipped.contains(entry.component.as_str()),
+                )
+            })
             .collect()
     }
 
@@ -202,27 +205,5 @@ impl Plan {
             .into_iter()
             .filter(|(entry, left)| *left && !entry.orphaned)
             .map(|(entry, _)| entry)
-    }
-}
-
-impl Action {
-    pub fn change(self) -> Change {
-        match self {
-            Self::Create => Change::Created,
-            Self::Update => Change::Updated,
-            Self::Recreate => Change::Recreated,
-            Self::Unchanged => Change::Unchanged,
-        }
-    }
-}
-
-impl Item {
-    /// Installs that share an object each keep their own fields of it, so that none removes another's.
-    pub fn manager(&self, install: &InstallId) -> String {
-        if self.object.is_shared() {
-            ownership::shared_manager(install)
-        } else {
-            crate::cluster::FIELD_MANAGER.to_owned()
-        }
     }
 }

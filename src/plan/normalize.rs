@@ -1,13 +1,13 @@
-//! What is added to a manifest before it is applied, and what is left out because something else keeps it.
+//! What is added to a manifest before it is applied, and what is left out. Doing it twice changes nothing.
 
-use std::collections::HashSet;
+use std::borrow::Cow;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::Value;
 
-use super::Item;
-use crate::cluster::FIELD_MANAGER;
-use crate::deletion::secrets;
-use crate::manifest::{Json, Object, ObjectKey};
+use crate::k8s::{Secret, kinds};
+use crate::manifest::{Json, Object};
 use crate::release::marks;
 use crate::stack::InstallId;
 
@@ -21,6 +21,7 @@ const SERVER_SET: [&str; 6] = [
     "selfLink",
 ];
 
+/// Marks the object as the install's, and leaves out what the server or a controller fills in.
 pub(super) fn for_apply(object: &mut Object, id: &InstallId) {
     let mark = if object.is_shared() {
         marks::sharer(id)
@@ -28,33 +29,37 @@ pub(super) fn for_apply(object: &mut Object, id: &InstallId) {
         marks::OWNER.to_owned()
     };
     let value = &mut object.value;
-    for field in SERVER_SET {
-        value.map_mut("metadata").remove(field);
-    }
-    if crate::k8s::kinds::is_built_in(value.group()) {
-        value.remove("status");
-    }
     // Anything else there is the user's mistake, for the server to name.
-    if value.at("metadata.annotations").is_null() || value.at("metadata.annotations").is_object() {
+    if matches!(
+        value.at("metadata.annotations"),
+        Value::Null | Value::Object(_)
+    ) {
         value
             .map_mut("metadata.annotations")
             .insert(mark, id.to_string().into());
     }
+
+    for field in SERVER_SET {
+        value.map_mut("metadata").remove(field);
+    }
+    if kinds::is_built_in(value.group()) {
+        value.remove("status");
+    }
+    drop_placeholders(value);
+}
+
+fn drop_placeholders(value: &mut Value) {
     match (value.group(), value.kind()) {
         ("rbac.authorization.k8s.io", "ClusterRole") if !value.at("aggregationRule").is_null() => {
-            drop(value.remove("rules"))
+            value.remove("rules");
         }
         ("apiregistration.k8s.io", _) => drop_empty_ca(value, "spec.caBundle"),
         ("apiextensions.k8s.io", _) => {
-            drop_empty_ca(value, "spec.conversion.webhook.clientConfig.caBundle")
+            drop_empty_ca(value, "spec.conversion.webhook.clientConfig.caBundle");
         }
         ("admissionregistration.k8s.io", _) => {
-            for webhook in value
-                .get_mut("webhooks")
-                .and_then(Value::as_array_mut)
-                .into_iter()
-                .flatten()
-            {
+            let webhooks = value.get_mut("webhooks").and_then(Value::as_array_mut);
+            for webhook in webhooks.into_iter().flatten() {
                 drop_empty_ca(webhook, "clientConfig.caBundle");
             }
         }
@@ -69,68 +74,51 @@ fn drop_empty_ca(value: &mut Value, path: &str) {
     }
 }
 
-/// The kind, namespace and name of each workload that an autoscaler among the items scales.
-pub(super) fn autoscaled<'a>(items: impl Iterator<Item = &'a Item>) -> HashSet<ObjectKey> {
-    let scalers = items.filter(|item| {
-        item.key.is("autoscaling", "HorizontalPodAutoscaler")
-            || item.key.is("keda.sh", "ScaledObject")
-    });
-    let target = |scaler: &Item| {
-        let target = scaler.object.value.at("spec.scaleTargetRef");
-        let kind = target.at("kind").as_str().unwrap_or("Deployment");
-        let group = if target.api_version().is_empty() {
-            "apps"
-        } else {
-            target.group()
-        };
-        ObjectKey::new(group, kind, scaler.key.namespace.as_deref(), target.name())
+/// The manifest with a Secret's `stringData` as `data`, so that we hold the keys that the server stores.
+pub(super) fn as_sent(manifest: &Value) -> Cow<'_, Value> {
+    let Some(texts) = manifest.get("stringData").and_then(Value::as_object) else {
+        return Cow::Borrowed(manifest);
     };
-    scalers.map(target).collect()
+    // What is malformed is sent as it is, for the server to name.
+    let is_well_formed = texts
+        .values()
+        .all(|text| text.is_string() || text.is_null())
+        && matches!(manifest.at("data"), Value::Null | Value::Object(_));
+    if Secret::of(manifest).is_none() || !is_well_formed {
+        return Cow::Borrowed(manifest);
+    }
+
+    let mut secret = manifest.clone();
+    secret.remove("stringData");
+    for (key, text) in texts {
+        let encoded = BASE64.encode(text.as_str().unwrap_or_default());
+        secret.map_mut("data").insert(key.clone(), encoded.into());
+    }
+    Cow::Owned(secret)
 }
 
-/// The parts that depend on what the cluster holds now.
-pub(super) fn for_cluster(item: &mut Item, live: Option<&Value>, has_autoscaler: bool) {
-    let value = &mut item.object.value;
-    if item.key.is_namespace() {
-        let annotations = value.map_mut("metadata.annotations");
-        annotations.remove(marks::MADE_BY_US);
-        if item.refusal.is_none()
-            && live.is_none_or(|live| live.annotation(marks::MADE_BY_US).is_some())
-        {
-            annotations.insert(marks::MADE_BY_US.into(), "true".into());
-        }
-    }
-    for key in live
-        .map(|live| secrets::filled_in(value, live))
-        .unwrap_or_default()
-    {
-        for map in ["data", "stringData"] {
-            if let Some(keys) = value.get_mut(map).and_then(Value::as_object_mut) {
-                keys.remove(&key);
-            }
-        }
-    }
-    let Some(live) = live.filter(|_| !value.at("spec.replicas").is_null()) else {
-        return;
-    };
-    let holders = live
-        .items("metadata.managedFields")
-        .iter()
-        .filter(|entry| !entry.at("fieldsV1.f:spec.f:replicas").is_null());
-    let holders: Vec<_> = holders.collect();
-    let scaled = holders.iter().any(|entry| {
-        entry.text("subresource") == "scale" && !entry.text("manager").starts_with("kubectl")
-    });
-    if has_autoscaler || scaled {
-        // Letting go of a field that only we hold would reset it to one replica.
-        if !holders.is_empty()
-            && holders
-                .iter()
-                .all(|entry| entry.text("manager") == FIELD_MANAGER)
-        {
-            value.set("spec.replicas", live.at("spec.replicas").clone());
-        } else {
-            value.remove("spec.replicas");
-        }
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn normalizing_twice_changes_nothing() {
+        let exported = json!({
+            "apiVersion": "apiregistration.k8s.io/v1",
+            "kind": "APIService",
+            "metadata": {"name": "a", "uid": "1"},
+            "spec": {"caBundle": "Cg=="},
+            "status": {},
+        });
+        let mut object = Object::generated(exported.clone(), "test");
+
+        for_apply(&mut object, &InstallId::default());
+        let once = object.value.clone();
+        for_apply(&mut object, &InstallId::default());
+
+        assert_ne!(once, exported);
+        assert_eq!(object.value, once);
     }
 }

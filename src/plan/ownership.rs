@@ -1,22 +1,56 @@
-//! Who keeps an object: us, a tool whose work we adopt, or another installer.
+//! Who manages an object and its fields: we, a person, a controller, or another installer.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::Owner;
 use crate::cluster::{ApiError, FIELD_MANAGER};
+use crate::k8s::FieldManager;
 use crate::manifest::Json;
 use crate::release::marks;
 use crate::stack::InstallId;
 use crate::text;
 
-/// They apply a whole manifest, as we do, so what they hold becomes ours.
-const FOLDED: [&str; 4] = [
-    "kubectl",
-    "kubectl-client-side-apply",
-    "kubectl-create",
-    "clusteradm",
+pub(super) const HELM_RELEASE: &str = "meta.helm.sh/release-name";
+/// The server's name for whoever wrote an object before it tracked managers.
+pub(super) const UNTRACKED: &str = "before-first-apply";
+const RANCHER_OWNER: &str = "objectset.rio.cattle.io/owner-name";
+
+/// The labels and annotations by which installers mark their objects.
+const INSTALLER_MARKS: [(&str, &str); 10] = [
+    ("kustomize.toolkit.fluxcd.io/name", "Flux Kustomization"),
+    ("helm.toolkit.fluxcd.io/name", "Flux HelmRelease"),
+    ("argocd.argoproj.io/tracking-id", "Argo CD application"),
+    ("argocd.argoproj.io/instance", "Argo CD application"),
+    (HELM_RELEASE, "Helm release"),
+    ("olm.owner", "OLM, for"),
+    ("olm.managed", "OLM, marked"),
+    (RANCHER_OWNER, "Rancher's"),
+    ("kapp.k14s.io/app", "kapp application"),
+    (
+        "addonmanager.kubernetes.io/mode",
+        "the cluster's add-on manager, in mode",
+    ),
 ];
 
+/// Field managers of tools that a person runs, beside kubectl. A browser is `Mozilla`, and Lens is `node-fetch`.
+const HAND_TOOLS: [&str; 6] = [
+    "clusteradm",
+    "curl",
+    "dashboard",
+    "headlamp",
+    "Mozilla",
+    "node-fetch",
+];
+
+/// Someone else who manages an object, or a field that we would change.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Owner {
+    /// In words, such as `Helm release shop/web` or `the k3s add-on metrics-apiservice`.
+    pub name: String,
+    /// The label, annotation or field manager that shows it.
+    pub sign: String,
+}
+
+/// The field manager with which an install applies the objects that it shares with others.
 pub(crate) fn shared_manager(install: &InstallId) -> String {
     text::clip(&format!("{FIELD_MANAGER}/{install}"), 128)
 }
@@ -24,70 +58,58 @@ pub(crate) fn shared_manager(install: &InstallId) -> String {
 /// The other hubwright install that has marked this object as its own.
 pub(super) fn other_install(live: &Value, us: &InstallId) -> Option<InstallId> {
     let (namespace, name) = live.annotation(marks::OWNER)?.split_once('/')?;
-    Some(InstallId {
+    let marked = InstallId {
         namespace: namespace.into(),
         name: name.into(),
-    })
-    .filter(|other| other != us)
+    };
+    (marked != *us).then_some(marked)
 }
 
 /// The installer whose marks are on the live object and not in our own manifest.
-pub(super) fn by_marks(live: &Value, ours: &Value) -> Option<Owner> {
+pub(super) fn by_marks(live: &Value, manifest: &Value) -> Option<Owner> {
     if live.annotation(marks::OWNER).is_some() {
         return None;
     }
-    let mark = |key: &str| {
-        live.annotation(key)
-            .or(live.label(key))
-            .filter(|_| ours.annotation(key).or(ours.label(key)).is_none())
-    };
-    let rancher = if live
-        .annotation("objectset.rio.cattle.io/owner-gvk")
-        .is_some_and(|kind| kind.contains("k3s.cattle.io"))
-    {
-        "the k3s add-on"
-    } else {
-        "Rancher's"
-    };
-    let known = [
-        ("kustomize.toolkit.fluxcd.io/name", "Flux Kustomization"),
-        ("helm.toolkit.fluxcd.io/name", "Flux HelmRelease"),
-        ("argocd.argoproj.io/tracking-id", "Argo CD application"),
-        ("argocd.argoproj.io/instance", "Argo CD application"),
-        ("meta.helm.sh/release-name", "Helm release"),
-        ("olm.owner", "OLM, for"),
-        ("olm.managed", "OLM, marked"),
-        ("objectset.rio.cattle.io/owner-name", rancher),
-        ("kapp.k14s.io/app", "kapp application"),
-        (
-            "addonmanager.kubernetes.io/mode",
-            "the cluster's add-on manager, in mode",
-        ),
-    ];
-    let marked = known.into_iter().find_map(|(key, installer)| {
-        let value = mark(key).filter(|value| *value != "EnsureExists")?;
+
+    for (key, installer) in INSTALLER_MARKS {
+        let (Some(value), None) = (mark(live, key), mark(manifest, key)) else {
+            continue;
+        };
+        if value == "EnsureExists" {
+            continue;
+        }
+        let installer = if key == RANCHER_OWNER && is_k3s_add_on(live) {
+            "the k3s add-on"
+        } else {
+            installer
+        };
         let name = value.split(':').next().unwrap_or(value);
-        Some(Owner {
+        return Some(Owner {
             name: format!("{installer} {name}"),
             sign: format!("{key}={value}"),
-        })
-    });
-    marked.or_else(|| {
-        let mut managers = live
-            .items("metadata.managedFields")
-            .iter()
-            .filter(|entry| entry.text("subresource").is_empty());
-        managers.find_map(|entry| {
-            let manager = entry.text("manager");
-            Some(Owner {
-                name: installer_behind(manager)?.into(),
-                sign: format!("field manager {manager}"),
-            })
+        });
+    }
+
+    let mut managers = FieldManager::all(live).filter(|manager| subresource(*manager).is_empty());
+    managers.find_map(|manager| {
+        Some(Owner {
+            name: installer_behind(manager.name())?.into(),
+            sign: format!("field manager {}", manager.name()),
         })
     })
 }
 
-fn installer_behind(manager: &str) -> Option<&'static str> {
+fn mark<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    object.annotation(key).or(object.label(key))
+}
+
+fn is_k3s_add_on(live: &Value) -> bool {
+    live.annotation("objectset.rio.cattle.io/owner-gvk")
+        .is_some_and(|kind| kind.contains("k3s.cattle.io"))
+}
+
+/// The installer that runs in a cluster and writes as this field manager.
+pub(super) fn installer_behind(manager: &str) -> Option<&'static str> {
     match manager {
         "argocd-controller" | "argocd-application-controller" => Some("Argo CD"),
         "kustomize-controller" | "helm-controller" => Some("Flux"),
@@ -96,84 +118,69 @@ fn installer_behind(manager: &str) -> Option<&'static str> {
     }
 }
 
-/// Who holds the fields that an apply conflicts on, unless it is only tools that act by hand, whose edits are drift.
-pub(super) fn by_conflict(conflict: &ApiError) -> Option<Owner> {
-    let held = conflict.causes.iter().filter_map(|cause| {
-        Some((
-            cause.text("message").split('"').nth(1)?,
-            cause.text("field"),
-        ))
-    });
-    let by_hand = |manager: &str| {
-        manager.starts_with("kubectl")
-            || matches!(
-                manager,
-                FIELD_MANAGER | "clusteradm" | "oc" | "k9s" | "before-first-apply"
-            )
-    };
-    let held: Vec<_> = held.filter(|(manager, _)| !by_hand(manager)).collect();
+/// Whether this field manager is a tool that a person runs. What it changes is drift.
+pub(super) fn is_by_hand(manager: &str) -> bool {
+    manager.starts_with("kubectl")
+        || matches!(manager, "oc" | "k9s")
+        || HAND_TOOLS.contains(&manager)
+}
+
+/// `status` or `scale`; empty for a write to the object itself.
+pub(super) fn subresource(manager: FieldManager<'_>) -> &str {
+    manager.0.text("subresource")
+}
+
+/// Whether this field manager has set the replicas through the `scale` subresource.
+pub(super) fn has_scaled(live: &Value, name: &str) -> bool {
+    FieldManager::all(live).any(|manager| manager.name() == name && subresource(manager) == "scale")
+}
+
+/// Whether this is the entry that a server-side apply by `name` replaces.
+pub(super) fn is_apply_by(manager: FieldManager<'_>, name: &str) -> bool {
+    manager.name() == name
+        && manager.0.text("operation") == "Apply"
+        && subresource(manager).is_empty()
+}
+
+/// Who holds the fields that an apply conflicts on. Drift does not count, nor what `may_take` allows, given the
+/// manager and the field.
+pub(super) fn by_conflict(
+    conflict: &ApiError,
+    may_take: impl Fn(&str, &str) -> bool,
+) -> Option<Owner> {
+    let mut held = Vec::new();
+    for cause in &conflict.causes {
+        let field = cause.text("field");
+        let Some(manager) = cause.text("message").split('"').nth(1) else {
+            continue;
+        };
+        let is_drift = is_by_hand(manager) || matches!(manager, FIELD_MANAGER | UNTRACKED);
+        if !is_drift && !may_take(manager, field) {
+            held.push((manager, field));
+        }
+    }
+
     let (manager, _) = held.first()?;
     let name = match manager.strip_prefix("hubwright/") {
         Some(install) => format!("the hubwright install {install}"),
         None => installer_behind(manager).unwrap_or(manager).to_owned(),
     };
-    let fields = text::list(
-        held.iter()
-            .filter(|(holder, _)| holder == manager)
-            .map(|(_, field)| field),
-        3,
-    );
+    let theirs = held.iter().filter(|(holder, _)| holder == manager);
+    let fields = text::list(theirs.map(|(_, field)| field), 3);
     Some(Owner {
         name,
         sign: format!("field manager {manager} holds {fields}"),
     })
 }
 
-/// The `managedFields` with kubectl's and clusteradm's entries made ours, so that a field which our manifest lacks
-/// is removed rather than left with an owner who never returns. `None` if there is nothing to fold.
-pub(crate) fn folded(live: &Value) -> Option<Value> {
-    let entries = live.items("metadata.managedFields");
-    let is_folded = |entry: &Value| {
-        FOLDED.contains(&entry.text("manager"))
-            && entry.text("subresource").is_empty()
-            && entry.api_version() == live.api_version()
-    };
-    if !entries.iter().any(is_folded)
-        || entries
-            .iter()
-            .any(|entry| entry.text("manager") == FIELD_MANAGER)
-    {
-        return None;
-    }
-    let (theirs, mut others): (Vec<Value>, Vec<Value>) =
-        entries.iter().cloned().partition(is_folded);
-    let mut fields = json!({});
-    theirs
-        .iter()
-        .for_each(|entry| unite(&mut fields, entry.at("fieldsV1")));
-    others.push(json!({
-        "manager": FIELD_MANAGER, "operation": "Apply", "apiVersion": live.api_version(),
-        "fieldsType": "FieldsV1", "fieldsV1": fields,
-    }));
-    Some(others.into())
-}
-
-fn unite(into: &mut Value, fields: &Value) {
-    for (key, nested) in fields.entries("") {
-        unite(
-            into.map_mut("").entry(key).or_insert_with(|| json!({})),
-            nested,
-        );
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]
     fn installers_are_known_by_marks_that_our_manifest_lacks() {
-        let marked = |key: &str, value: &str| json!({"metadata": {"annotations": {key: value}}});
         for (key, value, owner) in [
             ("meta.helm.sh/release-name", "web", "Helm release web"),
             (
@@ -187,24 +194,24 @@ mod tests {
                 "Flux Kustomization infra",
             ),
         ] {
-            let live = marked(key, value);
+            let live = json!({"metadata": {"annotations": {key: value}}});
             assert_eq!(by_marks(&live, &json!({})).unwrap().name, owner);
             assert_eq!(by_marks(&live, &live), None);
         }
     }
 
+    fn owner_in_conflict_with(manager: &str) -> Option<Owner> {
+        let message = format!("conflict with \"{manager}\" using v1");
+        let mut error = ApiError::unanswered("");
+        error.causes = vec![json!({"message": message, "field": ".data.a"})];
+        by_conflict(&error, |_, _| false)
+    }
+
     #[test]
     fn an_edit_by_hand_is_drift_and_a_controllers_field_is_not() {
-        let conflict = |manager: &str| {
-            let mut error = ApiError::unanswered("");
-            error.causes = vec![
-                json!({"message": format!("conflict with \"{manager}\" using v1"), "field": ".data.a"}),
-            ];
-            by_conflict(&error)
-        };
-        assert_eq!(conflict("kubectl-edit"), None);
+        assert_eq!(owner_in_conflict_with("kubectl-edit"), None);
         assert_eq!(
-            conflict("istiod").unwrap().sign,
+            owner_in_conflict_with("istiod").unwrap().sign,
             "field manager istiod holds .data.a"
         );
     }

@@ -1,19 +1,23 @@
 //! Asks the server what it would say to each object.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
+use tokio::time::Instant;
 
 use super::{AT_ONCE, Check, CheckContext};
-use crate::cluster::{ApiError, ApplyOptions, Request, Resource};
+use crate::cluster::{ApiError, ApplyOptions, Resource};
 use crate::manifest::Json;
-use crate::plan::{Action, Item, Stage};
+use crate::plan::{self, Action, Item, Stage};
 
 /// Long enough for a slow webhook, or for the API server to restart.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// A webhook that takes longer than this to fail is not asked again for the same kind.
+const SLOW_WEBHOOK: Duration = Duration::from_secs(2);
 
+/// What the server said to one object. A rehearsal is a dry run of a create, where an apply cannot be tried.
 pub(super) enum Answer {
     Accepted,
     /// Accepted as a plain create, which minds less than an apply does.
@@ -35,44 +39,42 @@ impl Answer {
 
     pub fn is_invalid(&self) -> bool {
         self.error()
-            .is_some_and(|error| error.is_invalid() && !super::refusal::is_policy(error))
+            .is_some_and(|error| error.is_invalid() && !is_policy(error))
     }
 }
 
+/// Whether an admission webhook or policy denied the request.
+pub(super) fn is_policy(error: &ApiError) -> bool {
+    error.message.contains("denied the request")
+        || error.message.contains("ValidatingAdmissionPolicy '")
+}
+
+pub(super) fn lacks_namespace(error: &ApiError) -> bool {
+    error.is_not_found() && error.message.starts_with("namespaces \"")
+}
+
 /// One answer for each of the plan's items, in its order.
-pub(super) async fn ask<'a>(inspection: &CheckContext<'a>) -> Vec<(&'a Item, Answer)> {
-    let homes = inspection
-        .plan
-        .installs
-        .iter()
-        .filter(|install| !install.namespace_is_new);
-    let stand_in = homes
-        .map(|install| install.id.namespace.as_str())
-        .next_back()
-        .unwrap_or("default");
+pub(super) async fn ask<'a>(context: &CheckContext<'a>) -> Vec<(&'a Item, Answer)> {
+    let mut installs = context.plan.installs.iter();
+    let existing_home = installs.rfind(|install| !install.namespace_is_new);
     let asker = Asker {
-        inspection,
-        stand_in,
+        context,
+        stand_in: existing_home.map_or("default", |install| &install.id.namespace),
         stalled: Mutex::default(),
     };
-    let asked = inspection
-        .plan
-        .items()
-        .enumerate()
-        .map(async |(place, item)| (place, item, asker.answer(item).await));
+
+    let items = context.plan.items().enumerate();
+    let asked = items.map(async |(place, item)| (place, (item, asker.answer(item).await)));
     let mut answers: Vec<_> = stream::iter(asked)
         .buffer_unordered(AT_ONCE)
         .collect()
         .await;
-    answers.sort_unstable_by_key(|(place, ..)| *place);
-    answers
-        .into_iter()
-        .map(|(_, item, answer)| (item, answer))
-        .collect()
+    answers.sort_unstable_by_key(|(place, _)| *place);
+    answers.into_iter().map(|(_, answer)| answer).collect()
 }
 
 struct Asker<'a> {
-    inspection: &'a CheckContext<'a>,
+    context: &'a CheckContext<'a>,
     /// An existing namespace, to try objects whose own does not exist yet.
     stand_in: &'a str,
     /// Kinds that ran into a time limit. Asking for each of their objects would cost that time again.
@@ -81,65 +83,72 @@ struct Asker<'a> {
 
 impl Asker<'_> {
     async fn answer(&self, item: &Item) -> Answer {
-        let CheckContext { shipped, skips, .. } = self.inspection;
         let Some(resource) = &item.resource else {
             return Answer::NotAsked;
         };
-        if item.action == Action::Unchanged {
-            return Answer::Accepted;
+        self.pass_on(item, &item.warnings);
+        if let Some(answer) = self.known_answer(item, resource) {
+            return answer;
         }
-        // The server would judge it by a schema that is about to be replaced.
-        if item.stage == Stage::CustomResources
-            && shipped.changes(&Resource::CRDS, None, &resource.full_name())
-        {
-            return Answer::NotAsked;
-        }
-        match (item.action, &item.refusal) {
-            (Action::Recreate, Some(refusal)) if refusal.is_immutable() => {}
-            (_, Some(refusal)) => return Answer::Refused(Box::new(refusal.clone())),
-            (Action::Update | Action::Unchanged, None) => return Answer::Accepted,
-            (Action::Create | Action::Recreate, None) => {}
-        }
-        if skips.check(Check::DRY_RUN) {
-            return Answer::NotAsked;
-        }
-        let stalled = || self.stalled.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(error) = stalled().get(resource) {
-            return Answer::Refused(Box::new(error.clone()));
-        }
-        let began = tokio::time::Instant::now();
+
+        let began = Instant::now();
         let answer = self.try_out(item, resource).await;
         if let Some(error) = answer.error() {
-            let is_slow_webhook =
-                error.is_webhook_down() && began.elapsed() > Duration::from_secs(2);
+            let is_slow_webhook = error.is_webhook_down() && began.elapsed() > SLOW_WEBHOOK;
             if error.is_transient() || (is_slow_webhook && matches!(answer, Answer::Refused(_))) {
-                stalled().insert(resource.clone(), error.clone());
+                self.stalled().insert(resource.clone(), error.clone());
             }
         }
         answer
     }
 
+    /// The answer that takes no request, as the plan has dry-run whatever exists.
+    fn known_answer(&self, item: &Item, resource: &Resource) -> Option<Answer> {
+        // The server would judge it by a schema that is about to be replaced.
+        let awaits_schema = item.stage == Stage::CustomResources
+            && self
+                .context
+                .shipped
+                .changes(&Resource::CRDS, None, &resource.full_name());
+        match (item.action, &item.refusal) {
+            (Action::Unchanged, _) => return Some(Answer::Accepted),
+            _ if awaits_schema => return Some(Answer::NotAsked),
+            (Action::Recreate, Some(refusal)) if plan::needs_recreate(refusal) => {}
+            (_, Some(refusal)) => return Some(Answer::Refused(Box::new(refusal.clone()))),
+            (Action::Update, None) => return Some(Answer::Accepted),
+            (Action::Create | Action::Recreate, None) => {}
+        }
+
+        if self.context.skips.check(Check::DRY_RUN) {
+            return Some(Answer::NotAsked);
+        }
+        let earlier = self.stalled().get(resource).cloned()?;
+        Some(Answer::Refused(Box::new(earlier)))
+    }
+
+    fn stalled(&self) -> MutexGuard<'_, HashMap<Resource, ApiError>> {
+        self.stalled.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     async fn try_out(&self, item: &Item, resource: &Resource) -> Answer {
-        let CheckContext {
-            cluster, shipped, ..
-        } = self.inspection;
         let namespace = item.key.namespace.as_deref();
-        if namespace.is_some_and(|name| shipped.is_new_namespace(name)) {
+        if namespace.is_some_and(|name| self.context.shipped.is_new_namespace(name)) {
             return self.rehearse(item, resource, Some(self.stand_in)).await;
         }
         if item.action == Action::Recreate {
             return self.rehearse(item, resource, namespace).await;
         }
+
         let options = ApplyOptions {
             dry_run: true,
             ..ApplyOptions::default()
         };
-        match cluster
-            .within(PATIENCE)
-            .apply(resource, &item.object.value, options)
-            .await
-        {
-            Ok(_) => Answer::Accepted,
+        let cluster = self.context.cluster.within(PATIENCE);
+        match cluster.apply(resource, &item.manifest(), options).await {
+            Ok(applied) => {
+                self.pass_on(item, &applied.warnings);
+                Answer::Accepted
+            }
             Err(error) if lacks_namespace(&error) => {
                 match self.rehearse(item, resource, Some(self.stand_in)).await {
                     invalid if invalid.is_invalid() => invalid,
@@ -153,20 +162,17 @@ impl Asker<'_> {
     /// A create, not an apply: it is validated as a new object even where a namesake exists.
     async fn rehearse(&self, item: &Item, resource: &Resource, namespace: Option<&str>) -> Answer {
         let mut object = item.object.value.clone();
-        object.remove("metadata.resourceVersion");
         if let Some(namespace) = namespace {
             object.set("metadata.namespace", namespace);
         }
-        let request = Request::post(resource.path(namespace), &object)
-            .query("fieldValidation", "Strict")
-            .dry_run(true);
-        match self
-            .inspection
-            .cluster
-            .within(PATIENCE)
-            .send(&request)
-            .await
-        {
+
+        let cluster = self.context.cluster.within(PATIENCE);
+        match cluster.dry_run_create(resource, &object).await {
+            Ok(applied) => {
+                self.pass_on(item, &applied.warnings);
+                Answer::AcceptedInRehearsal
+            }
+            Err(error) if error.is_conflict() => Answer::AcceptedInRehearsal,
             // A limit that the other namespace fills in can make a pod invalid there.
             Err(error)
                 if *resource == Resource::PODS
@@ -174,12 +180,16 @@ impl Asker<'_> {
             {
                 Answer::NotAsked
             }
-            Err(error) if !error.is_conflict() => Answer::RefusedInRehearsal(Box::new(error)),
-            _ => Answer::AcceptedInRehearsal,
+            Err(error) => Answer::RefusedInRehearsal(Box::new(error)),
         }
     }
-}
 
-pub(super) fn lacks_namespace(error: &ApiError) -> bool {
-    error.is_not_found() && error.message.starts_with("namespaces \"")
+    /// Pod security has a check of its own, which goes by the labels that the namespace will have.
+    fn pass_on(&self, item: &Item, warnings: &[String]) {
+        let mut warnings = warnings.to_vec();
+        warnings.retain(|warning| !warning.contains("PodSecurity"));
+        self.context
+            .plan
+            .warn(self.context.cluster.events(), item, &warnings);
+    }
 }

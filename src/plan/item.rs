@@ -1,0 +1,123 @@
+//! One object of a plan, and what is to be done with it.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::normalize;
+use super::ownership::{self, Owner};
+use super::update::Update;
+use crate::cluster::{ApiError, FIELD_MANAGER, Resource};
+use crate::deletion::DeleteTarget;
+use crate::event::Change;
+use crate::k8s::Stage;
+use crate::manifest::{Json, Object, ObjectKey};
+use crate::release::Entry;
+use crate::stack::InstallId;
+
+pub(crate) struct Item {
+    /// As rendered, with its namespace and the install's marks. `manifest` has what is sent.
+    pub object: Object,
+    pub key: ObjectKey,
+    /// `None` if neither the cluster nor a CRD in the plan serves its kind and version.
+    pub resource: Option<Resource>,
+    pub stage: Stage,
+    pub action: Action,
+    /// The object as it is now. Not kept for one that is unchanged.
+    pub live: Option<Value>,
+    /// What `live` would become. The plan dry-runs existing objects only; new ones are left to preflight.
+    pub merged: Option<Value>,
+    /// Why that dry run failed, or why the object could not be read.
+    pub refusal: Option<ApiError>,
+    /// What the server warned of in that dry run.
+    pub warnings: Vec<String>,
+    /// Who else manages this object or its fields. Never set with `--take-over`.
+    pub owner: Option<Owner>,
+    /// How `live` gets to be `merged`.
+    pub update: Update,
+    /// For `Recreate`, the permission to delete the object that is there.
+    pub replaces: Option<DeleteTarget>,
+    /// What the record will say about it, as far as that is known before the apply.
+    pub entry: Entry,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Action {
+    Create,
+    Update,
+    /// Deleted and made anew: a changed or failed Job, a hook, or an immutable change with `--recreate`.
+    Recreate,
+    Unchanged,
+}
+
+impl Action {
+    pub fn change(self) -> Change {
+        match self {
+            Self::Create => Change::Created,
+            Self::Update => Change::Updated,
+            Self::Recreate => Change::Recreated,
+            Self::Unchanged => Change::Unchanged,
+        }
+    }
+}
+
+impl Item {
+    /// An object that has not been compared with the cluster yet.
+    pub(super) fn new(object: Object, resource: Option<Resource>, component: &str) -> Self {
+        let key = object.key();
+        let mut item = Self {
+            stage: Stage::of(&key),
+            entry: Entry::new(key.clone(), component),
+            object,
+            key,
+            resource,
+            action: Action::Create,
+            live: None,
+            merged: None,
+            refusal: None,
+            warnings: Vec::new(),
+            owner: None,
+            update: Update::default(),
+            replaces: None,
+        };
+        if item.token_account().is_some() {
+            item.stage = Stage::Bindings;
+        }
+        item
+    }
+
+    /// What is sent to the server: the object, without the fields that are left to others.
+    pub fn manifest(&self) -> Cow<'_, Value> {
+        match &self.update.manifest {
+            Some(adjusted) if self.action == Action::Update => Cow::Borrowed(adjusted),
+            _ => normalize::as_sent(&self.object.value),
+        }
+    }
+
+    /// Installs that share an object each hold their own fields of it, so that none removes another's.
+    pub fn manager(&self, install: &InstallId) -> String {
+        if self.object.is_shared() {
+            ownership::shared_manager(install)
+        } else {
+            FIELD_MANAGER.to_owned()
+        }
+    }
+
+    /// The ServiceAccount that a token Secret is for. The cluster deletes the Secret while that is absent.
+    pub fn token_account(&self) -> Option<&str> {
+        let secret = &self.object.value;
+        if !self.key.is("", "Secret")
+            || secret.text("type") != "kubernetes.io/service-account-token"
+        {
+            return None;
+        }
+        secret.annotation("kubernetes.io/service-account.name")
+    }
+
+    pub(super) fn leave_unchanged(&mut self) {
+        self.action = Action::Unchanged;
+        self.live = None;
+        self.update.manifest = None;
+        self.update.handover = None;
+    }
+}
