@@ -1,10 +1,10 @@
 use super::Session;
 use super::wait::kind_and_name;
-use crate::cluster::{Cluster, Resource};
-use crate::diagnose::{self, Survey};
+use crate::cluster::{Cluster, Discovery, Resource};
+use crate::diagnose::{self, Scan};
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::Severity;
-use crate::report::{self, Output};
+use crate::report::Output;
 use crate::text;
 
 /// Find out why something is not ready, whoever installed it. Changes nothing, and exits 1 if it finds a fault
@@ -31,72 +31,71 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         .collect::<Result<_>>()?;
     let cluster = session.connect().await?;
     let namespace = session.namespace().unwrap_or(&cluster.endpoint().namespace);
-    let (survey, place) = if named.is_empty() {
+    let (scan, place) = if named.is_empty() {
         let namespace = place_to_look(&cluster, session, args.all_namespaces).await?;
-        (
-            diagnose::survey(&cluster, namespace).await?,
-            format!("in {}", namespace.unwrap_or("the cluster")),
-        )
+        let place = format!("in {}", namespace.unwrap_or("the cluster"));
+        (diagnose::scan(&cluster, namespace).await?, place)
     } else {
         let discovery = cluster.discovery().await?;
-        let resolve = |(kind, name)| {
-            let likely =
-                || text::closest(kind, discovery.listable().map(|resource| &*resource.plural));
-            let unknown = || {
-                let fix = likely().map_or("See `kubectl api-resources`.".into(), |likely| {
-                    format!("Did you mean {likely}?")
-                });
-                Failure::bad_input(format!("The cluster has no kind named {kind}.")).fix(fix)
-            };
-            Ok((discovery.named(kind).ok_or_else(unknown)?.clone(), name))
-        };
-        let named: Vec<_> = named.into_iter().map(resolve).collect::<Result<_>>()?;
+        let mut resolved = Vec::new();
+        for (kind, name) in named {
+            resolved.push((resolve(&discovery, kind)?, name));
+        }
+        let place = format!("with {}", text::list(&args.objects, 4));
         (
-            diagnose::survey_named(&cluster, &named, namespace).await?,
-            format!("with {}", text::list(&args.objects, 4)),
+            diagnose::scan_named(&cluster, &resolved, namespace).await?,
+            place,
         )
     };
-    let Survey {
-        findings,
-        examined,
-        unread,
-    } = survey;
-    let mut words = match findings.as_slice() {
-        [] if examined == 0 => {
-            format!(
-                "There is nothing to examine {place}. To look everywhere:\n  {}",
-                session.command(&["why", "-A"])
-            )
-        }
-        [] if args.objects.is_empty() => {
-            format!(
-                "Nothing is wrong {place} ({} examined).",
-                text::count(examined, "object")
-            )
-        }
-        [] => format!("Nothing is wrong {place}."),
-        findings => report::describe(findings),
-    };
-    if !unread.is_empty() {
-        words = format!(
-            "{words}\n\nNot examined, as they could not be listed: {}.",
-            text::list(&unread, 5)
-        );
-    }
-    let is_faulty = findings
+
+    let output = Output::text(verdict(&scan, &place, &args, session))
+        .with("examined", scan.examined)
+        .with("unread", scan.unread);
+    let is_faulty = scan
+        .findings
         .iter()
         .any(|finding| finding.severity != Severity::Note);
-    let output = Output::text(words)
-        .with("examined", examined)
-        .with("unread", unread);
     Ok(Output {
-        findings,
+        findings: scan.findings,
         exit: if is_faulty { Exit::Failed } else { Exit::Done },
         ..output
     })
 }
 
+fn resolve(discovery: &Discovery, kind: &str) -> Result<Resource> {
+    if let Some(resource) = discovery.named(kind) {
+        return Ok(resource.clone());
+    }
+    let plurals = discovery.listable().map(|resource| &*resource.plural);
+    let fix = match text::closest(kind, plurals) {
+        Some(likely) => format!("Did you mean {likely}?"),
+        None => "See `kubectl api-resources`.".to_owned(),
+    };
+    Err(Failure::bad_input(format!("The cluster has no kind named {kind}.")).fix(fix))
+}
+
+fn verdict(scan: &Scan, place: &str, args: &Args, session: &Session) -> String {
+    let words = match scan.findings.as_slice() {
+        [] if scan.examined == 0 => {
+            let everywhere = session.command(&["why", "-A"]);
+            format!("There is nothing to examine {place}. To look everywhere:\n  {everywhere}")
+        }
+        [] if args.objects.is_empty() => {
+            let examined = text::count(scan.examined, "object");
+            format!("Nothing is wrong {place} ({examined} examined).")
+        }
+        [] => format!("Nothing is wrong {place}."),
+        findings => Output::describe_for_stdout(findings),
+    };
+    if scan.unread.is_empty() {
+        return words;
+    }
+    let unread = text::list(&scan.unread, 5);
+    format!("{words}\n\nNot examined, as they could not be listed: {unread}.")
+}
+
 /// `None` for the whole cluster. A mistyped namespace must not pass for a healthy one.
+#[allow(clippy::fn_params_excessive_bools)]
 pub(super) async fn place_to_look<'a>(
     cluster: &'a Cluster,
     session: &'a Session,

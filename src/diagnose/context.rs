@@ -7,11 +7,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::Scope;
 use super::cause::Cause;
-use super::evidence::{Answer, Evidence, Listing, LogSource, Question};
+use super::evidence::{Answer, Evidence, FileLine, Listing, LogSource, PodPort, Question};
 use super::log::Log;
-use super::{History, Scope};
 use crate::cluster::{Access, Discovery, Filter, Resource};
+use crate::k8s::Pod;
 use crate::k8s::scheduling::Loads;
 use crate::manifest::{Json, ObjectKey};
 
@@ -19,6 +20,25 @@ const DEEPEST_CHAIN: usize = 16;
 /// The first look comes a moment after the apply.
 const LEAD_SECONDS: i64 = 5;
 
+/// What earlier looks at a symptom showed.
+#[derive(Clone)]
+pub(super) struct History {
+    pub first_seen: Timestamp,
+    /// A Job deletes its pods when it gives up, and their logs with them.
+    pub last_cause: Option<Cause>,
+}
+
+impl History {
+    pub fn since(first_seen: Timestamp) -> Self {
+        Self {
+            first_seen,
+            last_cause: None,
+        }
+    }
+}
+
+/// Where in a wait a look is taken.
+#[derive(Clone)]
 pub(super) struct Moment {
     pub now: Timestamp,
     /// When the wait began. `None` for a single look, such as `why` takes.
@@ -30,6 +50,7 @@ pub(super) struct Moment {
     pub outage: Option<String>,
 }
 
+/// An object by name. Absence is never concluded from ignorance.
 #[derive(Clone, Copy)]
 pub(super) enum Lookup<'a> {
     Found(&'a Value),
@@ -51,12 +72,15 @@ impl<'a> Lookup<'a> {
     }
 }
 
+/// All that a rule may know: the install, the time, and the cluster as far as it has been read.
 pub(super) struct RuleContext<'a> {
     pub scope: &'a Scope,
     pub moment: Moment,
     evidence: &'a Evidence,
     histories: &'a BTreeMap<ObjectKey, History>,
-    asked: RefCell<(Vec<Question>, HashSet<Question>)>,
+    /// In the order of asking, which is the order of importance.
+    asked: RefCell<Vec<Question>>,
+    asked_before: RefCell<HashSet<Question>>,
     look_again_in: Cell<Option<i64>>,
     explained: RefCell<HashMap<ObjectKey, Vec<Cause>>>,
     depth: Cell<usize>,
@@ -70,22 +94,22 @@ impl<'a> RuleContext<'a> {
         histories: &'a BTreeMap<ObjectKey, History>,
         moment: Moment,
     ) -> Self {
-        let (asked, look_again_in, explained, depth, unanswered) = Default::default();
         Self {
             scope,
             moment,
             evidence,
             histories,
-            asked,
-            look_again_in,
-            explained,
-            depth,
-            unanswered,
+            asked: RefCell::default(),
+            asked_before: RefCell::default(),
+            look_again_in: Cell::default(),
+            explained: RefCell::default(),
+            depth: Cell::default(),
+            unanswered: Cell::default(),
         }
     }
 
     pub fn into_questions(self) -> Vec<Question> {
-        self.asked.into_inner().0
+        self.asked.into_inner()
     }
 
     pub fn look_again_in(&self) -> Option<Duration> {
@@ -99,10 +123,9 @@ impl<'a> RuleContext<'a> {
         if answer.is_none_or(|answer| matches!(answer, Answer::Failed(_))) {
             self.unanswered.update(|count| count + 1);
         }
-        let (in_order, all) = &mut *self.asked.borrow_mut();
-        if !all.contains(&question) {
-            all.insert(question.clone());
-            in_order.push(question);
+        if !self.asked_before.borrow().contains(&question) {
+            self.asked_before.borrow_mut().insert(question.clone());
+            self.asked.borrow_mut().push(question);
         }
         answer
     }
@@ -116,11 +139,15 @@ impl<'a> RuleContext<'a> {
 
     /// Why questions asked so far got no answer.
     pub fn failures(&self) -> Vec<&'a str> {
-        let failure = |question| match self.evidence.get(question)? {
-            Answer::Failed(why) => Some(why.as_str()),
-            _ => None,
-        };
-        self.asked.borrow().0.iter().filter_map(failure).collect()
+        let mut failures = Vec::new();
+        for question in self.asked.borrow().iter() {
+            // A measurement is an extra, which few users have the permissions for.
+            let is_extra = matches!(question, Question::MemoryKills(_) | Question::Listens(_));
+            if !is_extra && let Some(Answer::Failed(why)) = self.evidence.get(question) {
+                failures.push(why.as_str());
+            }
+        }
+        failures
     }
 
     /// Explains each object once, which also ends a circle of objects that wait for each other.
@@ -131,6 +158,7 @@ impl<'a> RuleContext<'a> {
         if self.depth.get() >= DEEPEST_CHAIN {
             return Vec::new();
         }
+
         self.explained.borrow_mut().insert(key.clone(), Vec::new());
         self.depth.update(|depth| depth + 1);
         let causes = explain();
@@ -199,7 +227,7 @@ impl<'a> RuleContext<'a> {
     }
 
     fn object_question(resource: &Resource, namespace: Option<&str>, name: &str) -> Question {
-        let namespace = namespace.filter(|_| resource.namespaced).map(str::to_owned);
+        let namespace = namespace_for(resource, namespace);
         Question::Object {
             resource: resource.clone(),
             namespace,
@@ -237,7 +265,7 @@ impl<'a> RuleContext<'a> {
             "Secret" if resource.group.is_empty() => Filter::fields("type!=helm.sh/release.v1"),
             _ => Filter::ALL,
         };
-        let namespace = namespace.filter(|_| resource.namespaced).map(str::to_owned);
+        let namespace = namespace_for(resource, namespace);
         match self.ask(Question::Objects {
             resource: resource.clone(),
             namespace,
@@ -287,14 +315,10 @@ impl<'a> RuleContext<'a> {
 
     /// Normal events too, which are not watched.
     pub fn all_events_of(&self, object: &Value) -> Vec<&'a Value> {
-        let (namespace, filter) = (
-            object.namespace().map(Into::into),
-            Filter::fields(format!("involvedObject.uid={}", object.uid())),
-        );
         match self.ask(Question::Objects {
             resource: Resource::EVENTS,
-            namespace,
-            filter,
+            namespace: object.namespace().map(Into::into),
+            filter: Filter::fields(format!("involvedObject.uid={}", object.uid())),
         }) {
             Some(Answer::Objects(listing)) => {
                 listing.objects.iter().map(|event| &**event).collect()
@@ -337,8 +361,58 @@ impl<'a> RuleContext<'a> {
             None
         }
     }
+
+    /// How many of a container's processes the kernel has killed for memory. Zero if that cannot be read.
+    pub fn memory_kills(&self, pod: Pod<'_>, container: &str) -> u64 {
+        let question = Question::MemoryKills(pod.node_name().to_owned());
+        let Some(Answer::MemoryKills(kills)) = self.ask(question) else {
+            return 0;
+        };
+        let namespace = pod.0.namespace().unwrap_or_default();
+        let key = [namespace, pod.name(), container].map(str::to_owned);
+        kills.get(&key).copied().unwrap_or(0)
+    }
+
+    /// When a port-forward, which connects from inside the pod, was first answered.
+    pub fn listens_since(&self, port: PodPort) -> Option<Timestamp> {
+        match self.ask(Question::Listens(port))? {
+            Answer::Listens(since) => *since,
+            _ => None,
+        }
+    }
+
+    /// Where the user wrote a line of a file in a ConfigMap: `stack.yaml:12`, or else where the ConfigMap starts.
+    pub fn line_origin(
+        &self,
+        holder: &ObjectKey,
+        key: &str,
+        number: usize,
+        text: &str,
+    ) -> Option<String> {
+        let origin = self.scope.get(holder)?.as_ref()?;
+        let question = Question::ManifestLine(FileLine {
+            manifest: origin.file.clone(),
+            start: origin.line,
+            key: key.to_owned(),
+            number,
+            text: text.to_owned(),
+        });
+        Some(match self.ask(question) {
+            Some(Answer::ManifestLine(Some(line))) => format!("{}:{line}", origin.file),
+            _ => origin.to_string(),
+        })
+    }
 }
 
+fn namespace_for(resource: &Resource, namespace: Option<&str>) -> Option<String> {
+    if resource.namespaced {
+        namespace.map(str::to_owned)
+    } else {
+        None
+    }
+}
+
+/// What an access review says.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Review {
     Allowed,

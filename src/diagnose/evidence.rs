@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::log::Log;
@@ -11,6 +12,17 @@ use crate::k8s::scheduling::Loads;
 use crate::manifest::Json;
 
 pub(super) type Evidence = HashMap<Question, Answer>;
+
+/// Where answers come from: a cluster, or a capture of one.
+pub(super) trait EvidenceSource {
+    fn now(&self) -> Timestamp;
+
+    /// The answers so far.
+    fn evidence(&self) -> &Evidence;
+
+    /// Answers those questions that are new or stale, and says whether there were any.
+    async fn gather(&mut self, questions: &[Question]) -> bool;
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Question {
@@ -33,7 +45,35 @@ pub(super) enum Question {
     },
     /// What pods take from these nodes.
     Loads(Vec<String>),
+    /// The kubelet's count of processes that the kernel has killed for memory, on this node.
+    MemoryKills(String),
+    Listens(PodPort),
+    ManifestLine(FileLine),
 }
+
+/// A port of a running container.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct PodPort {
+    pub namespace: String,
+    pub pod: String,
+    /// Tells one run of the container from the next.
+    pub run: String,
+    pub port: u16,
+}
+
+/// A line of a file in a ConfigMap, to be found in the manifest that holds the ConfigMap.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct FileLine {
+    pub manifest: Arc<str>,
+    /// Where the ConfigMap starts.
+    pub start: usize,
+    pub key: String,
+    pub number: usize,
+    pub text: String,
+}
+
+/// By namespace, pod and container. Only counts above zero are kept.
+pub(super) type MemoryKills = HashMap<[String; 3], u64>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct LogSource {
@@ -54,6 +94,10 @@ pub(super) enum Answer {
     Log(Log),
     Allowed(bool),
     Loads(Loads),
+    MemoryKills(MemoryKills),
+    /// When a port-forward was answered. `None` if it was refused.
+    Listens(Option<Timestamp>),
+    ManifestLine(Option<usize>),
     Failed(String),
 }
 
@@ -68,15 +112,10 @@ impl Listing {
     pub fn new(objects: Vec<Arc<Value>>) -> Self {
         let mut by_parent: HashMap<String, Vec<Arc<Value>>> = HashMap::new();
         for object in &objects {
-            for parent in object
-                .items("metadata.ownerReferences")
-                .iter()
-                .chain(object.get("involvedObject"))
-            {
-                by_parent
-                    .entry(parent.text("uid").to_owned())
-                    .or_default()
-                    .push(object.clone());
+            let owners = object.items("metadata.ownerReferences").iter();
+            for parent in owners.chain(object.get("involvedObject")) {
+                let children = by_parent.entry(parent.text("uid").to_owned());
+                children.or_default().push(object.clone());
             }
         }
         Self { objects, by_parent }

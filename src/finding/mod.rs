@@ -13,6 +13,7 @@ pub(crate) enum Severity {
     Note,
 }
 
+/// One thing that is wrong or worth knowing, with its evidence and its fix.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub(crate) struct Finding {
     /// Stable, and a heading in `docs/findings.md`.
@@ -31,6 +32,9 @@ pub(crate) struct Finding {
     pub also: Vec<ObjectKey>,
     /// What is held up by this cause, one sentence each.
     pub consequences: Vec<String>,
+    /// For what may heal: the spec or a measurement shows that it will not do so by itself. Only for words.
+    #[serde(skip)]
+    pub is_confirmed: bool,
     /// Only for words: JSON and annotations keep each finding, with its own line of the manifests.
     #[serde(skip)]
     pub series: Option<Box<Series>>,
@@ -60,6 +64,7 @@ impl Finding {
             fix: None,
             also: Vec::new(),
             consequences: Vec::new(),
+            is_confirmed: false,
             series: None,
         }
     }
@@ -94,6 +99,11 @@ impl Finding {
     pub fn fix(mut self, fix: impl Into<String>) -> Self {
         self.fix = Some(fix.into());
         self
+    }
+
+    /// Whether it may be no more than a stage of a healthy start.
+    pub fn is_tentative(&self) -> bool {
+        self.severity == Severity::MayHeal && !self.is_confirmed
     }
 
     pub fn is_certain(&self) -> bool {

@@ -21,55 +21,53 @@ pub(super) fn publish(command: &str, history: &History, result: &Result<Output>)
         Ok(output) => (&output.findings, output.exit),
         Err(failure) => (&failure.findings, failure.exit),
     };
-    let level = |finding: &Finding| match finding.severity {
-        Severity::Note => "notice",
-        _ if exit != Exit::Done && own.contains(finding) => "error",
-        _ => "warning",
-    };
-    let all: Vec<Finding> = own
-        .iter()
-        .chain(
-            history
-                .notices
-                .iter()
-                .filter(|notice| !own.contains(notice)),
-        )
-        .cloned()
-        .collect();
+    let notices = history.notices.iter();
+    let notices = notices.filter(|notice| !own.contains(notice));
+    let all: Vec<Finding> = own.iter().chain(notices).cloned().collect();
+
     // The runner reads commands on stderr too, which leaves stdout to the result.
+    let errors: &[Finding] = if exit == Exit::Done { &[] } else { own };
     for wanted in ["error", "warning", "notice"] {
-        for finding in all
+        let of_level = all
             .iter()
-            .filter(|finding| level(finding) == wanted)
-            .take(MOST_ANNOTATIONS)
-        {
+            .filter(|finding| level(finding, errors) == wanted);
+        for finding in of_level.take(MOST_ANNOTATIONS) {
             streams::to_stderr(&annotation(wanted, finding));
         }
     }
-    let error = result
-        .as_ref()
-        .err()
-        .filter(|_| own.is_empty())
-        .map(|failure| streams::safe(&failure.message));
-    if let Some(error) = &error {
-        streams::to_stderr(&format!("::error title=hubwright::{}", escaped(error)));
+
+    let mut body = findings::describe(all.get(..MOST_IN_SUMMARY).unwrap_or(&all));
+    if let Err(failure) = result
+        && own.is_empty()
+    {
+        let error = streams::safe(&failure.message);
+        streams::to_stderr(&format!("::error title=hubwright::{}", escaped(&error)));
+        body = format!("{error}\n\n{body}");
     }
-    let path =
-        std::env::var_os("GITHUB_STEP_SUMMARY").filter(|_| !all.is_empty() || error.is_some());
-    if let Some(Ok(mut file)) = path.map(|path| {
-        std::fs::OpenOptions::new()
-            .create(true)
-            .append(true)
-            .open(path)
-    }) {
-        let described = findings::describe(all.get(..MOST_IN_SUMMARY).unwrap_or(&all));
-        let body = error
-            .into_iter()
-            .chain([described])
-            .collect::<Vec<_>>()
-            .join("\n\n");
-        // The same words are on stderr, so a summary that cannot be written loses nothing.
-        let _ = file.write_all(summary(command, exit, body.trim()).as_bytes());
+    if !body.is_empty() {
+        append_to_summary(&summary(command, exit, body.trim()));
+    }
+}
+
+fn level(finding: &Finding, errors: &[Finding]) -> &'static str {
+    match finding.severity {
+        Severity::Note => "notice",
+        _ if errors.contains(finding) => "error",
+        _ => "warning",
+    }
+}
+
+/// The same words are on stderr, so a summary that cannot be written loses nothing.
+fn append_to_summary(text: &str) {
+    let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY") else {
+        return;
+    };
+    if let Ok(mut file) = std::fs::OpenOptions::new()
+        .create(true)
+        .append(true)
+        .open(path)
+    {
+        let _ = file.write_all(text.as_bytes());
     }
 }
 

@@ -59,12 +59,14 @@ impl History {
                     return false;
                 }
                 if *state == StepState::Running && step.state != StepState::Running {
-                    (step.began, step.took) = (Some(Instant::now()), None);
+                    step.began = Some(Instant::now());
+                    step.took = None;
                 } else if *state != StepState::Running {
                     step.took = step.elapsed();
                     step.causes.clear();
                 }
-                (step.state, step.detail) = (*state, detail.clone());
+                step.state = *state;
+                step.detail.clone_from(detail);
             }
             Event::Causes { step, findings } => match self.step_mut(step) {
                 Some(step) if step.causes != *findings => step.causes.clone_from(findings),
@@ -78,7 +80,7 @@ impl History {
                 self.outage = None;
                 self.outages.push(*lasted);
             }
-            Event::Trace { .. } => {}
+            _ => {}
         }
         true
     }
@@ -93,7 +95,8 @@ impl History {
             .iter_mut()
             .filter(|step| step.state == StepState::Running)
         {
-            (step.state, step.took) = (StepState::Failed, step.elapsed());
+            step.state = StepState::Failed;
+            step.took = step.elapsed();
             cut_short.push(step.name.clone());
         }
         cut_short
@@ -108,10 +111,9 @@ impl History {
 
     fn step_mut(&mut self, name: &str) -> Option<&mut Step> {
         if self.step(name).is_none() {
-            let (name, state) = (name.to_owned(), StepState::NotAttempted);
             self.steps.push(Step {
-                name,
-                state,
+                name: name.to_owned(),
+                state: StepState::NotAttempted,
                 detail: String::new(),
                 causes: Vec::new(),
                 began: None,

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use super::findings::Width;
 use super::history::History;
 use super::{View, findings, series, streams};
 use crate::event::{Event, StepState};
@@ -35,39 +36,57 @@ impl Plain {
 
     /// A cause that holds up several steps is told once, and withdrawn when the last of them is free of it.
     fn news(&mut self, step: &str, now: &[Finding]) -> Vec<String> {
-        let before = self
-            .causes
-            .insert(step.to_owned(), now.to_vec())
-            .unwrap_or_default();
-        let elsewhere = || {
-            self.causes
-                .iter()
-                .filter(|(name, _)| *name != step)
-                .flat_map(|(_, causes)| causes)
-        };
-        let shown = || before.iter().chain(elsewhere());
-        let same =
-            |one: &Finding, other: &Finding| (one.id, &one.cause) == (other.id, &other.cause);
-        let (alike, novel): (Vec<_>, Vec<_>) = now
-            .iter()
-            .filter(|finding| !shown().any(|shown| same(shown, finding)))
-            .partition(|finding| shown().any(|shown| series::are_alike(shown, finding)));
-        let mut news: Vec<_> = series::folded(novel)
-            .iter()
-            .map(findings::interim)
-            .collect();
-        news.extend(alike.into_iter().map(findings::interim_in_short));
-        if now.is_empty() {
-            let healed = before
-                .iter()
-                .filter(|finding| !elsewhere().any(|other| same(other, finding)));
-            news.extend(
-                healed
-                    .map(|finding| streams::safe(&format!("  No longer seen: {}", finding.cause))),
-            );
+        let before = self.causes.remove(step).unwrap_or_default();
+        let elsewhere: Vec<&Finding> = self.causes.values().flatten().collect();
+        let shown: Vec<&Finding> = before.iter().chain(elsewhere.iter().copied()).collect();
+
+        let mut in_full = Vec::new();
+        let mut in_short = Vec::new();
+        for finding in now {
+            match shown.iter().find(|shown| are_same(shown, finding)) {
+                Some(earlier) if has_more_to_say(earlier, finding) => in_full.push(finding),
+                Some(_) => {}
+                None if shown.iter().any(|shown| series::are_alike(shown, finding)) => {
+                    in_short.push(findings::interim_in_short(finding, Width::UNLIMITED));
+                }
+                None => in_full.push(finding),
+            }
         }
+
+        let in_full = series::folded(in_full);
+        let mut news: Vec<String> = in_full
+            .iter()
+            .map(|finding| findings::interim(finding, Width::UNLIMITED))
+            .collect();
+        news.extend(in_short);
+        for finding in &before {
+            if now.is_empty() && !elsewhere.iter().any(|other| are_same(other, finding)) {
+                news.push(streams::safe(&format!(
+                    "  No longer seen: {}",
+                    finding.cause
+                )));
+            }
+        }
+        self.causes.insert(step.to_owned(), now.to_vec());
         news
     }
+}
+
+fn are_same(one: &Finding, other: &Finding) -> bool {
+    one.id == other.id && one.cause == other.cause
+}
+
+/// It has become a cause, or its advice has changed.
+fn has_more_to_say(earlier: &Finding, now: &Finding) -> bool {
+    (earlier.is_tentative() && !now.is_tentative()) || advice(earlier) != advice(now)
+}
+
+/// The fix without its commands, which name whichever pod and run is the latest.
+fn advice(finding: &Finding) -> Vec<&str> {
+    let lines = finding.fix.iter().flat_map(|fix| fix.lines());
+    lines
+        .filter(|line| !line.starts_with("  kubectl "))
+        .collect()
 }
 
 impl View for Plain {
@@ -110,14 +129,14 @@ impl View for Plain {
             let Some((detail, at)) = self.printed.get_mut(&step.name) else {
                 continue;
             };
-            if at.elapsed()
-                >= if *detail == step.detail {
-                    HEARTBEAT
-                } else {
-                    AT_MOST_EVERY
-                }
-            {
-                (*detail, *at) = (step.detail.clone(), Instant::now());
+            let pause = if *detail == step.detail {
+                HEARTBEAT
+            } else {
+                AT_MOST_EVERY
+            };
+            if at.elapsed() >= pause {
+                detail.clone_from(&step.detail);
+                *at = Instant::now();
                 streams::to_stderr(&history.line("…", step));
             }
         }
@@ -133,11 +152,31 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_cause_that_two_steps_share_is_told_and_withdrawn_once() {
-        let (mut plain, cause) = (
-            Plain::new(),
-            [Finding::may_heal("image-missing", "No image.")],
+    fn a_finding_is_told_again_when_its_fix_changes_and_when_it_is_confirmed() {
+        let mut plain = Plain::new();
+        let mut tell = |finding: &Finding| {
+            let news = plain.news("app", std::slice::from_ref(finding)).concat();
+            console::strip_ansi_codes(&news).into_owned()
+        };
+
+        let mut crash = Finding::may_heal("crash", "It exits.").fix("Wait.\n  kubectl logs a");
+        assert!(
+            tell(&crash).starts_with("  Waiting on: It exits.  [crash]\n    If it lasts: Wait.")
         );
+        assert_eq!(tell(&crash.clone().fix("Wait.\n  kubectl logs b")), "");
+        crash = crash.fix("Correct the password.");
+        assert!(tell(&crash).ends_with("If it lasts: Correct the password."));
+        crash.is_confirmed = true;
+        assert_eq!(
+            tell(&crash),
+            "  Cause  It exits.  [crash]\n  Fix    Correct the password."
+        );
+    }
+
+    #[test]
+    fn a_cause_that_two_steps_share_is_told_and_withdrawn_once() {
+        let mut plain = Plain::new();
+        let cause = [Finding::may_heal("image-missing", "No image.")];
         assert_eq!(plain.news("operator", &cause).len(), 1);
         assert_eq!(plain.news("hub", &cause), [""; 0]);
         assert_eq!(plain.news("operator", &[]), [""; 0]);

@@ -25,39 +25,40 @@ pub(super) fn folded<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec
             None => groups.push(vec![finding]),
         }
     }
-    let drawn = |group: Vec<&Finding>| match group[..] {
-        [
-            first @ Finding {
-                series: Some(series),
-                ..
-            },
-            ..,
-        ] if group.len() >= FEWEST => {
-            vec![fold(first, series, &group)]
-        }
-        _ => group.into_iter().cloned().collect(),
-    };
     groups.into_iter().flat_map(drawn).collect()
 }
 
+fn drawn(group: Vec<&Finding>) -> Vec<Finding> {
+    if group.len() >= FEWEST
+        && let Some(first) = group.first()
+        && let Some(series) = &first.series
+    {
+        return vec![fold(first, series, &group)];
+    }
+    group.into_iter().cloned().collect()
+}
+
+/// The name that sets a member apart, and who uses it.
+fn line_of(member: &Finding) -> String {
+    let users = crate::text::list(member.subject.iter().chain(&member.also), 1);
+    let name = member.series.as_ref().map_or("", |series| &series.name);
+    if users.is_empty() {
+        name.to_owned()
+    } else {
+        format!("{name} ({users})")
+    }
+}
+
 fn fold(first: &Finding, series: &Series, members: &[&Finding]) -> Finding {
-    let line = |member: &&Finding| {
-        let users = crate::text::list(member.subject.iter().chain(&member.also), 1);
-        let name = member.series.as_ref().map_or("", |series| &series.name);
-        if users.is_empty() {
-            name.to_owned()
-        } else {
-            format!("{name} ({users})")
-        }
-    };
     let mut folded = Finding::new(
         first.id,
         first.severity,
         format!("{} {}", members.len(), series.sentence),
     );
-    folded
-        .evidence
-        .extend(members.iter().take(MOST_LISTED).map(line));
+    folded.is_confirmed = first.is_confirmed;
+
+    let listed = members.iter().take(MOST_LISTED);
+    folded.evidence.extend(listed.map(|member| line_of(member)));
     folded.evidence.extend(
         (members.len() > MOST_LISTED).then(|| format!("and {} more", members.len() - MOST_LISTED)),
     );

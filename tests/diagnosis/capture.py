@@ -1,20 +1,26 @@
 #!/usr/bin/env python3
 """Play scenes on the cluster that kubectl reaches, and keep what it says about them in `captured/`.
 
-Usage: capture.py [SCENE...]
+Usage: capture.py [SCENE...]             those of scenes.py; default: all
+       capture.py programs/CASE...       cases of tests/cases/programs, side by side
 """
 
 import json
+import re
+import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from scenes import HUB_CRD, NAMESPACE_LABELS, SCENES, Json, named
 
-KINDS = "deploy,rs,job,pod,svc,pvc,secret,sa,quota,limits,role,rolebinding,event,hubs.scenes.example.org"
+HERE = Path(__file__).resolve().parent
+SCENE_KINDS = "node,deploy,rs,job,pod,svc,pvc,secret,sa,quota,limits,role,rolebinding,event,hubs.scenes.example.org"
+PROGRAM_KINDS = "node,deploy,sts,rs,job,pod,svc,pv,pvc,secret,configmap,event"
 UNREAD = {
     "managedFields",
     "resourceVersion",
@@ -38,6 +44,7 @@ UNREAD = {
     "dnsPolicy",
 }
 PLAY_SECONDS = 60
+HEALTHY_START_SECONDS = (20, 40)  # A healthy install is caught on its way.
 
 
 def kubectl(*words: str, send: list[Json] | None = None, check: bool = True) -> str:
@@ -62,7 +69,7 @@ def logs_of(pod: Json) -> dict[str, str]:
     statuses = pod["status"].get("initContainerStatuses", []) + pod["status"].get("containerStatuses", [])
     logs = {}
     for status in statuses:
-        words = ("logs", "-n", namespace, name, "-c", status["name"], "--tail", "20")
+        words = ("logs", "-n", namespace, name, "-c", status["name"], "--tail", "400")
         if "waiting" not in status["state"]:
             logs[f"{name}/{status['name']}"] = kubectl(*words, check=False)
         if status["lastState"]:
@@ -70,8 +77,61 @@ def logs_of(pod: Json) -> dict[str, str]:
     return logs
 
 
-def main() -> None:
-    scenes = {f"scene-{name}": name for name in sys.argv[1:] or SCENES}
+def memory_kills(pod: Json) -> list[str]:
+    """The pod's lines of the kubelet's counter."""
+    if not any(container["resources"].get("limits") for container in pod["spec"]["containers"]):
+        return []
+    metrics = kubectl("get", "--raw", f"/api/v1/nodes/{pod['spec']['nodeName']}/proxy/metrics/cadvisor")
+    return re.findall(rf'^container_oom_events_total.*pod="{pod["metadata"]["name"]}".*', metrics, re.M)
+
+
+def answers_port_forward(pod: Json, port: int) -> bool:
+    words = ["kubectl", "port-forward", "-n", pod["metadata"]["namespace"], pod["metadata"]["name"], f":{port}"]
+    with subprocess.Popen(words, text=True, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as forward:
+        try:
+            local = re.search(r":(\d+) ->", forward.stdout.readline() if forward.stdout else "")
+            if not local:
+                return False
+            with socket.create_connection(("127.0.0.1", int(local[1])), timeout=4) as connection:
+                return connection.recv(1) != b""
+        except TimeoutError:
+            return True
+        except OSError:
+            return False
+        finally:
+            forward.kill()
+
+
+def open_ports(pod: Json) -> list[str]:
+    """Those of the ports that the spec names where a port-forward is answered, as `pod:port`."""
+    if not any("running" in status["state"] for status in pod["status"].get("containerStatuses", [])):
+        return []
+    ports = set(re.findall(r'"(?:port|containerPort)": (\d+)', json.dumps(pod["spec"])))
+    return [f"{pod['metadata']['name']}:{port}" for port in sorted(ports) if answers_port_forward(pod, int(port))]
+
+
+def is_evidence(item: Json, namespace: str) -> bool:
+    if item["kind"] == "PersistentVolume":
+        return bool(item["spec"].get("claimRef", {}).get("namespace") == namespace)
+    return item["metadata"]["name"] != "kube-root-ca.crt" and (item["kind"] != "Event" or item["type"] == "Warning")
+
+
+def save(name: str, namespace: str, kinds: str) -> None:
+    seen = trimmed(json.loads(kubectl("get", kinds, "-n", namespace, "-o", "json"))["items"])
+    kept = [item for item in seen if is_evidence(item, namespace)]
+    pods = [item for item in kept if item["kind"] == "Pod" and "nodeName" in item["spec"]]
+    measured = {
+        "now": datetime.now(UTC).isoformat(timespec="seconds"),
+        "logs": {key: log for pod in pods for key, log in logs_of(pod).items()},
+        "metrics": "\n".join(line for pod in pods for line in memory_kills(pod)),
+        "openPorts": [port for pod in pods for port in open_ports(pod)],
+    }
+    lines = ",\n".join(json.dumps(item, separators=(",", ":")) for item in kept)
+    (HERE / "captured" / f"{name}.json").write_text(f'{json.dumps(measured)[:-1]},"objects":[\n{lines}\n]}}\n')
+
+
+def play_scenes(names: list[str]) -> None:
+    scenes = {f"scene-{name}": name for name in names}
     objects = []
     for namespace, name in scenes.items():
         objects.append(named("Namespace", namespace))
@@ -82,18 +142,36 @@ def main() -> None:
         kubectl("wait", "--for", "condition=Established", "crd", HUB_CRD["metadata"]["name"])
         kubectl("create", "-f", "-", send=objects)
         time.sleep(PLAY_SECONDS)
-        seen = trimmed(json.loads(kubectl("get", f"node,{KINDS}", "-A", "-o", "json"))["items"])
-        now = datetime.now(UTC).isoformat(timespec="seconds")
         for namespace, name in scenes.items():
-            kept = [item for item in seen if item["metadata"].get("namespace", namespace) == namespace]
-            kept = [item for item in kept if item["kind"] != "Event" or item["type"] == "Warning"]
-            logs = {key: log for item in kept if item["kind"] == "Pod" for key, log in logs_of(item).items()}
-            lines = ",\n".join(json.dumps(item, separators=(",", ":")) for item in kept)
-            text = f'{{"now":"{now}","logs":{json.dumps(logs)},"objects":[\n{lines}\n]}}\n'
-            (Path(__file__).parent / "captured" / f"{name}.json").write_text(text)
+            save(name, namespace, SCENE_KINDS)
     finally:
         kubectl("delete", "namespace", "--wait=false", "--ignore-not-found", *scenes)
         kubectl("delete", "crd", "--wait=false", HUB_CRD["metadata"]["name"])
+
+
+def play_program(name: str) -> None:
+    namespace, stack = Path(name).name, str(HERE.parent / "cases" / name / "stack.yaml")
+    moments = {name: PLAY_SECONDS}
+    if namespace.startswith("ok-"):
+        moments = {f"{name}-at-{seconds}s": seconds for seconds in HEALTHY_START_SECONDS}
+    kubectl("create", "namespace", namespace)
+    try:
+        kubectl("create", "-n", namespace, "-f", stack)
+        began = time.monotonic()
+        for capture, seconds in moments.items():
+            time.sleep(max(0, began + seconds - time.monotonic()))
+            save(capture, namespace, PROGRAM_KINDS)
+    finally:
+        kubectl("delete", "-n", namespace, "-f", stack, "--wait=false", check=False)
+        kubectl("delete", "namespace", "--wait=false", namespace)
+
+
+def main() -> None:
+    names = sys.argv[1:] or list(SCENES)
+    if scenes := [name for name in names if name in SCENES]:
+        play_scenes(scenes)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(play_program, [name for name in names if name not in SCENES]))
 
 
 if __name__ == "__main__":

@@ -1,12 +1,10 @@
-//! From the lines of a log to messages with a level: klog, logfmt, JSON, zap, plain text, and stack traces.
+//! From one line of a log to a message with a level: klog, logfmt, JSON, zap and plain text.
 
 use serde_json::Value;
 
 use crate::manifest::Json;
-use crate::text;
 
-const LONGEST_LINE: usize = 8000;
-
+/// How loud a record is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::diagnose) enum Level {
     Info,
@@ -19,104 +17,24 @@ pub(in crate::diagnose) enum Level {
     Fatal,
 }
 
-pub(super) struct Entry {
-    pub level: Level,
-    pub text: String,
-    pub raw: String,
+/// The level and the message, without time or source.
+pub(super) fn read(line: &str) -> (Level, String) {
+    from_json(line)
+        .or_else(|| from_klog(line))
+        .or_else(|| from_logfmt(line))
+        .unwrap_or_else(|| from_plain(line))
 }
 
-/// What the lines before make of the next one.
-#[derive(Clone, Copy, PartialEq)]
-enum Expecting {
-    Anything,
-    /// After a Python traceback, a Rust panic or Spring's `Description:`, the next flush line is the reason.
-    Reason,
-    /// Inside klog's `err=<` ... `>`.
-    Rest,
+/// Whether a logger wrote this line, so that it starts a record of its own.
+pub(super) fn has_header(line: &str) -> bool {
+    let (level, message) = read(line);
+    message != line || (level != Level::Plain && !is_exception(line))
 }
 
-pub(super) fn entries(log: &str) -> Vec<Entry> {
-    let mut entries: Vec<Entry> = Vec::new();
-    let mut expecting = Expecting::Anything;
-    let mut in_usage = false;
-    for line in log.lines() {
-        let line = text::clip(&console::strip_ansi_codes(line), LONGEST_LINE);
-        let (bare, is_indented) = (line.trim(), line.starts_with([' ', '\t']));
-        let continues =
-            expecting == Expecting::Rest && is_indented || bare.starts_with("{APIGroups:");
-        let is_detail = is_indented
-            && entries
-                .last()
-                .is_some_and(|last| last.level >= Level::Error && last.text.ends_with(':'));
-        if let Some(last) = entries
-            .last_mut()
-            .filter(|_| continues || (is_detail && !is_frame(bare)))
-        {
-            if bare.starts_with('>') {
-                expecting = Expecting::Anything;
-            } else if last.text.len() < LONGEST_LINE {
-                last.text = format!("{} {bare}", last.text);
-            }
-            continue;
-        }
-        if bare.starts_with("Traceback (most recent call last)")
-            || bare == "Description:"
-            || bare.contains("' panicked at ") && bare.ends_with(':')
-        {
-            expecting = Expecting::Reason;
-            continue;
-        }
-        in_usage |= bare.to_lowercase().starts_with("usage");
-        let is_aside = is_indented && (in_usage || expecting == Expecting::Reason);
-        if !bare.contains(char::is_alphabetic)
-            || is_aside
-            || is_frame(bare)
-            || bare.to_lowercase().starts_with("usage of")
-        {
-            continue;
-        }
-        let (level, text) = match expecting {
-            Expecting::Reason => (Level::Fatal, bare.to_owned()),
-            _ => from_json(bare)
-                .or_else(|| from_klog(bare))
-                .or_else(|| from_logfmt(bare))
-                .unwrap_or_else(|| from_plain(bare)),
-        };
-        expecting = if bare.ends_with("=<") {
-            Expecting::Rest
-        } else {
-            Expecting::Anything
-        };
-        entries.push(Entry {
-            level,
-            text,
-            raw: bare.to_owned(),
-        });
-    }
-    entries
-}
-
-/// A line of a stack trace, whose function names are full of words like `Error` and `panic`.
-fn is_frame(line: &str) -> bool {
-    const STARTS: [&str; 11] = [
-        "at ",
-        "File \"",
-        "goroutine ",
-        "created by ",
-        "... ",
-        "[signal ",
-        "note: run with",
-        "stack backtrace",
-        "During handling of",
-        "The above exception",
-        "Node.js v",
-    ];
-    let first = line.split(' ').next().unwrap_or_default();
-    let is_place = first.contains(".go:") && (first == line || line.contains(" +0x"));
-    let is_call = (first.contains('.') || first.starts_with("panic("))
-        && ((first.contains('(') && line.ends_with(')') && !line.contains(": "))
-            || (first == line && line.contains('/')));
-    STARTS.iter().any(|start| line.starts_with(start)) || is_place || is_call
+/// `java.net.BindException: Address in use`, or `TypeError [ERR_INVALID_URL]: Invalid URL`.
+pub(super) fn is_exception(line: &str) -> bool {
+    let first = line.split([' ', ':']).next().unwrap_or_default();
+    first.ends_with("Exception") || first.ends_with("Error")
 }
 
 fn level_named(word: &str) -> Option<Level> {
@@ -177,8 +95,30 @@ const ERROR_KEYS: [&str; 9] = [
     "reason",
     "detail",
 ];
-const CLUTTER: &str = "ts time timestamp @timestamp t caller logger source file func stacktrace stack stack_trace pid \
-    hostname thread thread_name logger_name v reconcileID component module";
+const CLUTTER: &[&str] = &[
+    "ts",
+    "time",
+    "timestamp",
+    "@timestamp",
+    "t",
+    "caller",
+    "logger",
+    "source",
+    "file",
+    "func",
+    "stacktrace",
+    "stack",
+    "stack_trace",
+    "pid",
+    "hostname",
+    "thread",
+    "thread_name",
+    "logger_name",
+    "v",
+    "reconcileID",
+    "component",
+    "module",
+];
 
 fn from_json(line: &str) -> Option<(Level, String)> {
     let record: Value = serde_json::from_str(line.starts_with('{').then_some(line)?).ok()?;
@@ -187,14 +127,10 @@ fn from_json(line: &str) -> Option<(Level, String)> {
         .map(|(key, value)| (key.clone(), words_in(value)))
         .collect();
     let (level, text) = from_fields(&fields);
-    Some((
-        level,
-        if text.is_empty() {
-            line.to_owned()
-        } else {
-            text
-        },
-    ))
+    if text.is_empty() {
+        return Some((level, line.to_owned()));
+    }
+    Some((level, text))
 }
 
 fn words_in(value: &Value) -> String {
@@ -211,47 +147,50 @@ fn words_in(value: &Value) -> String {
     }
 }
 
-fn from_fields(fields: &[(String, String)]) -> (Level, String) {
-    let field = |keys: &[&str]| {
-        let found = keys.iter().find_map(|key| {
-            fields
-                .iter()
-                .find(|(name, value)| name == key && !value.is_empty())
-        });
-        found.map_or("", |(_, value)| value.as_str())
-    };
-    let (level, message, mut error) =
-        (field(&LEVEL_KEYS), field(&MESSAGE_KEYS), field(&ERROR_KEYS));
-    if error.starts_with("Traceback") {
-        error = error.trim_end().lines().next_back().unwrap_or(error);
-    }
-    let numbered = |number: u8| match number {
+/// The value of the first of these keys that has one.
+fn field<'a>(fields: &'a [(String, String)], keys: &[&str]) -> &'a str {
+    let found = keys.iter().find_map(|key| {
+        let mut fields = fields.iter();
+        fields.find(|(name, value)| name == key && !value.is_empty())
+    });
+    found.map_or("", |(_, value)| value)
+}
+
+/// As pino and bunyan number them.
+fn level_numbered(number: u8) -> Level {
+    match number {
         60.. => Level::Fatal,
         50.. => Level::Error,
         40.. => Level::Warning,
         _ => Level::Info,
-    };
-    let level = level_named(level)
-        .or_else(|| level_lettered(level))
-        .or_else(|| level.parse().ok().map(numbered));
-    let level = level.unwrap_or(if error.is_empty() {
+    }
+}
+
+fn from_fields(fields: &[(String, String)]) -> (Level, String) {
+    let mut error = field(fields, &ERROR_KEYS);
+    if error.starts_with("Traceback") {
+        error = error.trim_end().lines().next_back().unwrap_or(error);
+    }
+
+    let written = field(fields, &LEVEL_KEYS);
+    let unwritten = if error.is_empty() {
         Level::Plain
     } else {
         Level::Error
-    });
-    let mut text = joined(message, error);
+    };
+    let level = level_named(written)
+        .or_else(|| level_lettered(written))
+        .or_else(|| written.parse().ok().map(level_numbered))
+        .unwrap_or(unwritten);
+
+    let mut text = joined(field(fields, &MESSAGE_KEYS), error);
     // With no error beside it, a message such as "variable is not set" needs its other fields.
     if error.is_empty() && !text.is_empty() {
-        let is_known = |key: &str| {
-            LEVEL_KEYS.contains(&key)
-                || MESSAGE_KEYS.contains(&key)
-                || CLUTTER.split(' ').any(|word| word == key)
-        };
-        let others = fields
-            .iter()
-            .filter(|(key, value)| !is_known(key) && !value.is_empty())
-            .take(4);
-        text.extend(others.map(|(key, value)| format!(" {key}={value}")));
+        let others = fields.iter().filter(|(key, value)| {
+            let known = [&LEVEL_KEYS[..], &MESSAGE_KEYS, CLUTTER];
+            !value.is_empty() && !known.iter().any(|keys| keys.contains(&key.as_str()))
+        });
+        text.extend(others.take(4).map(|(key, value)| format!(" {key}={value}")));
     }
     (level, text)
 }
@@ -314,66 +253,88 @@ fn from_logfmt(line: &str) -> Option<(Level, String)> {
     Some(from_fields(&fields)).filter(|(_, text)| !text.is_empty())
 }
 
-fn is_time(word: &str) -> bool {
+/// A part of a date or a time, a process id, or a separator between such parts.
+fn is_stamp(word: &str) -> bool {
+    const NAMES: [&str; 17] = [
+        "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec", "UTC",
+        "GMT", "-", "|", "",
+    ];
     let word = word.trim_matches(['[', ']']);
-    let is_stamp = word.starts_with(|first: char| first.is_ascii_digit())
+    let is_address = word.matches('.').count() == 3;
+    let is_numeric = word.starts_with(|first: char| first.is_ascii_digit() || first == '+')
         && word
             .chars()
-            .all(|letter| letter.is_ascii_digit() || "-:./,+TZe#".contains(letter));
-    is_stamp || matches!(word, "UTC" | "-" | "|" | "")
+            .all(|letter| letter.is_ascii_digit() || "-:./,+TZe#MCS".contains(letter));
+    (is_numeric && !is_address) || NAMES.contains(&word)
 }
 
-fn from_plain(line: &str) -> (Level, String) {
+fn without_stamps(line: &str) -> &str {
     let mut rest = line;
-    while let Some((_, after)) = rest
-        .split_once([' ', '\t'])
-        .filter(|(first, _)| is_time(first))
+    while let Some((first, after)) = rest.split_once([' ', '\t'])
+        && is_stamp(first)
     {
         rest = after.trim_start();
     }
-    if rest.starts_with("Caused by: ")
-        || rest.starts_with("Exception in thread ")
-        || rest.starts_with("Unhandled exception")
+    rest
+}
+
+/// The level in `ERROR x`, `[warn] x` or `psql: error: x`.
+fn labelled_level(message: &str) -> Option<Level> {
+    let mut words = message.split_whitespace().take(4).enumerate();
+    words.find_map(|(place, word)| {
+        let unbracketed = word.trim_start_matches(['[', '<', '(']);
+        let name = unbracketed.split(|c: char| !c.is_alphabetic()).next()?;
+        let is_marked = name.chars().all(char::is_uppercase)
+            || word.starts_with('[')
+            || (place <= 1 && word.strip_prefix(name) == Some(":"));
+        let is_label = (is_marked && !word.contains(['_', '='])) || (place == 0 && word == "fatal");
+        if is_label { level_named(name) } else { None }
+    })
+}
+
+/// Drops the process and connection numbers after a level, as in `[error] 7#7: *31 connect() failed`.
+fn without_process_ids(message: &str) -> String {
+    let Some((label, mut rest)) = message.split_once("] ") else {
+        return message.to_owned();
+    };
+    while let Some((word, after)) = rest.trim_start().split_once(' ')
+        && word.contains(['#', '*', '(', ':'])
+        && word
+            .chars()
+            .all(|c| c.is_ascii_digit() || "#*():".contains(c))
     {
-        return (
-            Level::Fatal,
-            rest.trim_start_matches("Caused by: ").to_owned(),
-        );
+        rest = after;
     }
-    let labelled = rest
-        .split_whitespace()
-        .take(4)
-        .enumerate()
-        .find_map(|(place, word)| {
-            let name = word
-                .trim_start_matches(['[', '<', '('])
-                .split(|letter: char| !letter.is_alphabetic())
-                .next()?;
-            let is_marked = name.chars().all(char::is_uppercase)
-                || word.starts_with('[')
-                || (place <= 1 && word.strip_prefix(name) == Some(":"));
-            level_named(name).filter(|_| {
-                is_marked && !word.contains(['_', '=']) || (place == 0 && word == "fatal")
-            })
-        });
-    let first = rest.split([' ', ':']).next().unwrap_or_default();
-    let is_thrown = first.ends_with("Exception") || first.ends_with("Error");
-    let level = labelled.unwrap_or(if is_thrown {
+    format!("{label}] {}", rest.trim_start())
+}
+
+fn from_plain(line: &str) -> (Level, String) {
+    let mut message = without_stamps(line);
+    if message != line {
+        // Redis marks its ordinary lines with a star, and all others with a hash.
+        if let Some(ordinary) = message.strip_prefix("* ") {
+            return (Level::Info, ordinary.to_owned());
+        }
+        message = message.trim_start_matches("# ");
+    }
+
+    let uncaught = ["Exception in thread ", "Unhandled exception"];
+    let level = if uncaught.iter().any(|start| message.starts_with(start)) {
+        Level::Fatal
+    } else if let Some(level) = labelled_level(message) {
+        level
+    } else if is_exception(message) {
         Level::Error
     } else {
         Level::Plain
-    });
+    };
+
     // zap's console form: level, logger and message between tabs, then the fields as JSON.
-    if let Some((head, fields)) = rest.split_once("\t{")
-        && let Ok(record) = serde_json::from_str::<Value>(&format!("{{{fields}"))
+    if let Some((head, fields)) = message.split_once("\t{")
+        && let Ok(fields) = serde_json::from_str::<Value>(&format!("{{{fields}"))
     {
-        return (
-            level,
-            joined(
-                head.rsplit('\t').next().unwrap_or_default(),
-                record.text("error"),
-            ),
-        );
+        let message = head.rsplit('\t').next().unwrap_or_default();
+        return (level, joined(message, fields.text("error")));
     }
-    (level, rest.to_owned())
+    (level, without_process_ids(message))
 }

@@ -9,13 +9,15 @@ use crate::cluster::Resource;
 use crate::diagnose::cause::kubectl;
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::evidence::LogSource;
-use crate::diagnose::log::{Level, Log};
-use crate::k8s::pod;
+use crate::diagnose::log::{Log, contains_any};
+use crate::k8s::objects::Event;
+use crate::k8s::runtime::Security;
+use crate::k8s::{self, ContainerStatus, Pod, Termination};
 use crate::manifest::Json;
 use crate::redact;
 
 const LINES: usize = 400;
-/// Where the usual tail holds nothing but noise.
+/// Where the usual tail holds nothing but noise, or starts in the middle of the errors.
 const MORE_LINES: usize = 6000;
 
 #[derive(Clone, Copy)]
@@ -30,233 +32,199 @@ pub(super) struct Container<'a> {
 impl<'a> Container<'a> {
     /// In the order that they start.
     pub fn all_of(pod: &'a Value) -> Vec<Self> {
-        let lists = [
-            ("spec.initContainers", "status.initContainerStatuses"),
-            ("spec.containers", "status.containerStatuses"),
-        ];
-        let of_list = |(specs, statuses): (&'static str, &'static str)| {
-            pod.items(specs).iter().map(move |spec| {
-                let status = pod
-                    .items(statuses)
-                    .iter()
-                    .find(|status| status.text("name") == spec.text("name"));
-                let is_init =
-                    specs == "spec.initContainers" && spec.text("restartPolicy") != "Always";
-                Self {
-                    pod,
-                    spec,
-                    status: status.unwrap_or(&Value::Null),
-                    is_init,
-                }
-            })
-        };
-        lists.into_iter().flat_map(of_list).collect()
+        let init_count = Pod(pod).init_containers().count();
+        let mut all = Vec::new();
+        for (place, spec) in Pod(pod).containers().enumerate() {
+            let status = Pod(pod).container_status(spec.name());
+            all.push(Self {
+                pod,
+                spec: spec.0,
+                status: status.map_or(&Value::Null, |status| status.0),
+                is_init: place < init_count && !spec.is_sidecar(),
+            });
+        }
+        all
+    }
+
+    pub fn written(&self) -> k8s::Container<'a> {
+        k8s::Container(self.spec)
+    }
+
+    pub fn state(&self) -> ContainerStatus<'a> {
+        ContainerStatus(self.status)
+    }
+
+    pub fn security(&self) -> Security<'a> {
+        Security {
+            pod: Pod(self.pod),
+            container: self.written(),
+        }
     }
 
     pub fn name(&self) -> &'a str {
-        self.spec.text("name")
+        self.written().name()
     }
 
     /// `Container web` or `Init container migrate`, to start a sentence.
     pub fn title(&self) -> String {
-        format!(
-            "{} {}",
-            if self.is_init {
-                "Init container"
-            } else {
-                "Container"
-            },
-            self.name()
-        )
+        if self.is_init {
+            format!("Init container {}", self.name())
+        } else {
+            format!("Container {}", self.name())
+        }
+    }
+
+    /// The pod's other containers.
+    pub fn neighbours(&self) -> Vec<Self> {
+        let mut all = Self::all_of(self.pod);
+        all.retain(|other| other.name() != self.name());
+        all
     }
 
     pub fn waiting_reason(&self) -> &'a str {
-        self.status.text("state.waiting.reason")
+        self.state().waiting().map_or("", |state| state.reason())
     }
 
     pub fn running_since(&self) -> Option<Timestamp> {
-        self.status.time("state.running.startedAt")
+        self.state().running_since()
     }
 
     pub fn has_succeeded(&self) -> bool {
-        self.status.int("state.terminated.exitCode") == Some(0)
+        self.state().termination().and_then(Termination::exit_code) == Some(0)
     }
 
     /// The latest run that has ended.
-    pub fn last_run(&self) -> Option<&'a Value> {
-        ["state.terminated", "lastState.terminated"]
-            .into_iter()
-            .map(|path| self.status.at(path))
-            .find(|run| run.is_object())
+    pub fn last_run(&self) -> Option<Termination<'a>> {
+        let state = self.state();
+        state.termination().or(state.last_termination())
+    }
+
+    pub fn declared_ports(&self) -> Vec<i64> {
+        let ports = self.written().ports();
+        ports.filter_map(|port| port.number()).collect()
     }
 
     /// Its Warning events, newest first.
-    pub fn warnings<'e>(&self, inquiry: &RuleContext<'e>) -> Vec<&'e Value> {
-        let own = format!("{{{}}}", self.name());
-        let is_own = |event: &&Value| {
-            Some(event.text("involvedObject.fieldPath"))
-                .is_some_and(|path| path.is_empty() || path.ends_with(&own))
-        };
-        inquiry
-            .warnings(self.pod)
-            .into_iter()
-            .filter(is_own)
-            .collect()
+    pub fn warnings<'e>(&self, context: &RuleContext<'e>) -> Vec<&'e Value> {
+        let mut events = context.warnings(self.pod);
+        events.retain(|event| Event(event).concerns_container(self.name()));
+        events
     }
 
-    /// Its command, arguments and variables, which name what it needs and where it listens.
+    /// The command, then the arguments.
+    pub fn command_line(&self) -> Vec<&'a str> {
+        let written = self.written();
+        written.command().chain(written.args()).collect()
+    }
+
+    /// Its command, arguments and literal variables, which name what it needs and where it listens.
     pub fn settings(&self) -> String {
-        let variables = self
-            .spec
-            .items("env")
-            .iter()
-            .map(|variable| variable.text("value"));
-        self.spec
-            .texts("command")
-            .chain(self.spec.texts("args"))
-            .chain(variables)
-            .collect::<Vec<_>>()
-            .join(" ")
+        let mut words = self.command_line();
+        words.extend(self.written().env().filter_map(|variable| variable.value()));
+        words.join(" ")
     }
 
-    pub fn log_command(&self, of_last_run: bool) -> String {
-        let previous =
-            (of_last_run && self.status.at("state.terminated").is_null()).then_some("--previous");
-        kubectl(
-            self.pod.namespace(),
-            &["logs", self.pod.name(), "-c", self.name()]
-                .into_iter()
-                .chain(previous)
-                .collect::<Vec<_>>(),
-        )
+    pub fn flagged_port(&self) -> Option<i64> {
+        flagged_port(&self.settings())
     }
 
-    pub fn running_log<'e>(&self, inquiry: &RuleContext<'e>) -> Option<&'e Log> {
+    /// The command that shows the log of the run that is under way.
+    pub fn running_log_command(&self) -> String {
+        kubectl(self.pod.namespace(), &self.log_words())
+    }
+
+    /// The command that shows the log of the latest run that has ended.
+    pub fn last_run_log_command(&self) -> String {
+        let mut words = self.log_words();
+        if self.state().termination().is_none() {
+            words.push("--previous");
+        }
+        kubectl(self.pod.namespace(), &words)
+    }
+
+    fn log_words(&self) -> Vec<&'a str> {
+        vec!["logs", self.pod.name(), "-c", self.name()]
+    }
+
+    pub fn running_log<'e>(&self, context: &RuleContext<'e>) -> Option<&'e Log> {
         self.running_since()?;
-        self.log(inquiry, self.status, LINES)
+        self.log(context, None, LINES)
     }
 
     /// The log of a running container from further back, for a complaint that was made once.
-    pub fn long_running_log<'e>(&self, inquiry: &RuleContext<'e>) -> Option<&'e Log> {
-        let log = self.running_log(inquiry)?;
-        Some(if log.length < LINES {
-            log
-        } else {
-            self.log(inquiry, self.status, MORE_LINES).unwrap_or(log)
-        })
+    pub fn long_running_log<'e>(&self, context: &RuleContext<'e>) -> Option<&'e Log> {
+        let log = self.running_log(context)?;
+        if log.length < LINES {
+            return Some(log);
+        }
+        self.log(context, None, MORE_LINES).or(Some(log))
     }
 
-    pub fn last_run_log<'e>(&self, inquiry: &RuleContext<'e>) -> Option<&'e Log> {
+    pub fn last_run_log<'e>(&self, context: &RuleContext<'e>) -> Option<&'e Log> {
         let run = self.last_run()?;
-        let log = self.log(inquiry, run, LINES)?;
-        let is_enough = log.length < LINES
-            || log
-                .decisive()
-                .first()
-                .is_some_and(|line| line.level >= Level::Suspect);
-        Some(if is_enough {
-            log
-        } else {
-            self.log(inquiry, run, MORE_LINES).unwrap_or(log)
-        })
+        let log = self.log(context, Some(run), LINES)?;
+        if log.length < LINES || !log.may_start_too_late() {
+            return Some(log);
+        }
+        self.log(context, Some(run), MORE_LINES).or(Some(log))
     }
 
-    fn log<'e>(&self, inquiry: &RuleContext<'e>, run: &Value, lines: usize) -> Option<&'e Log> {
-        let ended = run.get("exitCode").is_some();
-        let log = inquiry.log(LogSource {
+    /// Of a run that has ended, or else of the present one.
+    fn log<'e>(
+        &self,
+        context: &RuleContext<'e>,
+        ended: Option<Termination<'_>>,
+        lines: usize,
+    ) -> Option<&'e Log> {
+        let run_id = ended.map_or(self.state().run_id(), Termination::run_id);
+        let finished = ended.and_then(Termination::finished_at);
+        let log = context.log(LogSource {
             namespace: self.pod.namespace()?.to_owned(),
             pod: self.pod.name().to_owned(),
             container: self.name().to_owned(),
-            run: format!(
-                "{} {} {}",
-                self.pod.uid(),
-                run.text("containerID"),
-                run.text("finishedAt")
-            ),
-            previous: ended && self.status.at("state.terminated").is_null(),
-            ended,
+            run: format!("{} {run_id} {finished:?}", self.pod.uid()),
+            previous: ended.is_some() && self.state().termination().is_none(),
+            ended: ended.is_some(),
             lines,
         });
-        // No line may be quoted before the secrets that it could hold are known.
-        redact::remember_from(self.pod);
-        let is_unread =
-            |name: &&str| !inquiry.has_tried(&Resource::SECRETS, self.pod.namespace(), name);
-        let unread = secrets_of(self.pod).into_iter().filter(is_unread).count();
-        log.filter(|_| unread == 0)
-    }
-}
-
-/// A Secret or ConfigMap that a pod uses.
-pub(super) struct Reference<'a> {
-    pub resource: Resource,
-    pub name: &'a str,
-    pub keys: Vec<&'a str>,
-    pub is_optional: bool,
-    /// `volume tls` or `variable PASSWORD`.
-    pub user: String,
-}
-
-pub(super) fn references(pod: &Value) -> Vec<Reference<'_>> {
-    let mut found = Vec::new();
-    let holders = pod.items("spec.volumes").iter().flat_map(|volume| {
-        let sources = std::iter::once(volume).chain(volume.items("projected.sources"));
-        sources.map(move |source| {
-            (
-                source,
-                ["secret", "configMap"],
-                format!("volume {}", volume.text("name")),
-            )
-        })
-    });
-    let variables = pod::containers(pod).flat_map(|container| {
-        let single = container.items("env").iter().map(|variable| {
-            (
-                variable.at("valueFrom"),
-                ["secretKeyRef", "configMapKeyRef"],
-                format!("variable {}", variable.text("name")),
-            )
-        });
-        let user = format!("envFrom of container {}", container.text("name"));
-        single.chain(
-            container
-                .items("envFrom")
-                .iter()
-                .map(move |source| (source, ["secretRef", "configMapRef"], user.clone())),
-        )
-    });
-    for (holder, fields, user) in holders.chain(variables) {
-        for (field, resource) in fields
-            .into_iter()
-            .zip([Resource::SECRETS, Resource::CONFIG_MAPS])
-        {
-            let Some(source) = holder.get(field) else {
-                continue;
-            };
-            let name = source
-                .get("secretName")
-                .or(source.get("name"))
-                .and_then(Value::as_str)
-                .unwrap_or_default();
-            let keyed = std::iter::once(source).chain(source.items("items"));
-            let keys = keyed
-                .map(|item| item.text("key"))
-                .filter(|key| !key.is_empty())
-                .collect();
-            found.push(Reference {
-                resource,
-                name,
-                keys,
-                is_optional: source.is_true("optional"),
-                user: user.clone(),
-            });
+        if self.are_secrets_known(context) {
+            log
+        } else {
+            None
         }
     }
-    found
+
+    /// Nothing that it wrote may be quoted before the secrets that it could hold are known.
+    pub fn are_secrets_known(&self, context: &RuleContext<'_>) -> bool {
+        redact::remember_from(self.pod);
+        let references = Pod(self.pod).references().into_iter();
+        let secrets: BTreeSet<&str> = references
+            .filter(|reference| reference.kind == "Secret")
+            .map(|reference| reference.name)
+            .collect();
+
+        // Each is asked for, so that one round fetches them all.
+        let mut are_known = true;
+        for name in secrets {
+            are_known &= context.has_tried(&Resource::SECRETS, self.pod.namespace(), name);
+        }
+        are_known
+    }
 }
 
-fn secrets_of(pod: &Value) -> BTreeSet<&str> {
-    let secrets = references(pod)
-        .into_iter()
-        .filter(|reference| reference.resource == Resource::SECRETS);
-    secrets.map(|reference| reference.name).collect()
+/// The port in `--port=8080`, `--listen :8080` or `-p 8080`.
+pub(super) fn flagged_port(settings: &str) -> Option<i64> {
+    const FLAGS: [&str; 7] = [
+        "-p", "--port", "-port", "--listen", "-listen", "--bind", "--addr",
+    ];
+    const CLIENTS: [&str; 4] = ["psql", "mysql", "redis-cli", "pg_isready"];
+    if contains_any(settings, &CLIENTS) {
+        return None;
+    }
+
+    let words: Vec<&str> = settings.split([' ', '=', '\n', ';']).collect();
+    words.windows(2).find_map(|pair| match pair {
+        [flag, value] if FLAGS.contains(flag) => value.rsplit(':').next()?.parse().ok(),
+        _ => None,
+    })
 }

@@ -1,25 +1,36 @@
 //! Pure rules, from evidence to causes. Each file knows one kind of trouble, and hands on to the object behind it.
+//!
+//! A rule reaches another object's rules only through `explain`, which remembers each answer and ends any circle.
 
 mod admission;
 mod children;
 mod claim;
-mod clue;
 mod container;
 mod crash;
 mod custom;
 mod deletion;
 mod dependency;
+mod explanation;
+mod foreground;
 mod image;
+mod inputs;
 mod job;
+mod join;
+mod listening;
+mod memory;
+mod missing;
 mod ocm;
 mod operator;
 mod pod;
 mod probe;
 mod rbac;
+mod sandbox;
 mod scheduling;
 mod service;
 mod startup;
+mod unfinished;
 mod unknown;
+mod verify;
 mod webhook;
 mod workload;
 
@@ -35,82 +46,81 @@ use crate::k8s::kinds;
 use crate::manifest::{Json, ObjectKey};
 
 /// The root causes of each symptom. Two symptoms may well have the same one.
-pub(super) fn causes(inquiry: &RuleContext<'_>, symptoms: &[Symptom]) -> Vec<(ObjectKey, Cause)> {
+pub(super) fn causes(context: &RuleContext<'_>, symptoms: &[Symptom]) -> Vec<(ObjectKey, Cause)> {
     let mut all = Vec::new();
-    let outage = inquiry
-        .moment
-        .outage
-        .as_ref()
-        .filter(|_| inquiry.moment.last);
     let mut is_any_unknown = false;
     for symptom in symptoms {
-        let mut found = match (&symptom.refusal, &symptom.live) {
-            (Some(refusal), _) => admission::of_refused(inquiry, &symptom.key, refusal),
-            (None, Some(live)) => explain(inquiry, live),
-            (None, None) => custom::of_absent(inquiry, &symptom.key),
-        };
-        if let Some(outage) = outage.filter(|_| found.is_empty()) {
-            let cause = Cause::new(
-                "control-plane-down",
-                "The API server stopped answering, so the outcome is not known.",
-            )
-            .remark(format!("The last attempt: {outage}"))
-            .fix(format!(
-                "Check the control plane:{}",
-                kubectl(None, &["get", "--raw", "/readyz?verbose"])
-            ));
-            found.push(
-                cause
-                    .holding_up("could not be observed")
-                    .under(symptom.key.clone()),
-            );
-        }
-        let is_explained = found.iter().any(|cause| {
-            cause.finding.severity != Severity::Note || cause.finding.id == ocm::WAITING
-        });
-        if inquiry.moment.last && !is_explained {
+        let mut found = of_symptom(context, symptom);
+        if context.moment.last && !found.iter().any(accounts_for_a_wait) {
             // Only the first is shown in full, so only it is looked into.
-            let in_full = !std::mem::replace(&mut is_any_unknown, true);
-            found.push(unknown::describe(inquiry, symptom, in_full));
-        } else if found.is_empty() {
-            found.extend(
-                symptom
-                    .live
-                    .as_ref()
-                    .and_then(|live| job::before_its_deadline(inquiry, live)),
-            );
+            found.push(if is_any_unknown {
+                unknown::in_brief(context, symptom)
+            } else {
+                unknown::in_full(context, symptom)
+            });
+            is_any_unknown = true;
+        } else if found.is_empty()
+            && let Some(live) = &symptom.live
+        {
+            found.extend(job::before_its_deadline(context, live));
         }
         all.extend(found.into_iter().map(|cause| (symptom.key.clone(), cause)));
     }
+
     // When one thing has failed for certain, what is merely still starting is no news.
-    if !inquiry.moment.is_out_of_time
-        && !inquiry.scope.is_empty()
-        && all.iter().any(|(_, cause)| cause.finding.is_certain())
-    {
+    let has_failed = all.iter().any(|(_, cause)| cause.finding.is_certain());
+    if has_failed && !context.moment.is_out_of_time && !context.scope.is_empty() {
         all.retain(|(_, cause)| cause.finding.id != "cause-unknown");
     }
     all
 }
 
+fn of_symptom(context: &RuleContext<'_>, symptom: &Symptom) -> Vec<Cause> {
+    let found = match (&symptom.refusal, &symptom.live) {
+        (Some(refusal), _) => admission::of_refused(context, &symptom.key, refusal),
+        (None, Some(live)) => explain(context, live),
+        (None, None) => custom::of_absent(context, &symptom.key),
+    };
+    match &context.moment.outage {
+        Some(outage) if found.is_empty() && context.moment.last => {
+            vec![control_plane_down(outage).under(symptom.key.clone())]
+        }
+        _ => found,
+    }
+}
+
+fn accounts_for_a_wait(cause: &Cause) -> bool {
+    cause.finding.severity != Severity::Note || cause.finding.id == ocm::WAITING
+}
+
+fn control_plane_down(outage: &str) -> Cause {
+    let sentence = "The API server stopped answering, so the outcome is not known.";
+    let look = kubectl(None, &["get", "--raw", "/readyz?verbose"]);
+    Cause::new("control-plane-down", sentence)
+        .remark(format!("The last attempt: {outage}"))
+        .fix(format!("Check the control plane:{look}"))
+        .holding_up("could not be observed")
+}
+
 /// Why this object is not ready, with the trail from it to each cause. Empty if nothing is known to be wrong.
-fn explain(inquiry: &RuleContext<'_>, object: &Value) -> Vec<Cause> {
-    inquiry.once(ObjectKey::of(object), || {
+fn explain(context: &RuleContext<'_>, object: &Value) -> Vec<Cause> {
+    context.once(ObjectKey::of(object), || {
         let causes = match (object.group(), object.kind()) {
-            _ if object.is_terminating() => deletion::explain(inquiry, object),
-            ("", "Pod") => pod::explain(inquiry, object),
+            _ if object.is_terminating() => deletion::explain(context, object),
+            ("", "Pod") => pod::explain(context, object),
             ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet")
-            | ("", "ReplicationController") => workload::explain(inquiry, object),
-            ("batch", "Job") => job::explain(inquiry, object),
-            ("", "PersistentVolumeClaim") => Vec::from_iter(claim::explain(inquiry, object)),
-            ("", "Service") => service::explain(inquiry, object),
+            | ("", "ReplicationController") => workload::explain(context, object),
+            ("batch", "Job") => job::explain(context, object),
+            ("", "PersistentVolumeClaim") => Vec::from_iter(claim::explain(context, object)),
+            ("", "Service") => service::explain(context, object),
             ("", "Node") => Vec::from_iter(scheduling::node_down(object)),
-            ("admissionregistration.k8s.io", _) => webhook::explain_configuration(inquiry, object),
+            ("admissionregistration.k8s.io", _) => webhook::explain_configuration(context, object),
             ("apiregistration.k8s.io", "APIService") => {
-                webhook::explain_api_service(inquiry, object)
+                webhook::explain_api_service(context, object)
             }
             ("apiextensions.k8s.io", _) => Vec::from_iter(custom::of_definition(object)),
             (group, _) if kinds::is_built_in(group) => Vec::new(),
-            _ => custom::explain(inquiry, object),
+            _ => custom::explain(context, object),
         };
         causes.into_iter().map(|cause| cause.of(object)).collect()
     })
@@ -122,7 +132,7 @@ fn between<'a>(text: &'a str, before: &str, after: &str) -> Option<&'a str> {
     rest.split(after).next()
 }
 
-fn created(object: &Value) -> Option<jiff::Timestamp> {
+pub(super) fn created(object: &Value) -> Option<jiff::Timestamp> {
     object.time("metadata.creationTimestamp")
 }
 

@@ -3,189 +3,155 @@
 use serde_json::Value;
 
 use super::container::Container;
-use super::{crash, created, dependency, image, probe, scheduling, startup};
+use super::{crash, created, image, probe, sandbox, scheduling, startup, unfinished};
 use crate::cluster::Resource;
 use crate::diagnose::cause::{Cause, describe_condition, kubectl, quote, summary};
 use crate::diagnose::context::RuleContext;
+use crate::diagnose::log::contains_any;
+use crate::k8s::{Condition, Pod};
 use crate::manifest::Json;
 use crate::text;
 
-pub(super) fn explain(inquiry: &RuleContext<'_>, pod: &Value) -> Vec<Cause> {
-    let mut causes = first_trouble(inquiry, pod);
-    let is_bare_and_dead =
-        pod.text("status.phase") == "Failed" && pod.items("metadata.ownerReferences").is_empty();
-    if is_bare_and_dead {
-        if causes.iter().all(Cause::is_indirect) {
-            causes.push(Cause::new(
-                "container-crashed",
-                format!(
-                    "Pod/{} has failed, and nothing starts it again.",
-                    pod.name()
-                ),
-            ));
-        }
-        causes = causes
-            .into_iter()
-            .map(|cause| {
-                if cause.is_indirect() {
-                    cause
-                } else {
-                    cause.certain_if(true)
-                }
-            })
-            .collect();
+pub(super) fn explain(context: &RuleContext<'_>, pod: &Value) -> Vec<Cause> {
+    let mut causes = first_trouble(context, pod);
+    let is_bare_and_dead = Pod(pod).phase() == "Failed" && Pod(pod).first_owner().is_none();
+    if is_bare_and_dead && causes.iter().all(Cause::is_indirect) {
+        let sentence = format!(
+            "Pod/{} has failed, and nothing starts it again.",
+            pod.name()
+        );
+        causes.push(Cause::new("container-crashed", sentence));
     }
+
     for cause in causes.iter_mut().filter(|cause| !cause.is_indirect()) {
         cause.pod_created = created(pod);
+        if is_bare_and_dead {
+            *cause = cause.clone().certain_if(true);
+        }
     }
     causes
 }
 
-fn first_trouble(inquiry: &RuleContext<'_>, pod: &Value) -> Vec<Cause> {
-    if let Some(cause) = ended_by_node(pod) {
+fn first_trouble(context: &RuleContext<'_>, pod: &Value) -> Vec<Cause> {
+    if let Some(cause) = ended_by_node(Pod(pod)) {
         return vec![cause];
     }
-    if pod.text("spec.nodeName").is_empty() {
-        return scheduling::explain(inquiry, pod);
+    if Pod(pod).node_name().is_empty() {
+        return scheduling::explain(context, pod);
     }
-    let containers = Container::all_of(pod);
+
     // A container that cannot start, then one that stops, explains its neighbours' failing probes.
-    type Rule = fn(&RuleContext<'_>, &Container<'_>) -> Vec<Cause>;
-    let rules: [Rule; 4] = [
+    let containers = Container::all_of(pod);
+    for rule in [
         not_started,
         crash::explain,
-        dependency::of_unfinished,
+        unfinished::explain,
         probe::explain,
-    ];
-    let mut of_containers = rules
-        .iter()
-        .flat_map(|rule| containers.iter().map(|container| rule(inquiry, container)));
-    if let Some(causes) = of_containers.find(|causes| !causes.is_empty()) {
-        return causes;
+    ] {
+        let mut found = containers.iter().map(|container| rule(context, container));
+        if let Some(causes) = found.find(|causes| !causes.is_empty()) {
+            return causes;
+        }
     }
-    let is_untouched = containers
+
+    let has_begun = containers
         .iter()
-        .all(|container| container.running_since().is_none() && container.last_run().is_none());
-    let causes = if is_untouched {
-        startup::of_sandbox(inquiry, pod)
-    } else {
-        Vec::new()
-    };
+        .any(|container| container.running_since().is_some() || container.last_run().is_some());
+    if has_begun {
+        let cause = held_by_sidecar(context, Pod(pod)).or_else(|| closed_gate(context, pod));
+        return Vec::from_iter(cause.or_else(|| on_dead_node(context, pod)));
+    }
+    let causes = sandbox::explain(context, pod);
     if !causes.is_empty() {
         return causes;
     }
-    let pulling = || image::slow_pull(inquiry, pod).filter(|_| is_untouched);
-    let later = held_by_sidecar(inquiry, pod, &containers).or_else(|| closed_gate(inquiry, pod));
-    Vec::from_iter(
-        later
-            .or_else(|| on_dead_node(inquiry, pod))
-            .or_else(pulling),
-    )
+    Vec::from_iter(on_dead_node(context, pod).or_else(|| image::slow_pull(context, pod)))
 }
 
-fn not_started(inquiry: &RuleContext<'_>, container: &Container<'_>) -> Vec<Cause> {
-    match container.waiting_reason() {
-        "" | "ContainerCreating" | "PodInitializing" | "CrashLoopBackOff" => Vec::new(),
-        reason
-            if reason.contains("Image")
-                || matches!(reason, "RegistryUnavailable" | "SignatureValidationFailed") =>
-        {
-            Vec::from_iter(image::explain(inquiry, container))
-        }
-        _ => startup::of_container(inquiry, container),
+fn not_started<'i>(context: &'i RuleContext<'i>, container: &Container<'i>) -> Vec<Cause> {
+    let reason = container.waiting_reason();
+    if matches!(
+        reason,
+        "" | "ContainerCreating" | "PodInitializing" | "CrashLoopBackOff"
+    ) {
+        return Vec::new();
     }
+    if reason.contains("Image")
+        || matches!(reason, "RegistryUnavailable" | "SignatureValidationFailed")
+    {
+        return Vec::from_iter(image::explain(context, container));
+    }
+    startup::of_container(context, container)
 }
 
-fn ended_by_node(pod: &Value) -> Option<Cause> {
-    let (reason, message, node) = (
-        pod.text("status.reason"),
-        pod.text("status.message"),
-        pod.text("spec.nodeName"),
-    );
-    let preempted = pod
-        .condition("DisruptionTarget")
-        .filter(|condition| condition.text("status") == "True");
-    if pod.text("status.phase") != "Failed" || (reason.is_empty() && preempted.is_none()) {
+fn ended_by_node(pod: Pod<'_>) -> Option<Cause> {
+    let disruption =
+        Condition::of(pod.0, "DisruptionTarget").filter(|condition| condition.is_true());
+    if pod.phase() != "Failed" || (pod.reason().is_empty() && disruption.is_none()) {
         return None;
     }
-    let message = preempted
-        .filter(|_| message.is_empty())
-        .map_or(message, |condition| condition.text("message"));
-    let look = kubectl(None, &["describe", "node", node]);
-    let cause = match reason {
-        "Evicted" if !message.contains("node") => Cause::new(
-            "pod-evicted",
-            format!(
+    let message = match disruption {
+        Some(disruption) if pod.message().is_empty() => disruption.message(),
+        _ => pod.message(),
+    };
+
+    let look = kubectl(None, &["describe", "node", pod.node_name()]);
+    let cause = match pod.reason() {
+        "Evicted" if !message.contains("node") => {
+            let sentence = format!(
                 "The pod is evicted for using more storage than it may: {}",
                 summary(message)
-            ),
-        )
-        .fix("Raise its ephemeral-storage limit or the volume's sizeLimit, or have it write less."),
+            );
+            Cause::new("pod-evicted", sentence)
+                .fix("Raise its ephemeral-storage limit or the volume's sizeLimit, or have it write less.")
+        }
         "Evicted" => Cause::new("pod-evicted", "The pod was evicted, as its node ran short.").fix(
             format!("Free or add what the node lacks, or give the pod a request for it:{look}"),
         ),
-        "DeadlineExceeded" => Cause::new(
-            "pod-evicted",
-            "The pod was stopped when its activeDeadlineSeconds ran out.",
-        )
-        .fix("Raise spec.activeDeadlineSeconds, or find what makes it slow."),
-        "" | "Terminated" | "Shutdown" | "NodeShutdown" | "Preempting" => Cause::new(
-            "pod-evicted",
-            "The pod was stopped to make way, or with its node.",
-        )
-        .fix(format!("Look at the node:{look}")),
-        _ => Cause::new(
-            "pod-rejected",
-            format!("The node refuses the pod ({}).", quote(reason)),
-        )
-        .fix(format!(
-            "Change what the message names, in the pod or on the node:{look}"
-        )),
+        "DeadlineExceeded" => {
+            let sentence = "The pod was stopped when its activeDeadlineSeconds ran out.";
+            Cause::new("pod-evicted", sentence)
+                .fix("Raise spec.activeDeadlineSeconds, or find what makes it slow.")
+        }
+        "" | "Terminated" | "Shutdown" | "NodeShutdown" | "Preempting" => {
+            let sentence = "The pod was stopped to make way, or with its node.";
+            Cause::new("pod-evicted", sentence).fix(format!("Look at the node:{look}"))
+        }
+        reason => {
+            let sentence = format!("The node refuses the pod ({}).", quote(reason));
+            Cause::new("pod-rejected", sentence).fix(format!(
+                "Change what the message names, in the pod or on the node:{look}"
+            ))
+        }
     };
-    Some(cause.quoting(&format!("node {node}"), message))
+    Some(cause.quoting(&format!("node {}", pod.node_name()), message))
 }
 
-fn held_by_sidecar(
-    inquiry: &RuleContext<'_>,
-    pod: &Value,
-    containers: &[Container<'_>],
-) -> Option<Cause> {
-    const SIDECARS: [&str; 8] = [
-        "proxy",
-        "sidecar",
-        "envoy",
-        "agent",
-        "shipper",
-        "fluent",
-        "exporter",
-        "collector",
-    ];
-    let main = || {
-        containers
-            .iter()
-            .filter(|container| pod.items("spec.containers").contains(container.spec))
-    };
-    let done = main()
-        .find(|container| container.has_succeeded())
-        .filter(|_| pod.text("spec.restartPolicy") != "Always")?;
-    let running: Vec<&str> = main()
-        .filter(|container| container.running_since().is_some())
-        .map(Container::name)
+fn held_by_sidecar(context: &RuleContext<'_>, pod: Pod<'_>) -> Option<Cause> {
+    #[rustfmt::skip]
+    const SIDECARS: &[&str] = &["proxy", "sidecar", "envoy", "agent", "shipper", "fluent", "exporter", "collector"];
+    if pod.restart_policy() == "Always" {
+        return None;
+    }
+    let (done, run) = pod.app_container_statuses().find_map(|status| {
+        let run = status
+            .termination()
+            .filter(|run| run.exit_code() == Some(0))?;
+        Some((status.name(), run))
+    })?;
+    let running: Vec<&str> = pod
+        .app_container_statuses()
+        .filter(|status| status.running_since().is_some())
+        .map(|status| status.name())
         .collect();
-    let is_known = running
-        .iter()
-        .all(|name| SIDECARS.iter().any(|word| name.contains(word)));
-    if running.is_empty()
-        || !inquiry.is_overdue(
-            done.status.time("state.terminated.finishedAt"),
-            if is_known { 3 } else { 20 },
-        )
-    {
+
+    let are_known = running.iter().all(|name| contains_any(name, SIDECARS));
+    let patience = if are_known { 3 } else { 20 };
+    if running.is_empty() || !context.is_overdue(run.finished_at(), patience) {
         return None;
     }
     let sentence = format!(
-        "Container {} has finished, but the pod cannot end while {} still runs.",
-        done.name(),
+        "Container {done} has finished, but the pod cannot end while {} still runs.",
         text::list(&running, 3)
     );
     Some(Cause::new("sidecar-holds-job", sentence).fix(
@@ -194,44 +160,38 @@ fn held_by_sidecar(
     ))
 }
 
-fn closed_gate(inquiry: &RuleContext<'_>, pod: &Value) -> Option<Cause> {
-    let ready = pod
-        .condition("ContainersReady")
-        .filter(|condition| condition.text("status") == "True")?;
-    let mut gates = pod
-        .items("spec.readinessGates")
-        .iter()
-        .map(|gate| gate.text("conditionType"));
-    let gate = gates.find(|gate| !pod.condition_is(gate, "True"))?;
-    let state = pod.condition(gate).map_or_else(
-        || "nothing has set that condition".to_owned(),
-        describe_condition,
-    );
-    inquiry.is_overdue(ready.time("lastTransitionTime"), 4).then(|| {
-        Cause::new(
-            "readiness-gate",
-            format!("The containers are ready, but the pod waits for its readiness gate {gate}."),
-        )
-        .fact(state)
-        .fix("Install or repair the controller that sets this condition, or remove it from spec.readinessGates.")
-    })
-}
-
-pub(super) fn on_dead_node(inquiry: &RuleContext<'_>, pod: &Value) -> Option<Cause> {
-    let name = pod.text("spec.nodeName");
-    if name.is_empty()
-        || (pod.condition_is("Ready", "True") && !pod.is_terminating())
-        || !inquiry.is_overdue(created(pod), 10)
-    {
+fn closed_gate(context: &RuleContext<'_>, pod: &Value) -> Option<Cause> {
+    let ready = Condition::of(pod, "ContainersReady").filter(|condition| condition.is_true())?;
+    let gate = Pod(pod)
+        .readiness_gates()
+        .find(|gate| !pod.condition_is(gate, "True"))?;
+    if !context.is_overdue(ready.last_transition(), 4) {
         return None;
     }
-    let lookup = inquiry.object(&Resource::NODES, None, name);
+
+    let state = match pod.condition(gate) {
+        Some(condition) => describe_condition(condition),
+        None => "nothing has set that condition".to_owned(),
+    };
+    let sentence =
+        format!("The containers are ready, but the pod waits for its readiness gate {gate}.");
+    let fix = "Install or repair the controller that sets this condition, or remove it from spec.readinessGates.";
+    Some(Cause::new("readiness-gate", sentence).fact(state).fix(fix))
+}
+
+pub(super) fn on_dead_node(context: &RuleContext<'_>, pod: &Value) -> Option<Cause> {
+    let name = Pod(pod).node_name();
+    let is_well = Pod(pod).is_ready() && !pod.is_terminating();
+    if name.is_empty() || is_well || !context.is_overdue(created(pod), 10) {
+        return None;
+    }
+
+    let lookup = context.object(&Resource::NODES, None, name);
     if lookup.is_absent() {
-        let cause = Cause::new(
-            "node-not-ready",
-            format!("The pod is bound to node {name}, which does not exist."),
+        let sentence = format!("The pod is bound to node {name}, which does not exist.");
+        return Some(
+            Cause::new("node-not-ready", sentence).fix("Correct or remove spec.nodeName."),
         );
-        return Some(cause.fix("Correct or remove spec.nodeName."));
     }
     let node = lookup.found()?;
     Some(scheduling::node_down(node)?.of(node).linked("on"))

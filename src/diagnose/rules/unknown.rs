@@ -14,14 +14,6 @@ use crate::manifest::{Json, ObjectKey};
 
 const DEEPEST: usize = 5;
 
-pub(super) fn describe(context: &RuleContext<'_>, symptom: &Symptom, is_first: bool) -> Cause {
-    if is_first {
-        in_full(context, symptom)
-    } else {
-        in_brief(context, symptom)
-    }
-}
-
 /// Follows the symptom down to the deepest thing that is not ready.
 pub(super) fn in_full(context: &RuleContext<'_>, symptom: &Symptom) -> Cause {
     let mut cause = unknown(symptom);

@@ -1,32 +1,34 @@
 //! The rules, on evidence captured from a real cluster and on variations of it.
 
 mod cluster;
+mod joins;
+mod ocm;
 mod operators;
 mod pods;
+mod programs;
 mod world;
 
 use world::World;
 
+/// The names of the captures in a folder, in order.
+fn captures(folder: &str) -> Vec<String> {
+    let pattern = format!(
+        "{}/tests/diagnosis/captured/{folder}/*.json",
+        env!("CARGO_MANIFEST_DIR")
+    );
+    let files = glob::glob(&pattern).unwrap().map(Result::unwrap);
+    let mut names: Vec<String> = files
+        .map(|file| file.file_stem().unwrap().to_string_lossy().into())
+        .collect();
+    names.sort();
+    assert!(!names.is_empty());
+    names
+}
+
 #[test]
 fn every_captured_scene_reads_as_reviewed() {
-    let folder = std::fs::read_dir(concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/tests/diagnosis/captured"
-    ))
-    .unwrap();
-    let mut scenes: Vec<String> = folder
-        .map(|file| {
-            file.unwrap()
-                .path()
-                .file_stem()
-                .unwrap()
-                .to_string_lossy()
-                .into()
-        })
-        .collect();
-    scenes.sort();
     let mut reports = String::new();
-    for scene in scenes {
+    for scene in captures(".") {
         let world = World::captured(&scene);
         let findings = world.diagnose(false);
         assert_eq!(
@@ -76,6 +78,8 @@ fn evidence_of_any_shape_is_no_crash() {
         "job-fails",
         "operator-forbidden",
         "wrong-tag",
+        "programs/chain-of-three",
+        "programs/wrong-db-password",
     ]
     .repeat(15)
     {

@@ -231,7 +231,8 @@ fn a_program_that_cannot_be_run_is_certain() {
 #[test]
 fn what_a_crash_names_is_checked_against_the_cluster() {
     let crashing = |log| World::captured("crash").logging(log);
-    crashing("KeyError: 'DATABASE_URL'").shows("variable-missing", &["Set DATABASE_URL"]);
+    crashing("sh: DATABASE_URL: parameter not set")
+        .shows("variable-missing", &["Set DATABASE_URL"]);
     crashing("E0101 00:00:00.0 1 a.go:1] no matches for kind \"Issuer\" in version \"cert-manager.io/v1\"\nF0101 00:00:09.0 1 a.go:2] timed out waiting for cache to be synced")
         .shows("kind-not-served", &["hubwright install cert-manager"]);
     crashing("fatal: namespaces \"openshift\" not found")
@@ -239,7 +240,7 @@ fn what_a_crash_names_is_checked_against_the_cluster() {
     let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "postgres"}});
     crashing("fatal: dial tcp: lookup postgress on 10.96.0.10:53: no such host")
         .with(service)
-        .shows("service-missing", &["named postgres."]);
+        .shows("service-missing", &["Change postgress to postgres"]);
 }
 
 #[test]

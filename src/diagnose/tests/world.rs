@@ -7,10 +7,12 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::cluster::{Discovery, Resource, Served};
-use crate::diagnose::context::{Moment, RuleContext};
-use crate::diagnose::evidence::{Answer, Evidence, Listing, Question};
+use crate::diagnose::context::{History, Moment};
+use crate::diagnose::diagnoser::Look;
+use crate::diagnose::evidence::{Answer, Evidence, EvidenceSource, Listing, Question};
+use crate::diagnose::gather::measure;
 use crate::diagnose::log::Log;
-use crate::diagnose::{History, MOST_ROUNDS, Scope, Symptom, cause, rules};
+use crate::diagnose::{Scope, Symptom, cause};
 use crate::finding::Finding;
 use crate::k8s::scheduling::Loads;
 use crate::manifest::{Json, ObjectKey, Origin};
@@ -24,6 +26,12 @@ pub struct World {
     pub objects: Vec<Value>,
     /// By `pod/container`, with `/previous` for the run before.
     pub logs: Value,
+    /// The kubelet's counters.
+    pub metrics: String,
+    /// Where a port-forward is answered, as `pod:port`.
+    pub open_ports: Vec<String>,
+    /// How many seconds ago those were first tried.
+    pub measured: i64,
     /// What access reviews answer.
     pub allows: bool,
     /// What an earlier look found.
@@ -33,23 +41,50 @@ pub struct World {
 }
 
 impl World {
-    /// A scene of `tests/diagnosis/scenes.py`, as a real cluster showed it after a minute.
+    /// A scene of `tests/diagnosis/scenes.py`, or `programs/CASE`, as a real cluster showed it after a minute.
     pub fn captured(scene: &str) -> Self {
         let path = format!(
             "{}/tests/diagnosis/captured/{scene}.json",
             env!("CARGO_MANIFEST_DIR")
         );
         let seen: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
-        let (now, objects) = (seen.time("now").unwrap(), seen.items("objects").to_vec());
         Self {
-            now,
-            waited: 90,
-            objects,
+            now: seen.time("now").unwrap(),
+            objects: seen.items("objects").to_vec(),
             logs: seen["logs"].clone(),
+            metrics: seen.text("metrics").to_owned(),
+            open_ports: seen.texts("openPorts").map(str::to_owned).collect(),
+            ..Self::empty()
+        }
+    }
+
+    pub fn empty() -> Self {
+        Self {
+            now: "2026-01-01T12:00:00Z".parse().unwrap(),
+            waited: 90,
+            objects: Vec::new(),
+            logs: json!({}),
+            metrics: String::new(),
+            open_ports: Vec::new(),
+            measured: 0,
             allows: false,
             earlier: None,
             hidden: Vec::new(),
         }
+    }
+
+    pub fn without(mut self, kind: &str) -> Self {
+        self.objects.retain(|object| object.kind() != kind);
+        self
+    }
+
+    /// The findings as they are printed, for a snapshot.
+    pub fn report(&self) -> String {
+        crate::report::describe(&self.diagnose(false))
+    }
+
+    pub fn report_at_deadline(&self) -> String {
+        crate::report::describe(&self.diagnose(true))
     }
 
     pub fn ago(&self, seconds: i64) -> String {
@@ -102,17 +137,16 @@ impl World {
         self
     }
 
+    fn of_kind(&self, resource: &Resource, namespace: Option<&str>) -> Vec<Value> {
+        let mut objects = self.objects.clone();
+        objects.retain(|object| {
+            object.kind() == resource.kind
+                && (namespace.is_none() || object.namespace() == namespace)
+        });
+        objects
+    }
+
     fn answer(&self, question: &Question) -> Answer {
-        let of = |resource: &Resource, namespace: &Option<String>| {
-            let is_there =
-                |object: &&Value| namespace.is_none() || object.namespace() == namespace.as_deref();
-            self.objects
-                .iter()
-                .filter(|object| object.kind() == resource.kind)
-                .filter(is_there)
-                .cloned()
-                .collect::<Vec<_>>()
-        };
         match question {
             Question::Object { resource, .. } | Question::Objects { resource, .. }
                 if self.hidden.contains(&&*resource.kind) =>
@@ -123,140 +157,136 @@ impl World {
                 resource,
                 namespace,
                 name,
-            } => Answer::Object(
-                of(resource, namespace)
-                    .into_iter()
-                    .find(|object| object.name() == name)
-                    .inspect(redact::remember_from),
-            ),
+            } => {
+                let mut objects = self.of_kind(resource, namespace.as_deref()).into_iter();
+                let found = objects.find(|object| object.name() == name);
+                Answer::Object(found.inspect(redact::remember_from))
+            }
             Question::Objects {
                 resource,
                 namespace,
                 ..
-            } => Answer::Objects(Listing::new(
-                of(resource, namespace).into_iter().map(Arc::new).collect(),
-            )),
+            } => {
+                let objects = self.of_kind(resource, namespace.as_deref()).into_iter();
+                Answer::Objects(Listing::new(objects.map(Arc::new).collect()))
+            }
             Question::Log(source) => {
-                let name = format!(
-                    "{}/{}{}",
-                    source.pod,
-                    source.container,
-                    if source.previous { "/previous" } else { "" }
-                );
+                let run = if source.previous { "/previous" } else { "" };
+                let name = format!("{}/{}{run}", source.pod, source.container);
                 Answer::Log(Log::parse(self.logs[name].text("")))
             }
             Question::MayAccount { .. } => Answer::Allowed(self.allows),
-            Question::Loads(_) => {
-                let mut loads = Loads::default();
-                of(&Resource::PODS, &None)
-                    .iter()
-                    .for_each(|pod| loads.count(pod));
-                Answer::Loads(loads)
+            Question::Loads(_) => Answer::Loads(self.loads()),
+            Question::Kinds => Answer::Kinds(Arc::new(self.discovery())),
+            Question::MemoryKills(_) => {
+                Answer::MemoryKills(measure::parse_memory_kills(&self.metrics))
             }
-            Question::Kinds => {
-                let served = self.objects.iter().map(|object| {
-                    let plural = format!("{}s", object.kind().to_lowercase());
-                    let resource = Resource::new(
-                        object.group(),
-                        "v1",
-                        object.kind(),
-                        &plural,
-                        object.namespace().is_some(),
-                    );
-                    (
-                        resource.clone(),
-                        Served {
-                            resource,
-                            verbs: vec!["list".into()],
-                            short_names: Vec::new(),
-                        },
-                    )
-                });
-                Answer::Kinds(Arc::new(Discovery {
-                    served: served.collect::<BTreeMap<_, _>>().into_values().collect(),
-                    stale: Vec::new(),
-                }))
+            Question::Listens(target) => {
+                let is_open = self
+                    .open_ports
+                    .contains(&format!("{}:{}", target.pod, target.port));
+                Answer::Listens(
+                    is_open.then(|| self.now - SignedDuration::from_secs(self.measured)),
+                )
             }
+            Question::ManifestLine(_) => Answer::ManifestLine(None),
+        }
+    }
+
+    fn loads(&self) -> Loads {
+        let mut loads = Loads::default();
+        for pod in self.of_kind(&Resource::PODS, None) {
+            loads.count(&pod);
+        }
+        loads
+    }
+
+    /// It serves the kinds that it has objects of.
+    fn discovery(&self) -> Discovery {
+        let mut served = BTreeMap::new();
+        for object in &self.objects {
+            let plural = format!("{}s", object.kind().to_lowercase());
+            let is_namespaced = object.namespace().is_some();
+            let resource =
+                Resource::new(object.group(), "v1", object.kind(), &plural, is_namespaced);
+            let entry = Served {
+                resource: resource.clone(),
+                verbs: vec!["list".into()],
+                short_names: Vec::new(),
+            };
+            served.insert(resource, entry);
+        }
+        Discovery {
+            served: served.into_values().collect(),
+            stale: Vec::new(),
         }
     }
 
     /// What a wait on everything that has no owner would show now, or at its deadline if `last`.
     pub fn diagnose(&self, last: bool) -> Vec<Finding> {
-        let is_own = |object: &&Value| {
-            object.items("metadata.ownerReferences").is_empty()
-                && !matches!(object.kind(), "Event" | "Node")
-        };
-        let own: Vec<&Value> = self.objects.iter().filter(is_own).collect();
-        let scope: Scope = own
-            .iter()
-            .map(|object| {
-                (
-                    ObjectKey::of(object),
-                    Some(Origin {
-                        file: "stack.yaml".into(),
-                        line: 1,
-                    }),
-                )
-            })
-            .collect();
-        let is_awaited = |object: &&&Value| {
-            !kinds::is_built_in(object.group()) || !readiness::of(object).is_settled()
-        };
-        let symptom = |object: &&Value| {
-            let reason = readiness::of(object).reason().to_owned();
-            Symptom {
-                key: ObjectKey::of(object),
-                live: Some(Arc::new(Value::clone(object))),
-                reason,
-                refusal: None,
+        let mut scope = Scope::new();
+        let mut symptoms = Vec::new();
+        for object in &self.objects {
+            if !object.items("metadata.ownerReferences").is_empty()
+                || matches!(object.kind(), "Event" | "Node")
+            {
+                continue;
             }
-        };
-        self.explain(
-            &own.iter()
-                .filter(is_awaited)
-                .map(symptom)
-                .collect::<Vec<_>>(),
-            &scope,
-            last,
-        )
+            let origin = Origin {
+                file: "stack.yaml".into(),
+                line: 1,
+            };
+            scope.insert(ObjectKey::of(object), Some(origin));
+
+            let readiness = readiness::of(object);
+            if !kinds::is_built_in(object.group()) || !readiness.is_settled() {
+                symptoms.push(Symptom {
+                    key: ObjectKey::of(object),
+                    live: Some(Arc::new(object.clone())),
+                    reason: readiness.reason().to_owned(),
+                    refusal: None,
+                });
+            }
+        }
+        self.explain(&symptoms, &scope, last)
     }
 
     pub fn explain(&self, symptoms: &[Symptom], scope: &Scope, last: bool) -> Vec<Finding> {
         let began = self.now - SignedDuration::from_secs(self.waited);
+        let history = History {
+            first_seen: began,
+            last_cause: self.earlier.clone(),
+        };
         let histories = symptoms
             .iter()
-            .map(|symptom| {
-                (
-                    symptom.key.clone(),
-                    History {
-                        first_seen: began,
-                        last_cause: self.earlier.clone(),
-                    },
-                )
-            })
-            .collect();
-        let mut evidence = Evidence::new();
-        for _ in 0..MOST_ROUNDS {
-            let moment = Moment {
+            .map(|symptom| (symptom.key.clone(), history.clone()));
+        let look = Look {
+            symptoms,
+            scope,
+            histories: &histories.collect(),
+            moment: Moment {
                 now: self.now,
                 began: Some(began),
                 last,
                 is_out_of_time: last,
                 outage: None,
-            };
-            let inquiry = RuleContext::new(&evidence, scope, &histories, moment);
-            let causes = rules::causes(&inquiry, symptoms);
-            let mut new = inquiry.into_questions();
-            new.retain(|question| !evidence.contains_key(question));
-            if new.is_empty() {
-                return cause::findings(causes.into_iter().map(|(_, cause)| cause), scope);
-            }
-            evidence.extend(
-                new.into_iter()
-                    .map(|question| (question.clone(), self.answer(&question))),
-            );
-        }
-        panic!("the rules still had questions after {MOST_ROUNDS} rounds");
+            },
+        };
+
+        let mut source = Replay {
+            world: self,
+            evidence: Evidence::new(),
+        };
+        let outcome = futures::executor::block_on(look.run(&mut source));
+        let is_settled = outcome
+            .asked
+            .iter()
+            .all(|question| source.evidence.contains_key(question));
+        assert!(
+            is_settled,
+            "the rules still had questions in the last round"
+        );
+        cause::findings(outcome.causes.into_iter().map(|(_, cause)| cause), scope)
     }
 
     /// The one finding that a wait shows now.
@@ -282,5 +312,30 @@ impl World {
     #[track_caller]
     pub fn shows_nothing(&self) {
         assert_eq!(self.diagnose(false), []);
+    }
+}
+
+/// A world, for the length of one look.
+struct Replay<'a> {
+    world: &'a World,
+    evidence: Evidence,
+}
+
+impl EvidenceSource for Replay<'_> {
+    fn now(&self) -> Timestamp {
+        self.world.now
+    }
+
+    fn evidence(&self) -> &Evidence {
+        &self.evidence
+    }
+
+    async fn gather(&mut self, questions: &[Question]) -> bool {
+        let known = self.evidence.len();
+        for question in questions {
+            let entry = self.evidence.entry(question.clone());
+            entry.or_insert_with(|| self.world.answer(question));
+        }
+        self.evidence.len() > known
     }
 }

@@ -45,7 +45,3 @@ fn check_service<'a>(index: &Index<'a>, service: Service<'a>) -> Option<Finding>
     };
     Some(finding.about(index.key(service.0)))
 }
-
-pub(super) fn contains_any(text: &str, phrases: &[&str]) -> bool {
-    phrases.iter().any(|phrase| text.contains(phrase))
-}

@@ -6,11 +6,11 @@ mod policy;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{between, clue, created, webhook};
+use super::{between, created, verify, webhook};
 use crate::cluster::Resource;
 use crate::diagnose::cause::Cause;
 use crate::diagnose::context::{RuleContext, last_seen};
-use crate::diagnose::wiring::contains_any;
+use crate::diagnose::log::contains_any;
 use crate::k8s::objects::Event;
 use crate::k8s::{Condition, Workload};
 use crate::manifest::{Json, ObjectKey};
@@ -113,7 +113,7 @@ pub(super) fn of_refused(context: &RuleContext<'_>, key: &ObjectKey, message: &s
 
     let causes = if is_unserved
         && context.is_overdue(refusal.since, 5)
-        && let Some(causes) = clue::missing_kind(context, Some(&key.group), &key.kind)
+        && let Some(causes) = verify::missing_kind(context, Some(&key.group), &key.kind)
     {
         holding_up(causes, "cannot be applied")
     } else if refusal.is_failed_webhook_call() {
@@ -148,7 +148,7 @@ fn of_refusal(context: &RuleContext<'_>, refusal: &Refusal<'_>) -> Vec<Cause> {
     } else if let Some(name) = between(reason, "RuntimeClass \"", "\" not found") {
         Vec::from_iter(missing::runtime_class(context, refusal, name))
     } else if let Some(name) = between(reason, "namespaces \"", "\" not found") {
-        clue::missing_namespace(context, name).unwrap_or_default()
+        verify::missing_namespace(context, name).unwrap_or_default()
     } else if let Some(name) = between(reason, "in namespace ", " because it is being terminated") {
         let namespace = context.object(&Resource::NAMESPACES, None, name).found();
         let causes = namespace.map(|namespace| super::explain(context, namespace));

@@ -4,8 +4,8 @@ use super::Refusal;
 use crate::cluster::Resource;
 use crate::diagnose::cause::{Cause, kubectl, summary};
 use crate::diagnose::context::RuleContext;
+use crate::diagnose::log::contains_any;
 use crate::diagnose::rules::{between, place};
-use crate::diagnose::wiring::contains_any;
 use crate::manifest::Json;
 use crate::text;
 

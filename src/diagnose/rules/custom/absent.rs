@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::diagnose::cause::Cause;
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::rules::operator::{self, Activity};
-use crate::diagnose::rules::{clue, near_miss, place};
+use crate::diagnose::rules::{near_miss, place, verify};
 use crate::manifest::ObjectKey;
 
 pub(in crate::diagnose::rules) fn of_absent(
@@ -19,7 +19,7 @@ pub(in crate::diagnose::rules) fn of_absent(
 
     let mut causes = of_its_operator(context, key);
     if causes.is_empty() && context.moment.last {
-        causes = clue::missing_kind(context, Some(&key.group), &key.kind).unwrap_or_default();
+        causes = verify::missing_kind(context, Some(&key.group), &key.kind).unwrap_or_default();
     }
     if causes.is_empty() && context.moment.last && context.by_key(key).is_absent() {
         causes.push(never_created(context, key));

@@ -10,7 +10,7 @@ pub(super) use report::bad_conditions;
 
 use super::children::{self, Child};
 use super::operator::{self, Activity};
-use super::{clue, created, ocm};
+use super::{created, ocm, verify};
 use crate::diagnose::cause::{Cause, summary};
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::log::{Log, LogSignature};
@@ -64,7 +64,8 @@ pub(super) fn explain(context: &RuleContext<'_>, object: &Value) -> Vec<Cause> {
 fn of_any_kind(context: &RuleContext<'_>, object: &Value) -> Vec<Cause> {
     let report = Report::of(context, object);
     let said = report.as_log();
-    let mut confirmed = clue::first_confirmed(context, said.lines.iter(), None).unwrap_or_default();
+    let mut confirmed =
+        verify::first_confirmed(context, said.lines.iter(), None).unwrap_or_default();
     if tells_of_denial(&said) && !confirmed.is_empty() {
         return confirmed;
     }
@@ -112,7 +113,7 @@ fn of_any_kind(context: &RuleContext<'_>, object: &Value) -> Vec<Cause> {
 
 fn tells_of_denial(log: &Log) -> bool {
     let mut lines = log.lines.iter();
-    lines.any(|line| matches!(line.clue, Some(LogSignature::Denied(_))))
+    lines.any(|line| matches!(line.signature(), Some(LogSignature::Denied(_))))
 }
 
 fn activity(context: &RuleContext<'_>, children: &[Child<'_>]) -> Activity {

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::diagnose::cause::{Cause, describe_condition, kubectl_on, quote, summary};
 use crate::diagnose::context::{RuleContext, last_seen};
+use crate::diagnose::log::contains_any;
 use crate::diagnose::log::{Log, sounds_like_failure};
-use crate::diagnose::wiring::contains_any;
 use crate::k8s::Condition;
 use crate::k8s::objects::Event;
 use crate::k8s::objects::status::{Concern, CustomResource, Level, Source};

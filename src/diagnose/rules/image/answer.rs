@@ -1,7 +1,7 @@
 //! Reads the answer to a failed pull, in the words of containerd, CRI-O or Docker and of any registry.
 
+use crate::diagnose::log::contains_any;
 use crate::diagnose::rules::between;
-use crate::diagnose::wiring::contains_any;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum PullError {

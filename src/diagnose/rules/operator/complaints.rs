@@ -8,9 +8,9 @@ use super::Activity;
 use super::kind::Kind;
 use crate::diagnose::cause::{Cause, summary};
 use crate::diagnose::context::RuleContext;
-use crate::diagnose::log::{Level, Line, Log, LogSignature};
+use crate::diagnose::log::{Level, Log, LogSignature, Record};
 use crate::diagnose::rules::container::Container;
-use crate::diagnose::rules::{clue, crash, dependency, names_in};
+use crate::diagnose::rules::{crash, dependency, names_in, verify};
 use crate::manifest::Json;
 
 /// An error that is not among this many last lines is over.
@@ -28,14 +28,14 @@ pub(super) struct Complaints<'r, 'a> {
 impl Complaints<'_, '_> {
     /// A complaint that the cluster confirms, such as a permission or a namespace that is missing.
     pub fn confirmed(&self, activity: Activity) -> Option<Vec<Cause>> {
-        let mut lines: Vec<&Line> = self
+        let mut lines: Vec<&Record> = self
             .log
             .complaints()
             .filter(|line| self.counts(line, activity))
             .collect();
         lines.sort_by_key(|line| (!self.is_about_the_object(line), Reverse(line.level)));
 
-        clue::first_confirmed(
+        verify::first_confirmed(
             self.context,
             lines.iter().copied(),
             Some(self.container.pod),
@@ -54,7 +54,7 @@ impl Complaints<'_, '_> {
             .log
             .complaints()
             .filter(|line| {
-                line.level >= Level::Suspect && !line.is_tolerated() && line.clue.is_none()
+                line.level >= Level::Suspect && !line.is_tolerated() && line.signature().is_none()
             })
             .filter(|line| {
                 self.is_recent(line) && (self.is_about_the_object(line) || line.times > 1)
@@ -69,7 +69,7 @@ impl Complaints<'_, '_> {
         }
 
         let sentence = format!("The operator logs an error: {}", summary(&line.text));
-        let whole_log = self.container.log_command(false);
+        let whole_log = self.container.running_log_command();
         let cause = Cause::new("operator-error", sentence)
             .quoting(&line.with_times(), &line.text)
             .fix(format!(
@@ -84,8 +84,8 @@ impl Complaints<'_, '_> {
     }
 
     /// An operator's first tries fail all the time, for things that it is about to make.
-    fn counts(&self, line: &Line, activity: Activity) -> bool {
-        let is_denial = matches!(line.clue, Some(LogSignature::Denied(_)));
+    fn counts(&self, line: &Record, activity: Activity) -> bool {
+        let is_denial = matches!(line.signature(), Some(LogSignature::Denied(_)));
         if is_denial && self.kind.is_named_in(line) {
             return true;
         }
@@ -106,8 +106,8 @@ impl Complaints<'_, '_> {
         !is_aside && self.has_had_seconds(2)
     }
 
-    fn missing_variable(&self, line: &Line) -> Option<Cause> {
-        match &line.clue {
+    fn missing_variable(&self, line: &Record) -> Option<Cause> {
+        match line.signature() {
             Some(LogSignature::MissingVariable(name)) if line.level >= Level::Suspect => {
                 let cause = crash::missing_variable(self.container, name);
                 Some(cause.quoting(&line.with_times(), &line.text))
@@ -125,11 +125,11 @@ impl Complaints<'_, '_> {
         self.context.is_overdue(since, seconds)
     }
 
-    fn is_about_the_object(&self, line: &Line) -> bool {
+    fn is_about_the_object(&self, line: &Record) -> bool {
         self.kind.is_named_in(line) || names_in(&line.raw).any(|word| word == self.object.name())
     }
 
-    fn is_repeated_about_the_object(&self, line: &Line) -> bool {
+    fn is_repeated_about_the_object(&self, line: &Record) -> bool {
         line.times > 1 && self.is_about_the_object(line)
     }
 
@@ -138,7 +138,7 @@ impl Complaints<'_, '_> {
         complaints.any(|line| line.level >= Level::Error && self.is_repeated_about_the_object(line))
     }
 
-    fn is_recent(&self, line: &Line) -> bool {
+    fn is_recent(&self, line: &Record) -> bool {
         let mut recent = self.log.lines.iter().rev().take(RECENT_LINES);
         recent.any(|recent| recent.text == line.text)
     }

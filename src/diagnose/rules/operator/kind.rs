@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::diagnose::context::RuleContext;
-use crate::diagnose::log::Line;
+use crate::diagnose::log::Record;
 use crate::k8s::kinds;
 use crate::k8s::objects::{PolicyRule, Role};
 use crate::manifest::Json;
@@ -81,7 +81,7 @@ impl Kind {
                 || project.is_some_and(|project| name.contains(&project.replace('-', ""))))
     }
 
-    pub fn is_named_in(&self, line: &Line) -> bool {
+    pub fn is_named_in(&self, line: &Record) -> bool {
         let mut words = line.raw.split(|letter: char| !letter.is_alphanumeric());
         (self.is_custom() && line.raw.contains(&self.group))
             || words.any(|word| word == self.name || word == self.plural)

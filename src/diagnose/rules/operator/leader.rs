@@ -4,7 +4,7 @@ use super::search::Operator;
 use crate::cluster::Resource;
 use crate::diagnose::cause::Cause;
 use crate::diagnose::context::RuleContext;
-use crate::diagnose::log::Line;
+use crate::diagnose::log::Record;
 use crate::diagnose::rules::{between, workload};
 use crate::k8s::objects::Lease;
 use crate::manifest::Json;
@@ -45,7 +45,7 @@ pub(super) fn not_leader(context: &RuleContext<'_>, operator: &Operator<'_>) -> 
     )
 }
 
-fn find_line<'a>(operator: &Operator<'a>, words: &str) -> Option<&'a Line> {
+fn find_line<'a>(operator: &Operator<'a>, words: &str) -> Option<&'a Record> {
     let mut lines = operator.logs.iter().flat_map(|(_, log)| &log.lines);
     lines.find(|line| line.raw.contains(words))
 }

@@ -8,7 +8,7 @@ pub(super) use bindings::{holders, roles_of};
 use crate::cluster::Access;
 use crate::diagnose::cause::Cause;
 use crate::diagnose::context::{Review, RuleContext};
-use crate::diagnose::log::{Denial, Line, LogSignature};
+use crate::diagnose::log::{Denial, LogSignature, Record};
 use crate::k8s::objects::Subject;
 use crate::k8s::rbac::describe_access;
 use crate::text;
@@ -17,7 +17,7 @@ const MOST_PERMISSIONS: usize = 12;
 
 /// A permission that a line says was denied, and that is not known to have been granted since.
 struct Lacking<'l> {
-    line: &'l Line,
+    line: &'l Record,
     denial: &'l Denial,
     permission: &'l Access,
     review: Review,
@@ -26,8 +26,8 @@ struct Lacking<'l> {
 /// The permissions of one ServiceAccount that are still denied, and the first line that tells of one.
 pub(super) fn of_denials<'l>(
     context: &RuleContext<'_>,
-    lines: &[&'l Line],
-) -> Option<(Cause, &'l Line)> {
+    lines: &[&'l Record],
+) -> Option<(Cause, &'l Record)> {
     let mut lacking: Vec<Lacking<'l>> = lines
         .iter()
         .flat_map(|line| lacking_by(context, line))
@@ -64,8 +64,8 @@ pub(super) fn of_denials<'l>(
     Some((cause.remark(review).fix(fix), line))
 }
 
-fn lacking_by<'l>(context: &RuleContext<'_>, line: &'l Line) -> Vec<Lacking<'l>> {
-    let Some(LogSignature::Denied(denial)) = &line.clue else {
+fn lacking_by<'l>(context: &RuleContext<'_>, line: &'l Record) -> Vec<Lacking<'l>> {
+    let Some(LogSignature::Denied(denial)) = line.signature() else {
         return Vec::new();
     };
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::diagnose::cause::{Cause, describe_condition, kubectl};
-use crate::diagnose::wiring::contains_any;
+use crate::diagnose::log::contains_any;
 use crate::k8s::Condition;
 use crate::manifest::Json;
 

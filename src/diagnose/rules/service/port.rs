@@ -7,8 +7,8 @@ use serde_json::Value;
 use crate::diagnose::cause::Cause;
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::log::listening_on;
-use crate::diagnose::rules::container::Container;
-use crate::diagnose::rules::{names_in, probe};
+use crate::diagnose::rules::container::{Container, flagged_port};
+use crate::diagnose::rules::names_in;
 use crate::diagnose::wiring;
 use crate::k8s::{Pod, Service, ServicePort};
 use crate::manifest::{Json, ObjectKey};
@@ -46,7 +46,7 @@ impl<'a> PodPorts<'a> {
 
         let mut numbers: BTreeSet<i64> = declared.iter().filter_map(|port| port.number()).collect();
         numbers.extend(announced);
-        numbers.extend(probe::flagged_port(&settings));
+        numbers.extend(flagged_port(&settings));
         Self {
             numbers,
             names: declared

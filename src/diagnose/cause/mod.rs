@@ -1,10 +1,14 @@
-//! A root cause with the trail that led to it, and the grouping of causes into findings.
+//! A root cause with the trail that led to it.
+
+mod grouping;
 
 use serde_json::Value;
 
-use super::Scope;
+pub(super) use grouping::findings;
+
 use crate::finding::{Finding, Severity};
-use crate::manifest::{Json, ObjectKey};
+use crate::k8s::Condition;
+use crate::manifest::ObjectKey;
 use crate::{redact, text};
 
 const LONGEST_QUOTE: usize = 400;
@@ -18,6 +22,7 @@ struct Hop {
     note: String,
 }
 
+/// A finding in the making. It may heal, and reads as "waiting on", unless a rule says more.
 #[derive(Clone, Debug)]
 pub(super) struct Cause {
     pub finding: Finding,
@@ -50,22 +55,16 @@ fn shortened(words: &str, limit: usize) -> String {
         .split_whitespace()
         .collect::<Vec<_>>()
         .join(" ");
-    let Some(excess) = whole
-        .chars()
-        .count()
-        .checked_sub(limit)
-        .filter(|excess| *excess > 0)
-    else {
+    let length = whole.chars().count();
+    if length <= limit {
         return whole;
-    };
-    let start: String = whole.chars().take(limit / 3).collect();
-    format!(
-        "{start} ... {}",
-        whole
-            .chars()
-            .skip(limit / 3 + excess + 5)
-            .collect::<String>()
-    )
+    }
+
+    let kept_at_start = limit / 3;
+    let kept_at_end = limit - kept_at_start - " ... ".len();
+    let start: String = whole.chars().take(kept_at_start).collect();
+    let end: String = whole.chars().skip(length - kept_at_end).collect();
+    format!("{start} ... {end}")
 }
 
 impl Cause {
@@ -82,12 +81,20 @@ impl Cause {
         }
     }
 
+    /// A certain cause ends the wait.
+    #[allow(clippy::fn_params_excessive_bools)]
     pub fn certain_if(mut self, is_certain: bool) -> Self {
         self.finding.severity = if is_certain {
             Severity::Certain
         } else {
             Severity::MayHeal
         };
+        self
+    }
+
+    /// The spec or a measurement shows that this will not heal by itself. The wait still goes on.
+    pub fn confirmed(mut self) -> Self {
+        self.finding.is_confirmed = true;
         self
     }
 
@@ -113,6 +120,21 @@ impl Cause {
         }
     }
 
+    /// Lines of a log, unless there is only one and the sentence holds it already.
+    pub fn excerpt(mut self, source: &str, lines: &[String]) -> Self {
+        self.quotes_a_log = true;
+        // Together, because a secret may span lines.
+        let scrubbed = redact::scrub_quotation(&lines.join("\n"));
+        let lines: Vec<String> = scrubbed.lines().map(quote).collect();
+
+        let margin = " ".repeat(source.len() + 2);
+        match lines.as_slice() {
+            [] => self,
+            [only] if self.finding.cause.contains(only) => self,
+            _ => self.fact(format!("{source}: {}", lines.join(&format!("\n{margin}")))),
+        }
+    }
+
     /// Sentences under the trail.
     pub fn remarks(mut self, remarks: impl IntoIterator<Item = String>) -> Self {
         self.finding.evidence.extend(remarks);
@@ -129,14 +151,11 @@ impl Cause {
     }
 
     pub fn or_also(mut self, fix: impl Into<String>) -> Self {
-        self.finding.fix = Some(
-            self.finding
-                .fix
-                .into_iter()
-                .chain([fix.into()])
-                .collect::<Vec<_>>()
-                .join("\n"),
-        );
+        let fix = fix.into();
+        self.finding.fix = Some(match self.finding.fix {
+            Some(first) => format!("{first}\n{fix}"),
+            None => fix,
+        });
         self
     }
 
@@ -163,7 +182,7 @@ impl Cause {
 
     /// Says how the next step back leads to the first hop so far.
     pub fn linked(mut self, link: &'static str) -> Self {
-        if let Some(hop) = self.trail.first_mut().filter(|_| self.held.is_none()) {
+        if let Some(hop) = self.open_hop() {
             hop.link = link;
         }
         self
@@ -171,7 +190,7 @@ impl Cause {
 
     /// Adds words to the first hop so far.
     pub fn noting(mut self, note: impl Into<String>) -> Self {
-        if let Some(hop) = self.trail.first_mut().filter(|_| self.held.is_none()) {
+        if let Some(hop) = self.open_hop() {
             hop.note = note.into();
         }
         self
@@ -195,131 +214,26 @@ impl Cause {
         }
     }
 
-    fn into_finding(mut self, scope: &Scope) -> Finding {
-        self.settle_consequence();
-        let keys = || self.trail.iter().map(|hop| &hop.key);
-        let subject = keys()
-            .rfind(|key| scope.contains_key(key))
-            .or(keys().next())
-            .cloned();
-        let origin = subject
-            .as_ref()
-            .and_then(|subject| scope.get(subject)?.clone());
-        let mut lines = Vec::new();
-        let indented = |depth: usize, words: &str| match depth.checked_sub(1) {
-            Some(above) => format!("{}└ {words}", "  ".repeat(above)),
-            None => words.to_owned(),
-        };
-        let mut namespace = None;
-        for (depth, Hop { link, key, note }) in self.trail.iter().enumerate() {
-            let name = if key.namespace.as_ref() == namespace {
-                key.to_string()
-            } else {
-                key.located()
-            };
-            namespace = key.namespace.as_ref();
-            let written = origin
-                .as_ref()
-                .filter(|_| subject.as_ref() == Some(key))
-                .map(ToString::to_string);
-            let asides: Vec<String> = written
-                .into_iter()
-                .chain([note.clone()])
-                .filter(|aside| !aside.is_empty())
-                .collect();
-            let note = if asides.is_empty() {
-                String::new()
-            } else {
-                format!(" ({})", asides.join(", "))
-            };
-            let link = if depth == 0 || link.is_empty() {
-                String::new()
-            } else {
-                format!("{link} ")
-            };
-            lines.push(indented(depth, &format!("{link}{name}{note}")));
+    /// The first hop so far, while the trail is still being laid.
+    fn open_hop(&mut self) -> Option<&mut Hop> {
+        if self.is_indirect() {
+            return None;
         }
-        lines.extend(
-            self.facts
-                .iter()
-                .map(|fact| indented(self.trail.len(), fact)),
-        );
-        lines.append(&mut self.finding.evidence);
-
-        Finding {
-            subject,
-            origin,
-            evidence: lines,
-            ..self.finding
-        }
+        self.trail.first_mut()
     }
-}
-
-/// Causes that read the same are one finding. The certain come first, then those that explain the most.
-pub(super) fn findings(causes: impl IntoIterator<Item = Cause>, scope: &Scope) -> Vec<Finding> {
-    let mut causes: Vec<Cause> = causes
-        .into_iter()
-        .filter(|cause| !cause.is_in_reserve)
-        .collect();
-    causes.sort_by_key(|cause| {
-        (
-            cause.finding.severity,
-            cause.is_indirect(),
-            std::cmp::Reverse(cause.trail.len()),
-        )
-    });
-    let mut groups: Vec<(Finding, Vec<ObjectKey>)> = Vec::new();
-    for cause in causes {
-        let trail: Vec<ObjectKey> = cause.trail.iter().map(|hop| hop.key.clone()).collect();
-        let is_indirect = cause.is_indirect();
-        let finding = cause.into_finding(scope);
-        let Some((group, covered)) = groups
-            .iter_mut()
-            .find(|(group, _)| (group.id, &group.cause) == (finding.id, &finding.cause))
-        else {
-            groups.push((finding, trail));
-            continue;
-        };
-        let is_new = finding
-            .subject
-            .as_ref()
-            .is_some_and(|subject| !covered.contains(subject));
-        if is_new && !(is_indirect && trail.iter().any(|key| covered.contains(key))) {
-            group.also.extend(finding.subject);
-        }
-        covered.extend(trail.into_iter().filter(|key| key.kind != "Pod" || is_new));
-        for consequence in finding.consequences {
-            if !group.consequences.contains(&consequence) {
-                group.consequences.push(consequence);
-            }
-        }
-    }
-    let mut findings: Vec<Finding> = groups.into_iter().map(|(finding, _)| finding).collect();
-    findings.sort_by_key(|finding| {
-        let reach = finding.also.len() + finding.consequences.len();
-        (
-            finding.severity,
-            finding.id == "cause-unknown",
-            std::cmp::Reverse(reach),
-        )
-    });
-    findings
 }
 
 /// `Ready=False (Reconciling): A component is not ready`.
 pub(super) fn describe_condition(condition: &Value) -> String {
-    let reason = Some(condition.text("reason"))
-        .filter(|reason| !reason.is_empty())
-        .map(|reason| format!(" ({reason})"));
-    let message = Some(condition.text("message"))
-        .filter(|message| !message.is_empty())
-        .map(|message| format!(": {message}"));
-    let state = format!("{}={}", condition.text("type"), condition.text("status"));
-    quote(&format!(
-        "{state}{}{}",
-        reason.unwrap_or_default(),
-        message.unwrap_or_default()
-    ))
+    let condition = Condition(condition);
+    let mut words = format!("{}={}", condition.type_name(), condition.status());
+    if !condition.reason().is_empty() {
+        words += &format!(" ({})", condition.reason());
+    }
+    if !condition.message().is_empty() {
+        words += &format!(": {}", condition.message());
+    }
+    quote(&words)
 }
 
 /// A kubectl command on a line of its own, safe to paste.

@@ -1,0 +1,296 @@
+//! What a log mentions, joined to the pod: variations of the captured cases.
+
+use serde_json::{Value, json};
+
+use super::World;
+use crate::manifest::Json;
+
+/// A container that crashes with this log, with these fields in its spec and in its pod's.
+fn crashing(log: &str, container: Value, pod: Value) -> World {
+    let mut world = World::captured("crash").logging(log);
+    let spec = &mut world.first("Pod")["spec"];
+    spec["containers"][0]["command"] = json!(["app"]);
+    for (field, value) in container.entries("") {
+        spec["containers"][0][field] = value.clone();
+    }
+    for (field, value) in pod.entries("") {
+        spec[field] = value.clone();
+    }
+    world
+}
+
+fn with_env(log: &str, name: &str, value: &str) -> World {
+    let env = json!({"env": [{"name": name, "value": value}]});
+    crashing(log, env, json!({}))
+}
+
+/// With ConfigMap/files, which holds one file, as a volume.
+fn with_file(log: &str, mount: Value, key: &str, text: &str) -> World {
+    let mut mount = mount;
+    mount.set("name", "files");
+    let volumes = json!({"volumes": [{"name": "files", "configMap": {"name": "files"}}]});
+    crashing(log, json!({"volumeMounts": [mount]}), volumes)
+        .with(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "files"}, "data": {key: text}}))
+}
+
+fn on_pvc(log: &str, security: Value) -> World {
+    let mounts = json!({"volumeMounts": [{"name": "data", "mountPath": "/data"}]});
+    let volumes = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]);
+    crashing(
+        log,
+        mounts,
+        json!({"volumes": volumes, "securityContext": security}),
+    )
+}
+
+fn db(port: u16) -> Value {
+    let spec = json!({"clusterIP": "10.96.0.9", "ports": [{"port": port, "targetPort": 5432}]});
+    json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "db"}, "spec": spec})
+}
+
+/// Each world's headline and fix.
+fn digest(worlds: &[World]) -> String {
+    let findings = worlds.iter().map(World::finding);
+    findings
+        .map(|finding| {
+            format!(
+                "{} [{}]\n  {}\n",
+                finding.cause,
+                finding.id,
+                finding.fix.unwrap()
+            )
+        })
+        .collect()
+}
+
+#[test]
+fn a_value_leads_to_what_supplied_it() {
+    let refused = "Error: connect ETIMEDOUT 10.96.0.9:5432";
+    insta::assert_snapshot!(digest(&[
+        with_env(
+            "ValueError: invalid literal for int() with base 10: '80x'",
+            "WORKERS",
+            "80x"
+        ),
+        with_env(
+            "FATAL: database \"shopp\" does not exist",
+            "DB_NAME",
+            "shopp"
+        ),
+        with_env("Error: unknown level \"debug\\n\"", "LEVEL", "debug\n"),
+        with_env("Error: invalid mode \"fast \"", "MODE", "fast "),
+        with_env(
+            "Error: invalid URL http://${API_HOST}/v1",
+            "API",
+            "http://${API_HOST}/v1"
+        ),
+        with_env(
+            "Error -2 connecting to db:5432:5432. Name or service not known.",
+            "DB_HOST",
+            "db:5432"
+        ),
+        with_env(
+            "gaierror: [Errno -2] Name or service not known",
+            "DB_HOST",
+            "dbb"
+        )
+        .with(db(5432)),
+        with_env(refused, "DB_PORT", "5432").with(db(80)),
+        with_env("Error: connect ECONNREFUSED 127.0.0.1:5432", "A", "b").with(db(5432)),
+        with_env("Error: API_URL must be set", "API_URL", ""),
+        with_env("Error: it is all over", "REGION", "north\n"),
+    ]));
+}
+
+#[test]
+fn a_path_leads_to_its_mount() {
+    let folder = json!({"mountPath": "/etc/app"});
+    insta::assert_snapshot!(digest(&[
+        with_file(
+            "open /config/app.yaml: no such file or directory",
+            folder.clone(),
+            "app.yaml",
+            "a: 1\n"
+        ),
+        with_file(
+            "open /etc/app/mime.types: no such file or directory",
+            folder.clone(),
+            "app.yaml",
+            "a: 1\n"
+        ),
+        with_file(
+            "read /etc/app.yaml: is a directory",
+            json!({"mountPath": "/etc/app.yaml"}),
+            "app.yaml",
+            ""
+        ),
+        with_file(
+            "read /etc/app.yaml: is a directory",
+            json!({"mountPath": "/etc/app.yaml", "subPath": "a"}),
+            "app.yaml",
+            ""
+        ),
+        with_file(
+            "open /etc/app/state: read-only file system",
+            folder.clone(),
+            "app.yaml",
+            ""
+        ),
+        with_file(
+            "sh: /etc/app/run.sh: Permission denied",
+            folder.clone(),
+            "run.sh",
+            "#!/bin/sh\n"
+        ),
+        with_file(
+            "exec /etc/app/run.sh: no such file or directory",
+            folder.clone(),
+            "run.sh",
+            "#!/bin/bash\n"
+        ),
+        with_file(
+            "exec /etc/app/run.sh: exec format error",
+            folder.clone(),
+            "run.sh",
+            "\n#!/bin/sh\n"
+        ),
+        with_file(
+            "/etc/app/run.sh: set: line 1: illegal option -",
+            folder.clone(),
+            "run.sh",
+            "set -e\r\n"
+        ),
+        with_file(
+            "Error: Unknown variable \"lisener\".\nError found at /etc/app/a.conf:2.",
+            folder,
+            "a.conf",
+            "x\nlisener 1\n"
+        ),
+    ]));
+}
+
+#[test]
+fn a_permission_leads_to_the_security_context() {
+    let denied = "mkdir /data/db: permission denied";
+    let bind = "listen tcp :80: bind: permission denied";
+    let root = json!({"securityContext": {"runAsUser": 0, "capabilities": {"drop": ["ALL"]}}});
+    let added =
+        json!({"securityContext": {"runAsUser": 7, "capabilities": {"add": ["NET_BIND_SERVICE"]}}});
+    insta::assert_snapshot!(digest(&[
+        on_pvc(denied, json!({"runAsUser": 7})),
+        on_pvc(denied, json!({"runAsUser": 7, "fsGroup": 7})),
+        on_pvc(
+            "initdb: error: directory \"/data\" exists but is not empty",
+            json!({})
+        ),
+        on_pvc("write /data/a: no space left on device", json!({})),
+        crashing(bind, root.clone(), json!({})),
+        crashing(bind, added, json!({})),
+        crashing(
+            "chown: /var/cache: Operation not permitted",
+            root.clone(),
+            json!({})
+        ),
+        crashing("initdb: error: cannot be run as root", root, json!({})),
+        crashing(
+            "listen tcp :80: bind: address already in use",
+            json!({}),
+            json!({"hostNetwork": true})
+        ),
+    ]));
+}
+
+#[test]
+fn no_password_is_printed_while_passwords_are_compared() {
+    for case in ["wrong-db-password", "password-with-newline"] {
+        let world = World::captured(&format!("programs/{case}"));
+        let report = world.report_at_deadline();
+        assert!(
+            report.contains("password") && !report.contains("example-"),
+            "{report}"
+        );
+    }
+
+    let text = "user app\nplanted-word here\n";
+    let mut in_a_secret = with_file(
+        "Error: bad directive in /etc/app/a.conf:2",
+        json!({"mountPath": "/etc/app"}),
+        "a.conf",
+        text,
+    );
+    in_a_secret.first("Pod")["spec"]["volumes"] =
+        json!([{"name": "files", "secret": {"secretName": "files"}}]);
+    let encoded = base64::Engine::encode(&base64::engine::general_purpose::STANDARD, text);
+    in_a_secret
+        .first("ConfigMap")
+        .set("data", json!({"a.conf": encoded}));
+    in_a_secret.first("ConfigMap").set("kind", "Secret");
+    let report = in_a_secret.report();
+    assert!(
+        report.contains("line 2 of a.conf in Secret/files") && !report.contains("planted"),
+        "{report}"
+    );
+}
+
+#[test]
+fn a_port_forward_proves_a_loopback_bind_only_if_the_probe_is_refused_after_it() {
+    let mut world = World::captured("programs/silent-loopback");
+    assert!(!world.finding().cause.contains("localhost"));
+
+    world.measured = 20;
+    assert!(
+        !world
+            .shows("probe-failing", &["localhost", "port-forward"])
+            .is_tentative()
+    );
+
+    world.open_ports.clear();
+    assert!(!world.report_at_deadline().contains("localhost"));
+}
+
+#[test]
+fn killed_workers_are_only_likely_without_the_kubelets_counter() {
+    let mut world = World::captured("programs/worker-out-of-memory");
+    assert!(!world.finding().is_tentative());
+
+    world.metrics.clear();
+    assert!(
+        world
+            .shows("out-of-memory", &["most likely", "96Mi"])
+            .is_tentative()
+    );
+}
+
+#[test]
+fn a_crash_that_nothing_explains_becomes_a_cause_when_it_has_gone_on_for_long() {
+    let mut world = with_env("Error: it is all over", "A", "b");
+    assert!(world.finding().is_tentative());
+
+    world.container().set("restartCount", 6);
+    assert!(!world.finding().is_tentative());
+}
+
+#[test]
+fn the_rarer_findings_about_a_pod_read_as_reviewed() {
+    let mut rejected = World::captured("crash");
+    let status =
+        json!({"phase": "Failed", "reason": "SysctlForbidden", "message": "forbidden sysctl"});
+    rejected.first("Pod").set("status", status);
+
+    let hook = json!({"lifecycle": {"postStart": {"exec": {"command": ["warm", "up"]}}}});
+    let mut hooked = crashing("", hook, json!({}));
+    hooked.container().set(
+        "state",
+        json!({"waiting": {"reason": "PostStartHookError"}}),
+    );
+
+    let dns = json!({"name": "dns", "namespace": "kube-system", "labels": {"k8s-app": "kube-dns"}, "ownerReferences": [{}]});
+    let no_dns = with_env("Error: getaddrinfo EAI_AGAIN example.org", "A", "b")
+        .with(json!({"apiVersion": "v1", "kind": "Pod", "metadata": dns}));
+
+    let blocked = World::captured("blocked-by-db")
+        .without("Service")
+        .logging("unpacking");
+    let reports = [rejected, hooked, no_dns, blocked].map(|world| world.report());
+    insta::assert_snapshot!(reports.join("\n\n"));
+}

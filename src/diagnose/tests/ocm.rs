@@ -1,0 +1,1 @@
+//! The rules for OCM's resources.
