@@ -15,6 +15,7 @@ use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
 use crate::k8s::Workload;
 use crate::manifest::ObjectKey;
+use crate::plan::read_live;
 use crate::wait::{self, Applying, Goal, Target, Wait};
 use crate::{redact, text};
 
@@ -38,6 +39,7 @@ pub(crate) async fn remove(
             StepState::Running,
             format!("deleting {}", text::count(phase.len(), "object")),
         );
+        check_not_taken(cluster, phase).await?;
         // Named first, so that even a run that is killed has said what it was deleting.
         events.say(&names::of_targets("deleting", phase));
 
@@ -55,6 +57,37 @@ pub(crate) async fn remove(
             .await?;
     }
     Ok(())
+}
+
+/// An earlier phase may have taken minutes, in which another install can take an object over.
+async fn check_not_taken(cluster: &Cluster, phase: &[DeleteTarget]) -> Result<()> {
+    let at_risk = phase.iter().filter(|target| target.can_be_taken());
+    let wanted = at_risk.map(|target| (target.resource().clone(), target.key().clone(), target));
+
+    let mut findings = Vec::new();
+    read_live(cluster, wanted, |target, live| {
+        if let Ok(Some(live)) = live
+            && let Some(install) = target.taken_by(&live)
+        {
+            findings.push(taken(target.key(), install));
+        }
+    })
+    .await?;
+
+    match findings.into_iter().next() {
+        Some(finding) => Err(Failure::from_finding(Exit::Failed, finding)),
+        None => Ok(()),
+    }
+}
+
+fn taken(key: &ObjectKey, install: &str) -> Finding {
+    let cause = format!(
+        "The hubwright install {install} took {} while this run was under way.",
+        key.located()
+    );
+    Finding::certain("kept-by-another", cause)
+        .about(key.clone())
+        .fix("Run the same command again. It will leave that object alone.")
 }
 
 /// Asks for one deletion without waiting for it, and says whether there was anything to delete.

@@ -38,7 +38,9 @@ pub(crate) fn move_forward(
 
 /// Whether this kind of object can block another at all.
 pub(crate) fn can_block(live: &Value) -> bool {
-    !held_addresses(live).is_empty() || webhook_names(live).next().is_some()
+    !held_addresses(live).is_empty()
+        || scaled_by(live).is_some()
+        || webhook_names(live).next().is_some()
 }
 
 fn blocks(live: &Value, arrival: &Arrival<'_>) -> Option<String> {
@@ -50,12 +52,40 @@ fn blocks(live: &Value, arrival: &Arrival<'_>) -> Option<String> {
         ));
     }
 
+    let sets_replicas = Workload(arrival.manifest).replicas().is_some();
+    if sets_replicas && scaled_by(live).as_ref() == Some(&arriving) {
+        return Some(format!(
+            "no longer in the source, and goes first: it would undo the replicas of {arriving}"
+        ));
+    }
+
     let wanted = held_addresses(arrival.manifest);
     let address = held_addresses(live)
         .into_iter()
         .find(|address| wanted.contains(address))?;
     Some(format!(
         "no longer in the source, and goes first: {arriving} needs its {address}"
+    ))
+}
+
+/// The workload that an autoscaler scales. `None` for any other object.
+fn scaled_by(object: &Value) -> Option<ObjectKey> {
+    let key = ObjectKey::of(object);
+    if !key.is("autoscaling", "HorizontalPodAutoscaler") && !key.is("keda.sh", "ScaledObject") {
+        return None;
+    }
+
+    let target = object.at("spec.scaleTargetRef");
+    let kind = target.at("kind").as_str().unwrap_or("Deployment");
+    let group = match target.api_version() {
+        "" => "apps",
+        _ => target.group(),
+    };
+    Some(ObjectKey::new(
+        group,
+        kind,
+        object.namespace(),
+        target.name(),
     ))
 }
 

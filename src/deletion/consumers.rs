@@ -1,5 +1,7 @@
 //! The workloads and pods that need an object.
 
+mod needs;
+
 use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
@@ -9,7 +11,7 @@ use super::owners::Owners;
 use crate::k8s::{Pod, Workload};
 use crate::manifest::{Json, ObjectKey};
 
-/// A workload or pod, reduced to who owns it and what it needs.
+/// An object that needs others, reduced to who owns it and what it needs.
 #[derive(Clone, Debug)]
 pub(crate) struct Consumer {
     pub key: ObjectKey,
@@ -20,65 +22,34 @@ pub(crate) struct Consumer {
 }
 
 impl Consumer {
-    /// `None` for a kind that makes no pods.
+    /// `None` for an object that makes no pods and needs nothing.
     pub fn of(object: &Value) -> Option<Self> {
-        let workload = Workload::of(object)?;
-        let owners: Vec<String> = object.owner_uids().map(str::to_owned).collect();
-        // An old ReplicaSet or a CronJob's Job matters only through the pods that it still has.
-        let is_history = !owners.is_empty() && matches!(workload.kind(), "ReplicaSet" | "Job");
-        let has_ended =
-            object.is_terminating() || Pod(object).has_finished() || workload.has_finished();
-
-        let needs = if is_history || has_ended {
-            Vec::new()
-        } else {
-            needs_of(workload.template(), object.namespace())
+        let needs = match Workload::of(object) {
+            Some(workload) if has_no_more_pods(workload) => Vec::new(),
+            Some(workload) => needs::of_workload(workload),
+            None => Some(needs::of_other(object)).filter(|needs| !needs.is_empty())?,
         };
         Some(Self {
             key: ObjectKey::of(object),
             uid: object.uid().to_owned(),
-            owners,
+            owners: object.owner_uids().map(str::to_owned).collect(),
             needs,
         })
     }
 
     /// Whether pods can need an object of this kind.
     pub fn may_need(key: &ObjectKey) -> bool {
-        let in_namespace = [
-            "ConfigMap",
-            "Secret",
-            "ServiceAccount",
-            "PersistentVolumeClaim",
-        ];
-        key.group.is_empty() && in_namespace.contains(&key.kind.as_str())
+        let mut kinds = needs::NEEDED_BY_PODS.iter();
+        kinds.any(|(group, kind)| key.is(group, kind))
     }
 }
 
-fn needs_of(pod: Pod<'_>, namespace: Option<&str>) -> Vec<ObjectKey> {
-    let required = pod
-        .references()
-        .into_iter()
-        .filter(|reference| !reference.optional);
-    let mut needs: Vec<ObjectKey> = required
-        .map(|reference| ObjectKey::new("", reference.kind, namespace, reference.name))
-        .collect();
-    // Kubernetes makes this one again by itself.
-    needs.retain(|key| !(key.kind == "ServiceAccount" && key.name == "default"));
-
-    needs.extend(
-        pod.pull_secrets()
-            .map(|name| ObjectKey::new("", "Secret", namespace, name)),
-    );
-    let classes = [
-        ("scheduling.k8s.io", "PriorityClass", pod.priority_class()),
-        ("node.k8s.io", "RuntimeClass", pod.runtime_class()),
-    ];
-    for (group, kind, name) in classes {
-        if !name.is_empty() {
-            needs.push(ObjectKey::new(group, kind, None, name));
-        }
-    }
-    needs
+fn has_no_more_pods(workload: Workload<'_>) -> bool {
+    let object = workload.0;
+    // An old ReplicaSet or a CronJob's Job matters only through the pods that it still has.
+    let is_history =
+        object.owner_uids().next().is_some() && matches!(workload.kind(), "ReplicaSet" | "Job");
+    is_history || object.is_terminating() || Pod(object).has_finished() || workload.has_finished()
 }
 
 /// Who owns whom among the workloads and pods.

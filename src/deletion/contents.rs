@@ -18,40 +18,50 @@ pub(crate) struct Contents {
 }
 
 /// Names the contents that are not the install's: neither among the `deleted` UIDs, nor owned by them, nor made by
-/// Kubernetes itself. What a foreign object owns is left to be told by its owner.
+/// Kubernetes itself.
 pub(crate) fn foreign_contents(
     contents: &Contents,
     deleted: &HashSet<String>,
     install: &InstallId,
 ) -> Vec<String> {
     let mut owners = Owners::default();
+    let mut leaving = deleted.clone();
     for object in &contents.objects {
         owners.add_object(object);
-    }
-    let inside: HashSet<&str> = contents.objects.iter().map(Json::uid).collect();
-
-    let mut foreign = Vec::new();
-    for object in &contents.objects {
-        let is_told_by_owner = object.owner_uids().any(|owner| inside.contains(owner));
-        let is_ours =
-            owners.goes_with(object.uid(), deleted) || marks::is_stored_for(object, install);
-        if !is_ours && !is_told_by_owner && !is_automatic(object) {
-            foreign.push(ObjectKey::of(object).to_string());
+        if object.is_terminating() {
+            leaving.insert(object.uid().to_owned());
         }
     }
-    foreign.sort();
-    foreign.extend(
-        contents
-            .unlisted
-            .iter()
-            .map(|kind| format!("any {kind} (could not be listed)")),
-    );
-    foreign
+
+    let mut foreign: Vec<&Value> = contents.objects.iter().collect();
+    foreign.retain(|object| {
+        !owners.goes_with(object.uid(), &leaving)
+            && !marks::is_stored_for(object, install)
+            && !is_automatic(object)
+    });
+
+    let mut names: Vec<String> = topmost(foreign)
+        .into_iter()
+        .map(|object| ObjectKey::of(object).to_string())
+        .collect();
+    names.sort();
+    for kind in &contents.unlisted {
+        names.push(format!("any {kind} (could not be listed)"));
+    }
+    names
 }
 
-/// Whether the cluster made it by itself, or is removing it already.
+/// A Deployment speaks for its pods. Objects that own each other in a circle must all be named.
+fn topmost(objects: Vec<&Value>) -> Vec<&Value> {
+    let uids: HashSet<&str> = objects.iter().map(|object| object.uid()).collect();
+    let mut topmost = objects.clone();
+    topmost.retain(|object| !object.owner_uids().any(|owner| uids.contains(owner)));
+    if topmost.is_empty() { objects } else { topmost }
+}
+
+/// Whether the cluster made it by itself.
 fn is_automatic(object: &Value) -> bool {
-    let by_kind = match (object.group(), object.kind()) {
+    match (object.group(), object.kind()) {
         ("", "ServiceAccount") => object.name() == "default",
         ("", "ConfigMap") => matches!(
             object.name(),
@@ -63,6 +73,5 @@ fn is_automatic(object: &Value) -> bool {
         // Endpoints mirror a Service, and a Lease lapses by itself.
         ("", "Endpoints") | ("coordination.k8s.io", "Lease") => true,
         _ => false,
-    };
-    by_kind || object.is_terminating()
+    }
 }

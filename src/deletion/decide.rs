@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::Value;
 
+use super::target::installs_of;
 use super::{
     Candidate, DeleteTarget, Facts, Intent, KeepReason, Kept, Removal, consumers, foreign_contents,
     secrets, volumes,
@@ -69,8 +70,12 @@ impl Decision<'_> {
         let live = &candidate.live;
         let reason = if let Some(gap) = &self.facts.partly_read {
             KeepReason::PartlyRead(gap.clone())
-        } else if marks::sharers(live).any(|sharer| sharer != install) {
+        } else if installs_of(live).any(|other| other != install) {
             KeepReason::Shared
+        } else if let Some(installer) = candidate.later_installer() {
+            let note = left_to(candidate.key(), &installer);
+            self.removal.warnings.push(note);
+            KeepReason::ManagedBy(installer)
         } else if candidate.key().is_namespace() && live.annotation(marks::MADE_BY_US).is_none() {
             KeepReason::NotMadeByUs
         } else if needs_purge(live) && self.facts.intent != Intent::Purge {
@@ -203,6 +208,7 @@ impl Decision<'_> {
             let component = *components.entry(&candidate.entry.component).or_insert(next);
             let mut target = DeleteTarget::new(&candidate.resource, &candidate.live, reason);
             target.adopted = candidate.entry.adopted;
+            target.installs = Some(installs_of(&candidate.live).map(str::to_owned).collect());
             phases
                 .entry(Phase::of(target.key(), component))
                 .or_default()
@@ -241,6 +247,14 @@ impl Phase {
             Stage::Configuration | Stage::Bindings => Self::Rest,
         }
     }
+}
+
+fn left_to(key: ObjectKey, installer: &str) -> Finding {
+    let cause = format!(
+        "{} is not deleted: it is now managed by {installer}.",
+        key.located()
+    );
+    Finding::note("kept-by-another", cause).about(key)
 }
 
 fn deleted_while_needed(key: ObjectKey, consumer: &ObjectKey) -> Finding {

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{Consumer, Contents, Kept};
 use crate::cluster::Resource;
+use crate::k8s::FieldManager;
 use crate::manifest::{Json, ObjectKey};
 use crate::release::{Entry, marks};
 use crate::stack::InstallId;
@@ -56,7 +57,50 @@ pub(crate) struct Facts {
     pub contents: BTreeMap<ObjectKey, Contents>,
 }
 
+/// The labels and annotations by which other installers mark their objects.
+const INSTALLERS: [(&str, &str); 4] = [
+    ("kustomize.toolkit.fluxcd.io/name", "Flux Kustomization"),
+    ("helm.toolkit.fluxcd.io/name", "Flux HelmRelease"),
+    ("argocd.argoproj.io/tracking-id", "Argo CD application"),
+    ("meta.helm.sh/release-name", "Helm release"),
+];
+
 impl Candidate {
+    /// Thousands are held at once, so this drops the large parts that no decision looks at.
+    pub fn new(entry: Entry, resource: Resource, live: Value) -> Self {
+        let mut candidate = Self {
+            entry,
+            resource,
+            live,
+        };
+        if candidate.live.kind() != "Secret" && candidate.later_installer().is_none() {
+            for part in ["data", "binaryData", "metadata.managedFields"] {
+                candidate.live.remove(part);
+            }
+        }
+        candidate
+    }
+
+    /// The installer that has taken the object since we made it. On an adopted one, its marks may be left from before.
+    pub(super) fn later_installer(&self) -> Option<String> {
+        if self.entry.adopted {
+            return None;
+        }
+        INSTALLERS.iter().find_map(|(key, installer)| {
+            let value = self.live.annotation(key).or(self.live.label(key))?;
+            let holders: Vec<FieldManager<'_>> = FieldManager::all(&self.live)
+                .filter(|manager| {
+                    manager.holds(&["metadata", "annotations", key])
+                        || manager.holds(&["metadata", "labels", key])
+                })
+                .collect();
+            let is_theirs =
+                !holders.is_empty() && !holders.into_iter().any(FieldManager::is_hubwright);
+            let name = value.split(':').next().unwrap_or(value);
+            is_theirs.then(|| format!("{installer} {name}"))
+        })
+    }
+
     /// Its identity as the server gives it. The record's may hold a guess about its scope.
     pub fn key(&self) -> ObjectKey {
         ObjectKey::of(&self.live)
@@ -70,7 +114,15 @@ impl Candidate {
         }
         match self.live.annotation(marks::OWNER) {
             Some(owner) => owner == install,
-            None => !self.entry.adopted && self.entry.uid.as_deref() == Some(self.live.uid()),
+            None => self.was_made_by_us(),
         }
+    }
+
+    /// For an object without our mark: a StatefulSet's PVC, or one that `kubectl replace` has rewritten.
+    fn was_made_by_us(&self) -> bool {
+        let entry = &self.entry;
+        // A run notes the UID of whatever is there, and may be killed before it writes.
+        let was_written = entry.orphaned || !entry.applied_hash.is_empty();
+        was_written && !entry.adopted && entry.uid.as_deref() == Some(self.live.uid())
     }
 }

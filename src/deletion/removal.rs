@@ -41,6 +41,8 @@ pub(crate) enum KeepReason {
     HoldsRecord,
     /// Another install shares it.
     Shared,
+    /// This other installer has taken it.
+    ManagedBy(String),
     /// A namespace that was there before.
     NotMadeByUs,
 }
@@ -60,7 +62,7 @@ impl Removal {
 impl KeepReason {
     /// Whether the object stops being this install's.
     pub fn releases(&self) -> bool {
-        matches!(self, Self::Shared | Self::NotMadeByUs)
+        matches!(self, Self::Shared | Self::ManagedBy(_) | Self::NotMadeByUs)
     }
 
     /// Whether a later install should decide again.
@@ -75,9 +77,10 @@ impl fmt::Display for KeepReason {
             Self::Data => write!(out, "deleting would lose data"),
             Self::PartlyRead(gap) => write!(out, "{gap}"),
             Self::InUse(consumer) => write!(out, "still needed by {consumer}"),
-            Self::HoldsOthers(others) => write!(out, "it also holds {others}"),
+            Self::HoldsOthers(others) => write!(out, "as long as it also holds {others}"),
             Self::HoldsRecord => write!(out, "holds the record of what is kept"),
             Self::Shared => write!(out, "shared with another install"),
+            Self::ManagedBy(installer) => write!(out, "now managed by {installer}"),
             Self::NotMadeByUs => write!(out, "was there before this install"),
         }
     }

@@ -1,15 +1,21 @@
 //! Deletions that are part of applying: an object that is made anew, a finished hook, an install's own storage.
 
+use std::ops::Range;
+
 use serde_json::Value;
 
 use super::decide::needs_purge;
 use super::{DeleteTarget, Propagation, holds_data, secrets};
 use crate::cluster::Resource;
 use crate::finding::Finding;
-use crate::k8s::Pvc;
+use crate::k8s::{Pvc, Workload};
 use crate::manifest::{Json, ObjectKey};
 use crate::release::marks;
 use crate::stack::InstallId;
+use crate::text;
+
+/// More pods than any real StatefulSet has. It ends the search in one that claims billions.
+const MOST_PODS: usize = 10_000;
 
 /// Whether `--purge` was given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +65,52 @@ pub(crate) fn recreate(
             .about(key)
             .fix(fix),
     ))
+}
+
+/// Marks the deletion of an object that was there before the install.
+pub(crate) fn of_adopted(mut target: DeleteTarget) -> DeleteTarget {
+    target.adopted = true;
+    target
+}
+
+/// Names the PVCs that Kubernetes will delete because the manifest scales a StatefulSet down and asks for that.
+pub(crate) fn warn_of_scaling_down(manifest: &Value, live: &Value) -> Option<Finding> {
+    let (wanted, set) = (Workload::of(manifest)?, Workload::of(live)?);
+    if manifest.text("spec.persistentVolumeClaimRetentionPolicy.whenScaled") != "Delete" {
+        return None;
+    }
+
+    let (remaining, running) = (ordinals(wanted)?, ordinals(set)?);
+    let mut pvcs = Vec::new();
+    for ordinal in running.take(MOST_PODS) {
+        if !remaining.contains(&ordinal) {
+            let templates = set.pvc_templates();
+            pvcs.extend(templates.map(|pvc| format!("{}-{}-{ordinal}", pvc.name(), set.name())));
+        }
+    }
+    if pvcs.is_empty() {
+        return None;
+    }
+
+    let key = ObjectKey::of(live);
+    let cause = format!(
+        "Scaling down {} deletes {} and the data: {}.",
+        key.located(),
+        text::count(pvcs.len(), "PVC"),
+        pvcs.join(", ")
+    );
+    let fix = "To keep the data, set persistentVolumeClaimRetentionPolicy.whenScaled to Retain.";
+    Some(
+        Finding::may_heal("scale-down-loses-data", cause)
+            .about(key)
+            .fix(fix),
+    )
+}
+
+/// The numbers of a StatefulSet's pods. `None` for a manifest that leaves them to an autoscaler.
+fn ordinals(set: Workload<'_>) -> Option<Range<i64>> {
+    let first = set.0.int("spec.ordinals.start").unwrap_or(0);
+    Some(first..first.saturating_add(set.replicas()?))
 }
 
 /// Deleting an earlier run of a hook before the next one. `None` for a kind that holds data.

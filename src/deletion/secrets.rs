@@ -16,23 +16,12 @@ pub(crate) fn filled_in(manifest: &Value, live: &Value) -> BTreeSet<String> {
     let (Some(wanted), Some(stored)) = (Secret::of(manifest), Secret::of(live)) else {
         return BTreeSet::new();
     };
-    let is_stub = wanted.keys().all(|key| !wanted.has_value(key));
 
     let mut keys = BTreeSet::new();
-    for key in stored
-        .keys()
-        .filter(|key| stored.has_value(key) && !wanted.has_value(key))
-    {
+    for key in stored.keys() {
         let holders = stored.managers_of(key);
         let is_ours = !holders.is_empty() && holders.iter().all(|holder| holder.is_hubwright());
-        // A key that an earlier tool's manifest had, and ours lacks, was dropped on purpose.
-        let was_dropped = !is_stub
-            && !wanted.has_key(key)
-            && !holders.is_empty()
-            && holders
-                .iter()
-                .all(|holder| holder.is_hubwright() || holder.applies_manifests());
-        if !is_ours && !was_dropped {
+        if stored.has_value(key) && !wanted.has_value(key) && !is_ours {
             keys.insert(key.to_owned());
         }
     }
@@ -54,36 +43,27 @@ pub(super) fn has_keys_set_by_hand(live: &Value) -> bool {
         })
 }
 
-/// An object that the record does not know, and that this run is about to change.
-pub(crate) struct Adoption<'a> {
+/// An object that this run is about to change.
+pub(crate) struct Overwrite<'a> {
     pub install: &'a InstallId,
     pub reading: &'a Reading,
     /// The texts that this run generated.
     pub generated: &'a [&'a str],
     pub manifest: &'a Value,
     pub live: &'a Value,
+    /// Whether the install's record lists the object.
+    pub is_recorded: bool,
 }
 
 /// Refuses to put a newly generated secret in the place of one that the cluster already uses.
-pub(crate) fn check_not_regenerated(adoption: &Adoption<'_>) -> Result<(), Box<Finding>> {
-    let Adoption {
+pub(crate) fn check_not_regenerated(overwrite: &Overwrite<'_>) -> Result<(), Box<Finding>> {
+    let Overwrite {
         install,
         reading,
-        generated,
-        manifest,
         live,
-    } = *adoption;
-    let was_ours = live.annotation(marks::OWNER) == Some(&install.to_string());
-    // A chart makes its passwords itself, so any value that changes may be one.
-    let chart_lost_record = was_ours && reading.provenance.form == SourceForm::Chart;
-
-    let replaced = match (Secret::of(manifest), Secret::of(live)) {
-        (Some(wanted), Some(stored)) if chart_lost_record || !generated.is_empty() => {
-            changed_keys(wanted, stored)
-        }
-        _ if holds_any(manifest, generated) => vec!["a generated value".to_owned()],
-        _ => Vec::new(),
-    };
+        ..
+    } = *overwrite;
+    let replaced = regenerated(overwrite);
     if replaced.is_empty() {
         return Ok(());
     }
@@ -101,18 +81,46 @@ pub(crate) fn check_not_regenerated(adoption: &Adoption<'_>) -> Result<(), Box<F
     );
     let finding = Finding::certain("secret-would-change", cause)
         .about(key)
-        .evidence(format!("No record of {install} has its value."))
+        .evidence(format!(
+            "This run generated the new one, having none on record for {install}."
+        ))
         .fix(fix);
     Err(Box::new(finding))
 }
 
-fn changed_keys(wanted: Secret<'_>, stored: Secret<'_>) -> Vec<String> {
-    let both = stored
-        .keys()
-        .filter(|key| stored.has_value(key) && wanted.has_value(key));
-    both.filter(|key| stored.value(key) != wanted.value(key))
-        .map(|key| format!("the key {key}"))
-        .collect()
+/// What would be replaced, in words.
+fn regenerated(overwrite: &Overwrite<'_>) -> Vec<String> {
+    let Overwrite {
+        generated,
+        manifest,
+        live,
+        is_recorded,
+        ..
+    } = *overwrite;
+    let (Some(wanted), Some(stored)) = (Secret::of(manifest), Secret::of(live)) else {
+        if !is_recorded && holds_any(manifest, generated) {
+            return vec!["a generated value".to_owned()];
+        }
+        return Vec::new();
+    };
+
+    let was_ours = live.annotation(marks::OWNER) == Some(&overwrite.install.to_string());
+    let is_chart = overwrite.reading.provenance.form == SourceForm::Chart;
+    let mut replaced = Vec::new();
+    for key in stored.keys().filter(|key| stored.has_value(key)) {
+        let value = wanted.value(key);
+        let may_be_generated = if is_recorded {
+            // The bundle has renamed the value, or `--reset-values` has forgotten the one that was given.
+            generated.iter().any(|text| text.as_bytes() == value)
+        } else {
+            // A value may be hashed on its way here, and a chart makes its passwords itself.
+            !generated.is_empty() || (was_ours && is_chart)
+        };
+        if may_be_generated && !value.is_empty() && value != stored.value(key) {
+            replaced.push(format!("the key {key}"));
+        }
+    }
+    replaced
 }
 
 fn holds_any(manifest: &Value, texts: &[&str]) -> bool {

@@ -18,6 +18,7 @@ pub(crate) fn is_same_stack(record: &Record, reading: &Reading, source: &[&Objec
 /// The refusal for a source that is not the record's stack, unless nothing of that stack is left among `existing`.
 pub(crate) fn refuse_other_stack(
     record: &Record,
+    reading: &Reading,
     source: &[&Object],
     existing: &[Candidate],
 ) -> Option<Finding> {
@@ -30,7 +31,6 @@ pub(crate) fn refuse_other_stack(
         return None;
     }
 
-    let name = &record.id.name;
     let location = record
         .provenance
         .as_ref()
@@ -39,18 +39,26 @@ pub(crate) fn refuse_other_stack(
         "{} is another stack: this source has none of its objects.",
         record.id
     );
-    let fix = format!(
-        "Give this one a name of its own, with --name {}.\nTo replace the other and delete its objects, add --name {name}.",
-        free_name(name, source)
-    );
     let finding = Finding::certain("another-stack", cause)
         .evidence(format!(
             "It was installed from {}.",
             location.unwrap_or(&record.source)
         ))
         .evidence(format!("It has {}.", text::list(at_stake, 5)))
-        .fix(fix);
+        .fix(way_out(&record.id.name, reading, source));
     Some(finding)
+}
+
+fn way_out(name: &str, reading: &Reading, source: &[&Object]) -> String {
+    if reading.provenance.used {
+        return format!(
+            "Give the bundle that is used a name other than {name}, or uninstall the other first."
+        );
+    }
+    format!(
+        "Give this one a name of its own, with --name {}.\nTo replace the other and delete its objects, add --name {name}.",
+        free_name(name, source)
+    )
 }
 
 fn is_same_location(record: &Record, reading: &Reading) -> bool {

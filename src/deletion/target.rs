@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::cluster::Resource;
 use crate::manifest::{Json, ObjectKey};
+use crate::release::marks;
 
 /// The permission to delete one object. Its fields are private, so that it can only come from a decision here.
 #[derive(Clone, Debug)]
@@ -13,6 +14,8 @@ pub(crate) struct DeleteTarget {
     uid: String,
     reason: String,
     pub(super) adopted: bool,
+    /// The installs that had marked it, where the decision rested on that.
+    pub(super) installs: Option<Vec<String>>,
     pub(super) propagation: Propagation,
 }
 
@@ -48,6 +51,7 @@ impl DeleteTarget {
             uid: uid.to_owned(),
             reason: reason.into(),
             adopted: false,
+            installs: None,
             propagation,
         }
     }
@@ -81,4 +85,23 @@ impl DeleteTarget {
     pub fn propagation(&self) -> Propagation {
         self.propagation
     }
+
+    /// Whether the permission ends if another install marks the object.
+    pub fn can_be_taken(&self) -> bool {
+        self.installs.is_some()
+    }
+
+    /// The install that has marked the object since the decision.
+    pub fn taken_by<'a>(&self, live: &'a Value) -> Option<&'a str> {
+        let known = self.installs.as_ref()?;
+        if live.uid() != self.uid {
+            return None;
+        }
+        installs_of(live).find(|install| known.iter().all(|known| known != install))
+    }
+}
+
+/// The installs that have marked an object as theirs, alone or shared.
+pub(super) fn installs_of(live: &Value) -> impl Iterator<Item = &str> {
+    marks::sharers(live).chain(live.annotation(marks::OWNER))
 }

@@ -5,7 +5,7 @@ mod neighbours;
 mod prune;
 mod replacements;
 
-use serde_json::Value;
+use std::collections::{BTreeSet, HashSet};
 
 pub(crate) use contents::namespace_contents;
 
@@ -63,11 +63,7 @@ async fn read_candidates(cluster: &Cluster, entries: &[&Entry]) -> Result<Vec<Ca
         wanted,
         |(position, entry, resource), live| match live {
             Ok(Some(live)) => {
-                let candidate = Candidate {
-                    entry: (*entry).clone(),
-                    resource: resource.clone(),
-                    live: without_bulk(live),
-                };
+                let candidate = Candidate::new((*entry).clone(), resource.clone(), live);
                 found.push((position, candidate));
             }
             Ok(None) => {}
@@ -80,7 +76,7 @@ async fn read_candidates(cluster: &Cluster, entries: &[&Entry]) -> Result<Vec<Ca
     }
 
     found.sort_by_key(|(position, _)| *position);
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     found.retain(|(_, candidate)| seen.insert(candidate.live.uid().to_owned()));
     Ok(found.into_iter().map(|(_, candidate)| candidate).collect())
 }
@@ -88,7 +84,7 @@ async fn read_candidates(cluster: &Cluster, entries: &[&Entry]) -> Result<Vec<Ca
 /// One resource for each of the entries' kinds that the cluster has.
 async fn resources_for(cluster: &Cluster, entries: &[&Entry]) -> Result<Vec<Resource>> {
     let discovery = cluster.rediscover().await?;
-    let kinds: std::collections::BTreeSet<_> = entries
+    let kinds: BTreeSet<_> = entries
         .iter()
         .map(|entry| (&entry.key.group, &entry.key.kind))
         .collect();
@@ -111,14 +107,4 @@ async fn resources_for(cluster: &Cluster, entries: &[&Entry]) -> Result<Vec<Reso
         }
     }
     Ok(resources)
-}
-
-/// Thousands of candidates are held at once, and no decision looks at these parts.
-fn without_bulk(mut live: Value) -> Value {
-    if live.kind() != "Secret" {
-        for part in ["data", "binaryData", "metadata.managedFields"] {
-            live.remove(part);
-        }
-    }
-    live
 }

@@ -62,12 +62,20 @@ pub(super) async fn add_to(facts: &mut Facts, cluster: &Cluster) -> Result<()> {
 fn lists_for(candidate: &Candidate) -> Vec<(Resource, Option<String>)> {
     let key = candidate.key();
     let mut kinds = Vec::new();
-    if Consumer::may_need(&key) || candidate.resource == Resource::STATEFUL_SETS {
+    let is_custom = Stage::of(&key) == Stage::CustomResources;
+    let is_namespaced = key.namespace.is_some();
+    if Consumer::may_need(&key)
+        || candidate.resource == Resource::STATEFUL_SETS
+        || (is_custom && is_namespaced)
+    {
         kinds.extend(WORKLOADS);
     }
-    // An operator may give its resource PVCs, directly or through a StatefulSet.
-    if candidate.resource == Resource::STATEFUL_SETS || Stage::of(&key) == Stage::CustomResources {
-        kinds.extend([Resource::CLAIMS, Resource::STATEFUL_SETS]);
+    // Anything can own a PVC. An operator may also do so through a workload.
+    if is_namespaced || is_custom {
+        kinds.push(Resource::CLAIMS);
+    }
+    if is_custom {
+        kinds.extend([Resource::STATEFUL_SETS, Resource::DEPLOYMENTS]);
     }
     kinds
         .into_iter()

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use futures::{StreamExt, stream};
 
-use crate::cluster::{ApplyOptions, Cluster};
+use crate::cluster::{ApplyOptions, Cluster, Resource};
 use crate::deletion::blockers::{self, Arrival};
 use crate::deletion::{self, Consumer, Facts, Intent, Removal, source};
 use crate::failure::Result;
-use crate::k8s::webhook_names;
+use crate::k8s::{Workload, webhook_names};
 use crate::manifest::{Object, ObjectKey};
 use crate::plan::{Action, Item, Plan};
 use crate::release::Entry;
@@ -33,6 +33,7 @@ impl Plan {
                 blockers::move_forward(&mut removal, &facts.candidates, &arrivals);
             }
             if let Some(install) = self.installs.get_mut(index) {
+                install.add_findings(removal.warnings.clone());
                 install.removal = removal;
             }
         }
@@ -136,7 +137,7 @@ impl Plan {
 
             let entries: Vec<&Entry> = record.objects.iter().collect();
             let existing = super::read_candidates(cluster, &entries).await?;
-            let refusal = source::refuse_other_stack(record, &objects, &existing);
+            let refusal = source::refuse_other_stack(record, &install.reading, &objects, &existing);
             self.refusals.extend(refusal);
         }
         Ok(())
@@ -158,10 +159,7 @@ async fn refusal_of(cluster: &Cluster, item: &Item) -> Option<String> {
         return Some(error.message);
     }
 
-    let pod = crate::k8s::Workload::of(&item.object.value)?.sample_pod();
-    let refusal = cluster
-        .apply(&crate::cluster::Resource::PODS, &pod, options)
-        .await
-        .err()?;
+    let pod = Workload::of(&item.object.value)?.sample_pod();
+    let refusal = cluster.apply(&Resource::PODS, &pod, options).await.err()?;
     Some(refusal.message)
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::cluster::Cluster;
 use crate::deletion::replace::{self, DataLoss};
-use crate::deletion::secrets::{self, Adoption};
+use crate::deletion::secrets::{self, Overwrite};
 use crate::deletion::{self, Candidate, Facts};
 use crate::failure::Result;
 use crate::finding::Finding;
@@ -36,6 +36,9 @@ impl Plan {
             };
 
             match replace::recreate(resource, live, &item.object.value, data_loss) {
+                Ok(target) if item.entry.adopted => {
+                    item.replaces = Some(replace::of_adopted(target))
+                }
                 Ok(target) => item.replaces = Some(target),
                 Err(refusal) => self.refusals.push(refusal.at(item.object.origin.clone())),
             }
@@ -53,10 +56,24 @@ impl Plan {
             .map(|candidate| candidate.live.uid().to_owned())
             .collect();
         self.detachments = deletion::detachments(&facts, &deleted);
+        self.warn_of_scaling_down();
         Ok(())
     }
 
-    /// Refuses to overwrite, in objects that are not yet on record, what must not be overwritten.
+    fn warn_of_scaling_down(&mut self) {
+        for step in &self.steps {
+            let warnings = step.items.iter().filter_map(|item| {
+                let warning =
+                    replace::warn_of_scaling_down(&item.object.value, item.live.as_ref()?)?;
+                Some(warning.at(item.object.origin.clone()))
+            });
+            if let Some(install) = self.installs.get_mut(step.install) {
+                install.add_findings(warnings);
+            }
+        }
+    }
+
+    /// Refuses to overwrite the only copy of a secret, or an install that the user made.
     pub(in crate::plan) fn check_adoptions(&mut self) {
         let mut refusals = Vec::new();
         for (index, install) in self.installs.iter().enumerate() {
@@ -67,8 +84,8 @@ impl Plan {
                 .map(|entry| &entry.key)
                 .collect();
             for item in self.steps_of(index).flat_map(|step| &step.items) {
-                if !recorded.contains(&item.key) && !self.options.replace_secrets {
-                    refusals.extend(regenerated_secret(install, item));
+                if !self.options.replace_secrets {
+                    refusals.extend(regenerated_secret(install, item, &recorded));
                 }
                 if install.reading.provenance.used && self.options.take_over {
                     refusals.extend(taken_by_use(install, item));
@@ -79,20 +96,36 @@ impl Plan {
     }
 }
 
-fn regenerated_secret(install: &Install, item: &Item) -> Option<Finding> {
+impl Install {
+    /// A plan may be made more than once, and each finding is to be shown once.
+    pub(super) fn add_findings(&mut self, findings: impl IntoIterator<Item = Finding>) {
+        for finding in findings {
+            if !self.findings.contains(&finding) {
+                self.findings.push(finding);
+            }
+        }
+    }
+}
+
+fn regenerated_secret(
+    install: &Install,
+    item: &Item,
+    recorded: &HashSet<&ObjectKey>,
+) -> Option<Finding> {
     let values = install
         .reading
         .generated
         .iter()
         .filter_map(|name| install.values.get(name)?.as_str());
-    let adoption = Adoption {
+    let overwrite = Overwrite {
         install: &install.id,
         reading: &install.reading,
         generated: &values.collect::<Vec<_>>(),
         manifest: &item.object.value,
         live: item.live.as_ref()?,
+        is_recorded: recorded.contains(&item.key),
     };
-    let refusal = secrets::check_not_regenerated(&adoption).err()?;
+    let refusal = secrets::check_not_regenerated(&overwrite).err()?;
     Some(refusal.at(item.object.origin.clone()))
 }
 
