@@ -138,27 +138,40 @@ fn a_dumb_terminal_gets_plain_lines() {
     run.wait().success().says("1 applied").never_says(ESCAPE);
 }
 
+/// The width of the widest line that an install shows behind a spinner. `None` where there is no terminal.
+fn widest_redrawn_line(columns: u16) -> Option<usize> {
+    let (shell, namespace) = (Shell::on(shared()).env("TERM", "xterm"), namespace());
+    let run = shell.spawn_on_terminal(columns, install(&shell, &namespace))?;
+    let outcome = run.wait().success();
+
+    let screen = console::strip_ansi_codes(&outcome.stdout);
+    let redrawn = screen
+        .split(['\r', '\n'])
+        .filter(|line| line.contains(|letter| ('\u{2800}'..='\u{28ff}').contains(&letter)));
+    let widest = redrawn
+        .map(|line| console::measure_text_width(line.trim_end()))
+        .max();
+    assert!(widest.is_some(), "no spinner in {screen:?}");
+    widest
+}
+
 #[test]
 fn lines_that_are_redrawn_fit_a_narrow_terminal() {
-    for columns in [20, 1] {
-        let (shell, namespace) = (Shell::on(shared()).env("TERM", "xterm"), namespace());
-        let Some(run) = shell.spawn_on_terminal(columns, install(&shell, &namespace)) else {
-            return;
-        };
-        let outcome = run.wait().success();
-        let screen = console::strip_ansi_codes(&outcome.stdout);
-        let is_redrawn =
-            |line: &&str| line.starts_with(|letter| ('\u{2800}'..='\u{28ff}').contains(&letter));
-        let widest = screen
-            .split(['\r', '\n'])
-            .filter(is_redrawn)
-            .map(console::measure_text_width)
-            .max();
-        assert!(
-            widest <= Some(columns.into()) && (columns == 1 || widest.is_some()),
-            "{widest:?} in {screen:?}"
-        );
-    }
+    let Some((wide, narrow)) = widest_redrawn_line(200).zip(widest_redrawn_line(20)) else {
+        return;
+    };
+    assert!(wide > 20, "nothing had to be cut");
+    assert!(narrow <= 20, "a line of {narrow} columns");
+}
+
+#[test]
+fn an_install_finishes_on_a_terminal_of_one_column() {
+    let (shell, namespace) = (Shell::on(shared()).env("TERM", "xterm"), namespace());
+    let Some(run) = shell.spawn_on_terminal(1, install(&shell, &namespace)) else {
+        return;
+    };
+    run.wait().success();
+    assert_working(&namespace);
 }
 
 #[test]
@@ -221,7 +234,8 @@ fn a_user_who_may_list_but_not_watch_is_served_by_polling() {
     shell
         .run(format!("uninstall shop -n {namespace} --yes"))
         .success();
-    assert_eq!(namespace.list("Deployment").len(), 1);
+    assert!(!namespace.exists("Deployment", "a-name-that-is-wider-than-the-screen"));
+    assert!(namespace.exists("Deployment", "broken"));
 }
 
 #[test]

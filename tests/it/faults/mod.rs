@@ -4,3 +4,5 @@ mod campaign;
 mod interruptions;
 mod sample;
 mod scenarios;
+
+pub use campaign::side_by_side;

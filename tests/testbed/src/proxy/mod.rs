@@ -6,6 +6,7 @@ mod relay;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use jiff::SignedDuration;
@@ -55,6 +56,8 @@ struct State {
     credential_file: PathBuf,
     settings: Mutex<Settings>,
     log: Mutex<Vec<Exchange>>,
+    /// How many writes the server has answered.
+    answered_writes: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -89,6 +92,7 @@ impl Proxy {
             credential_file: folder.path().join("credential.json"),
             settings: Mutex::default(),
             log: Mutex::default(),
+            answered_writes: AtomicUsize::new(0),
         });
         state.replace_token();
         let tls = cluster
@@ -143,6 +147,25 @@ impl Proxy {
     /// Asks `choose` about each request from now on. It must not block.
     pub fn inject(&self, choose: impl Fn(&Exchange) -> Option<Fault> + Send + Sync + 'static) {
         self.state.settings.lock().unwrap().chooser = Some(Arc::new(choose));
+    }
+
+    /// Lets this many writes through. The next is never answered, nor is any request after it.
+    pub fn cut_off_after(&self, writes: usize) {
+        let seen = AtomicUsize::new(0);
+        self.inject(move |request| {
+            let is_write = usize::from(request.is_write());
+            let so_far = seen.fetch_add(is_write, Ordering::SeqCst) + is_write;
+            (so_far > writes).then_some(Fault::Stall)
+        });
+    }
+
+    /// Whether a write is stalled and the server has answered all the others, so that nothing more will change.
+    pub fn is_cut_off(&self) -> bool {
+        let log = self.state.log.lock().unwrap();
+        let writes = log.iter().filter(|request| request.is_write());
+        let (stalled, passed): (Vec<_>, Vec<_>) =
+            writes.partition(|write| write.fault == Some(Fault::Stall));
+        !stalled.is_empty() && passed.len() == self.state.answered_writes.load(Ordering::SeqCst)
     }
 
     /// While down, the proxy drops every connection, as a stopped API server does.

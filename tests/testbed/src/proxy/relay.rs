@@ -1,6 +1,7 @@
 //! Carrying one request to the server and its reply back, with the chosen fault.
 
 use std::io;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
@@ -47,10 +48,14 @@ pub(super) async fn answer(
             has_expired,
         )
     };
-    exchange.fault = chooser
-        .filter(|_| !has_expired)
-        .and_then(|choose| choose(&exchange));
-    state.log.lock().unwrap().push(exchange.clone());
+    {
+        // One lock for both, so that the log has the requests in the order in which their fates were chosen.
+        let mut log = state.log.lock().unwrap();
+        if !has_expired {
+            exchange.fault = chooser.and_then(|choose| choose(&exchange));
+        }
+        log.push(exchange.clone());
+    }
     let date = jiff::fmt::rfc2822::DateTimePrinter::new()
         .timestamp_to_rfc9110_string(&(Timestamp::now() + shift));
     let date = date
@@ -98,6 +103,9 @@ pub(super) async fn answer(
         .send()
         .await
         .map_err(io::Error::other)?;
+    if exchange.is_write() {
+        state.answered_writes.fetch_add(1, Ordering::SeqCst);
+    }
 
     let (status, mut headers) = (reply.status(), reply.headers().clone());
     headers.remove(TRANSFER_ENCODING);
