@@ -85,7 +85,7 @@ fn scaled_by(object: &Value) -> Option<ObjectKey> {
         group,
         kind,
         object.namespace(),
-        target.name(),
+        target.text("name"),
     ))
 }
 
