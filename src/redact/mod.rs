@@ -13,7 +13,8 @@ pub(crate) use known::{remember, remember_address};
 pub(crate) use objects::{mask, mask_both, remember_from, remember_values};
 pub(crate) use scrub::{scrub, scrub_quotation};
 
-const MASK: &str = "[redacted]";
+/// What is shown in the place of a secret.
+pub(crate) const MASK: &str = "[redacted]";
 
 /// Whose words a text is, which decides how much of it may be taken for a secret.
 #[derive(Clone, Copy, PartialEq)]

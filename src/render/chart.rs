@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::helm::{Chart, Release};
-use super::loader::{Call, Defaults, Loader};
+use super::loader::{Call, Defaults, Loader, Target};
 use super::values::{Given, Layers, Reuse};
 use super::{finish, hooks};
 use crate::failure::Result;
@@ -22,14 +22,7 @@ pub(super) async fn load(
     finish::choose_registry(loader, &target)?;
     loader.check_choice(&[&target.id.name])?;
 
-    let mut layers = match request.reuse {
-        Reuse::Nothing => Layers::default(),
-        _ => Layers::from_record(target.recorded_values()),
-    };
-    for given in given {
-        layers.add(given, request.reuse);
-    }
-
+    let layers = layers(request.reuse, &target, given);
     let release = Release {
         name: &target.id.name,
         namespace: &target.id.namespace,
@@ -65,4 +58,15 @@ pub(super) async fn load(
         &target,
         &ImageRules::default(),
     ))
+}
+
+fn layers(reuse: Reuse, target: &Target, given: Vec<Given>) -> Layers {
+    let mut layers = match reuse {
+        Reuse::Nothing => Layers::default(),
+        _ => Layers::from_record(target.recorded_values()),
+    };
+    for given in given {
+        layers.add(given, reuse);
+    }
+    layers
 }

@@ -11,7 +11,7 @@ use crate::failure::{Failure, Result};
 use crate::manifest::{FileRead, Reader};
 use crate::source::file::is_manifest;
 use crate::source::{Downloader, Folder, unknown};
-use crate::stack::{InstallId, Reading};
+use crate::stack::{InstallId, Reading, Stack};
 use crate::text;
 
 pub(super) struct Loader<'a> {
@@ -23,7 +23,7 @@ pub(super) struct Loader<'a> {
     /// The bundles being loaded, outermost first.
     pub open_bundles: Vec<String>,
     /// The used bundles that are loaded, by namespace and name.
-    pub used: BTreeMap<String, Used>,
+    pub used: BTreeMap<(Option<String>, String), Use>,
     pub secrets: Vec<String>,
     /// Of the stack that was asked for.
     pub reading: Reading,
@@ -32,10 +32,37 @@ pub(super) struct Loader<'a> {
     pub pull_from: BTreeMap<String, Value>,
 }
 
-pub(super) struct Used {
-    pub id: InstallId,
-    /// Why it was skipped as a whole.
-    pub skipped: Option<String>,
+/// What a bundle's `use` comes to.
+#[derive(Clone)]
+pub(super) enum Use {
+    Install(Box<Stack>),
+    Skip(String),
+}
+
+impl Use {
+    /// A bundle whose components are all skipped is skipped as a whole.
+    pub fn of(stack: Stack) -> Self {
+        let reasons: Option<Vec<_>> = stack
+            .components
+            .iter()
+            .map(|component| component.skipped.clone())
+            .collect();
+        match reasons.and_then(|mut reasons| reasons.pop()) {
+            Some(reason) => Self::Skip(reason),
+            None => Self::Install(Box::new(stack)),
+        }
+    }
+
+    /// The first use in a run decides the values and carries the objects. A later one only names the install.
+    pub fn for_later_uses(&self) -> Self {
+        match self {
+            Self::Install(stack) => Self::Install(Box::new(Stack {
+                id: stack.id.clone(),
+                ..Stack::default()
+            })),
+            Self::Skip(_) => self.clone(),
+        }
+    }
 }
 
 /// Which install is asked for, by the user or by a bundle's `use`.

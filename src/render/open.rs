@@ -8,7 +8,7 @@ use super::helm::{self, Chart, RemoteChart};
 use super::loader::Loader;
 use super::{bundle, kustomize};
 use crate::failure::{Failure, Result};
-use crate::manifest::Object;
+use crate::manifest::{FileRead, Object};
 use crate::source::file::{self, is_manifest};
 use crate::source::{Folder, address, archive, catalog, digest, invalid};
 use crate::stack::SourceForm;
@@ -221,6 +221,15 @@ fn read_manifests(loader: &mut Loader<'_>, folder: &Folder) -> Result<Vec<Object
                 .reader
                 .read_found(&folder.label(file), &folder.read(file)?)?,
         );
+    }
+
+    // Beside other sources, a folder that has lost all its files must be noticed as an emptied file is.
+    if loader.request.sources.len() > 1 {
+        let whole = FileRead {
+            path: folder.label(""),
+            is_empty: objects.is_empty(),
+        };
+        loader.reader.reading.push(whole);
     }
 
     let skipped_subfolders = !recursive && has_manifests_below(folder);

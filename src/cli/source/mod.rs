@@ -159,6 +159,12 @@ impl SourceArgs {
         }
     }
 
+    /// The SOURCE words, as they were typed.
+    #[allow(dead_code, reason = "for `diff NAME --revision`")]
+    pub fn words(&self) -> &[String] {
+        &self.sources
+    }
+
     /// With no cluster, nothing is skipped by `unless` and nothing is recalled from a record.
     pub async fn load(&self, session: &Session, cluster: Option<&Cluster>) -> Result<Stack> {
         let request = self.request(Purpose::Install, session);

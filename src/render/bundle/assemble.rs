@@ -1,7 +1,6 @@
 //! A bundle to a stack: its values, the cluster's facts, and each component's objects.
 
 use std::collections::{BTreeSet, HashMap};
-use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
@@ -11,14 +10,14 @@ use super::scope::Scope;
 use super::spec::{BundleSpec, ComponentSpec};
 use super::template::{self, Templates};
 use super::values::Resolver;
-use super::{edit, files, namespaces, presence};
+use super::{edit, files, namespaces, presence, stack};
 use crate::failure::Result;
 use crate::render::env::{Fact, RenderEnv};
 use crate::render::finish;
-use crate::render::loader::{Call, Defaults, Loader, Used};
+use crate::render::loader::{Call, Defaults, Loader, Target, Use};
 use crate::render::values::{Given, Origin, Reuse};
 use crate::source::{Folder, catalog, invalid};
-use crate::stack::{Component, SourceForm, Stack};
+use crate::stack::{Component, Stack};
 use crate::{manifest, text};
 
 const MAX_NESTING: usize = 8;
@@ -31,21 +30,8 @@ pub(crate) async fn load(
     given: Vec<Given>,
 ) -> Result<Stack> {
     let bundle = &parse::read(&folder)?;
-    check_nesting(&loader.open_bundles, bundle)?;
+    let target = &identify(loader, bundle, call).await?;
     let is_outermost = call.user.is_none();
-    if is_outermost {
-        let names: Vec<&str> = bundle
-            .spec
-            .components
-            .iter()
-            .map(|spec| spec.name.as_str())
-            .collect();
-        loader.check_choice(&names)?;
-    }
-    let target = &loader.identify(call, defaults(&bundle.spec)).await?;
-    if is_outermost {
-        finish::choose_registry(loader, target)?;
-    }
 
     let mut variables = Map::new();
     variables.insert("install".into(), json!(target.id));
@@ -82,9 +68,24 @@ pub(crate) async fn load(
     let parts = all_components(loader, &scope).await?;
     loader.open_bundles.pop();
 
-    let mut stack = stack(&scope, parts, variables)?;
+    let mut stack = stack::build(&scope, parts, variables)?;
     namespaces::add_missing(loader.env, &scope, &mut stack).await;
     Ok(finish::finish(loader, stack, target, &bundle.spec.images))
+}
+
+/// Which install the bundle is for, once it is known that it may be loaded.
+async fn identify(loader: &mut Loader<'_>, bundle: &Bundle, call: &Call) -> Result<Target> {
+    check_nesting(&loader.open_bundles, bundle)?;
+    if call.user.is_some() {
+        return loader.identify(call, defaults(&bundle.spec)).await;
+    }
+
+    let components = bundle.spec.components.iter();
+    let names: Vec<&str> = components.map(|spec| spec.name.as_str()).collect();
+    loader.check_choice(&names)?;
+    let target = loader.identify(call, defaults(&bundle.spec)).await?;
+    finish::choose_registry(loader, &target)?;
+    Ok(target)
 }
 
 fn check_nesting(open_bundles: &[String], bundle: &Bundle) -> Result<()> {
@@ -124,82 +125,6 @@ async fn facts(env: &dyn RenderEnv, folder: &Folder) -> Result<Value> {
         }
     }
     Ok(facts.into())
-}
-
-fn stack(scope: &Scope<'_>, parts: Vec<Parts>, mut variables: Map<String, Value>) -> Result<Stack> {
-    let Bundle {
-        file,
-        spec,
-        warnings,
-        ..
-    } = scope.bundle;
-    // Notes and the version are printed, so they do not see secrets.
-    variables.extend(spec.secret_names().map(|name| (name, json!("(secret)"))));
-    let public = Templates::new(scope.bundle, &variables);
-    let version = spec
-        .version
-        .as_ref()
-        .map(|source| public.text(file, source))
-        .transpose()?;
-    let own_notes = spec
-        .notes
-        .as_ref()
-        .map(|source| public.text(file, source))
-        .transpose()?;
-    let notes = own_notes
-        .filter(|notes| !notes.trim().is_empty())
-        .or_else(|| chart_notes(scope, &parts));
-
-    let components: Vec<Component> = parts
-        .into_iter()
-        .flat_map(|parts| parts.components)
-        .collect();
-    let mut stack = Stack {
-        id: scope.target.id.clone(),
-        version,
-        source: spec.name.clone(),
-        timeout: timeout(spec, &components),
-        components,
-        requires: spec.requires.clone(),
-        values: scope.values.to_record.clone(),
-        findings: warnings.clone(),
-        notes,
-        ..Stack::default()
-    };
-    stack.values.extend(charts::releases_to_record(scope));
-    if scope.is_outermost {
-        stack.findings.extend(scope.values.reuse_note.clone());
-    }
-    stack.reading.secret_values = spec.secret_names().collect();
-    stack.reading.provenance.form = SourceForm::Bundle;
-    stack.reading.provenance.used = !scope.is_outermost;
-    stack.reading.generated.clone_from(&scope.values.generated);
-    Ok(stack)
-}
-
-/// For a bundle that has no notes of its own.
-fn chart_notes(scope: &Scope<'_>, parts: &[Parts]) -> Option<String> {
-    let notes: Vec<&str> = parts
-        .iter()
-        .filter_map(|parts| parts.notes.as_deref())
-        .collect();
-    let mut notes = notes.join("\n\n");
-    for secret in &scope.values.secrets {
-        notes = notes.replace(secret, "(secret)");
-    }
-    (!notes.is_empty()).then_some(notes)
-}
-
-/// The longest of the bundle's own and those of the bundles that it uses.
-fn timeout(spec: &BundleSpec, components: &[Component]) -> Option<Duration> {
-    let own = spec
-        .timeout
-        .as_ref()
-        .and_then(|timeout| text::parse_duration(timeout).ok());
-    let used = components
-        .iter()
-        .filter_map(|component| component.uses.as_ref()?.timeout);
-    used.chain(own).max()
 }
 
 async fn all_components(loader: &mut Loader<'_>, scope: &Scope<'_>) -> Result<Vec<Parts>> {
@@ -269,7 +194,16 @@ async fn component(
         return charts::render(loader, scope, spec, helm, component).await;
     }
     if let Some(used) = &spec.r#use {
-        use_bundle(loader, scope, used, spec, &mut component).await?;
+        let folder = if used.contains('/') {
+            scope.locate(used)?
+        } else {
+            catalog::folder(used)?
+        };
+        component.namespace = None;
+        match use_bundle(loader, scope, spec, folder).await? {
+            Use::Install(stack) => component.uses = Some(stack),
+            Use::Skip(reason) => component.skipped = Some(reason),
+        }
     } else {
         component.objects = files::objects(loader, scope, spec).await?;
         if !loader.is_mirroring() {
@@ -319,37 +253,18 @@ fn skipped_parts(scope: &Scope<'_>, component: Component) -> Parts {
 async fn use_bundle(
     loader: &mut Loader<'_>,
     scope: &Scope<'_>,
-    used: &str,
     spec: &ComponentSpec,
-    component: &mut Component,
-) -> Result<()> {
-    let folder = if used.contains('/') {
-        scope.locate(used)?
-    } else {
-        catalog::folder(used)?
-    };
+    folder: Folder,
+) -> Result<Use> {
     let other = parse::read(&folder)?.spec;
     let call = Call {
         name: None,
-        namespace: component.namespace.take(),
+        namespace: spec.namespace.clone(),
         user: Some(scope.target.id.clone()),
     };
-
-    // The first use in a run decides the values and carries the objects. A later one only names the install.
-    let key = format!(
-        "{}/{}",
-        call.namespace.as_deref().unwrap_or_default(),
-        other.name
-    );
-    if let Some(Used { id, skipped }) = loader.used.get(&key) {
-        component.skipped.clone_from(skipped);
-        component.uses = skipped.is_none().then(|| {
-            Box::new(Stack {
-                id: id.clone(),
-                ..Stack::default()
-            })
-        });
-        return Ok(());
+    let key = (spec.namespace.clone(), other.name.clone());
+    if let Some(earlier) = loader.used.get(&key) {
+        return Ok(earlier.clone());
     }
 
     let unprompted = Defaults {
@@ -357,37 +272,17 @@ async fn use_bundle(
         ..defaults(&other)
     };
     let record = loader.identify(&call, unprompted).await?.record;
-    component.skipped =
-        presence::why_use_is_skipped(loader.env, scope, spec, &other.name, record).await?;
-    if component.skipped.is_some() {
-        return Ok(());
+    let skipped = presence::why_use_is_skipped(loader.env, scope, spec, &other.name, record);
+    if let Some(reason) = skipped.await? {
+        return Ok(Use::Skip(reason));
     }
 
-    let origin = Origin::Bundle {
-        name: scope.bundle.spec.name.clone(),
-    };
-    let stack = load_used(
-        loader,
-        folder,
-        &call,
-        Given::map(origin, spec.values.clone()),
-    )
-    .await?;
-    if stack.components.iter().all(|inner| inner.skipped.is_some()) {
-        component.skipped = stack
-            .components
-            .last()
-            .and_then(|last| last.skipped.clone());
-    }
-    loader.used.insert(
-        key,
-        Used {
-            id: stack.id.clone(),
-            skipped: component.skipped.clone(),
-        },
-    );
-    component.uses = component.skipped.is_none().then(|| Box::new(stack));
-    Ok(())
+    let name = scope.bundle.spec.name.clone();
+    let given = Given::map(Origin::Bundle { name }, spec.values.clone());
+    let stack = load_used(loader, folder, &call, given).await?;
+    let outcome = Use::of(stack);
+    loader.used.insert(key, outcome.for_later_uses());
+    Ok(outcome)
 }
 
 /// Keeps what has been noticed so far out of the other bundle's stack.

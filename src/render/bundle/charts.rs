@@ -44,24 +44,10 @@ pub(super) async fn render(
         None => Chart::in_folder(scope.locate(&helm.chart)?)?,
     };
 
-    let id = &scope.target.id;
-    let is_installed = scope.has_installed(&spec.name);
-    let usual_name = if is_named_after_component(scope, &spec.name) {
-        &spec.name
-    } else {
-        &id.name
-    };
+    let values = values(scope, spec)?;
     let release = Release {
-        name: helm.release.as_ref().unwrap_or(usual_name),
-        namespace: spec.namespace.as_ref().unwrap_or(&id.namespace),
-        values: &values(scope, spec)?,
-        revision: if is_installed {
-            scope.target.next_revision()
-        } else {
-            1
-        },
-        is_upgrade: is_installed && scope.target.ever_succeeded(),
         skip_crds: loader.request.skip_crds,
+        ..release(scope, spec, &values)
     };
     let rendered = loader
         .helm
@@ -80,6 +66,28 @@ pub(super) async fn render(
         components,
         notes: rendered.notes,
     })
+}
+
+fn release<'a>(scope: &'a Scope<'_>, spec: &'a ComponentSpec, values: &'a Value) -> Release<'a> {
+    let id = &scope.target.id;
+    let name = match spec.helm.as_ref().and_then(|helm| helm.release.as_ref()) {
+        Some(name) => name,
+        None if is_named_after_component(scope, &spec.name) => &spec.name,
+        None => &id.name,
+    };
+    let is_installed = scope.has_installed(&spec.name);
+    Release {
+        name,
+        namespace: spec.namespace.as_ref().unwrap_or(&id.namespace),
+        values,
+        revision: if is_installed {
+            scope.target.next_revision()
+        } else {
+            1
+        },
+        is_upgrade: is_installed && scope.target.ever_succeeded(),
+        skip_crds: false,
+    }
 }
 
 /// `None` for a chart that is in the bundle.

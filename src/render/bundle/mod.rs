@@ -10,6 +10,7 @@ mod parse;
 mod presence;
 mod scope;
 mod spec;
+mod stack;
 mod template;
 mod validate;
 mod values;

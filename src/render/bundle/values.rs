@@ -181,7 +181,9 @@ impl Resolver<'_> {
 
         if let Some((name, _)) = chosen.iter().find(|(_, value)| !value.is_object()) {
             let message = format!("{name} is a chart, and takes a map of values.");
-            return Err(Failure::bad_input(message).fix(format!("Write --set {name}.KEY=VALUE.")));
+            return Err(Failure::bad_input(message).fix(format!(
+                "Name one of its keys, as in --set {name}.replicas=2"
+            )));
         }
         values.for_charts = chosen;
         Ok(())

@@ -46,7 +46,7 @@ components:
     shell
         .run("render b --set my-db=1")
         .exits(2)
-        .says("--set my-db.KEY=VALUE");
+        .says("--set my-db.replicas=2");
 }
 
 #[test]

@@ -50,7 +50,7 @@ fn a_chart_sees_the_served_apis_and_its_own_and_no_others() {
             ),
             (
                 "lookedUp",
-                r#"(lookup "v1" "Namespace" "" "default").metadata.name"#,
+                r#"lookup "v1" "Namespace" "" "default" | dig "metadata" "name" """#,
             ),
         ],
     );

@@ -131,6 +131,13 @@ fn descriptor(media_type: &str, content: &Value) -> Value {
     json!({"mediaType": media_type, "size": content.len(), "digest": format!("sha256:{:x}", Sha256::digest(&content))})
 }
 
+/// With one root certificate, since reading the system's would use the check's few seconds up on a busy machine.
+fn asking_registries() -> Shell {
+    let shell = Shell::on(board()).without_env("HUBWRIGHT_SKIP_CHECKS");
+    let root = rcgen::generate_simple_self_signed([]).unwrap().cert.pem();
+    shell.env("SSL_CERT_FILE", shell.write("root.pem", root))
+}
+
 fn stack(host: &str, reference: &str) -> String {
     let config = json!({"auths": {host: {"auth": LOGIN}}}).to_string();
     let secret = json!({
@@ -151,10 +158,7 @@ fn stack(host: &str, reference: &str) -> String {
 
 #[test]
 fn only_a_definite_answer_counts() {
-    let (ns, shell) = (
-        board().namespace(),
-        Shell::on(board()).without_env("HUBWRIGHT_SKIP_CHECKS"),
-    );
+    let (ns, shell) = (board().namespace(), asking_registries());
     let Some(registry) = Registry::start(&shell) else {
         return;
     };
@@ -233,7 +237,7 @@ fn a_token_is_fetched_with_the_pull_secret() {
             _ => Reply::new(401, "").header("WWW-Authenticate", &challenge),
         },
     );
-    let shell = Shell::on(board()).without_env("HUBWRIGHT_SKIP_CHECKS");
+    let shell = asking_registries();
     check(&shell, &stack(server.host(), ":gone"), format!("-n {ns}")).warns(&["image-missing"]);
     check(&shell, &stack(server.host(), ":other"), format!("-n {ns}"))
         .warns(&[])
@@ -251,7 +255,7 @@ fn a_token_that_is_no_header_value_is_no_crash() {
             Reply::new(401, "").header("WWW-Authenticate", &challenge)
         }
     });
-    let shell = Shell::on(board()).without_env("HUBWRIGHT_SKIP_CHECKS");
+    let shell = asking_registries();
     check(&shell, &stack(server.host(), ":1"), format!("-n {ns}"))
         .warns(&[])
         .says("did not run");
