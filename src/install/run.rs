@@ -1,5 +1,7 @@
 //! Carrying out a prepared install: lock, record, run, prune, and record again however it ended.
 
+use std::time::Instant;
+
 use futures::future::{join_all, select_all};
 use serde_json::json;
 
@@ -195,12 +197,17 @@ impl Prepared {
         }
         let mut histories = Vec::new();
         for (recorder, lock) in Recorder::all(&self.plan).zip(&*locks) {
+            let began = Instant::now();
             let history = History::begin(cluster, recorder, self.restores).await?;
             lock.save(
                 cluster,
                 &recorder.unfinished(&ApplyResults::default(), &history, cluster.now()),
             )
             .await?;
+            if history.is_new {
+                let message = format!("stored a revision in {} ms", began.elapsed().as_millis());
+                cluster.events().emit(Event::Trace { level: 2, message });
+            }
             histories.push(history);
         }
         self.histories = histories;

@@ -1,5 +1,6 @@
 """What is measured, and its targets. Each run is checked: a tool that did not do the work gives no figure."""
 
+import re
 import shutil
 import statistics
 import threading
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from api import Json, RigError
 from rig import Command, Cost, Rig, median, until
-from stacks import bystander, config_map, deployment, named
+from stacks import bystander, config_map, deployment, named, secret
 from table import BARE, US, Row, compared, growth
 
 
@@ -76,6 +77,63 @@ def scale(rig: Rig) -> Iterator[Row]:
     title = f"{count:,} → {count * 10:,} ConfigMaps"
     yield growth(f"{title}: time", "s", small.seconds, large.seconds, ratio=12)
     yield growth(f"{title}: peak memory", "MiB", small.mebibytes, large.mebibytes, ratio=12)
+
+
+def revisions(rig: Rig) -> Iterator[Row]:
+    """The program says at `-v 2` how long storing a revision took, which is far steadier than comparing two runs."""
+    count = rig.sized(2000)
+    stack = rig.write([config_map(number) for number in range(count)])
+
+    def share(namespace: str) -> float:
+        began = time.monotonic()
+        done = rig.attempt([*rig.install(US, stack, namespace), "-v", "2"])
+        if done.returncode:
+            raise RigError(done.stderr[-3000:])
+        stored = sum(map(int, re.findall(r"stored a revision in (\d+) ms", done.stderr))) / 1000
+        return 100 * stored / (time.monotonic() - began - stored)
+
+    namespaces = [rig.namespace() for _ in rig.rounds()]
+    first, again = (statistics.median(map(share, namespaces)) for _ in range(2))
+    if first == 0:
+        raise RigError("a first install stored no revision")
+    title = f"{count:,} ConfigMaps: what a revision adds to"
+    yield compared(f"{title} a first install", "%", {US: first}, limit=10)
+    yield compared(f"{title} an unchanged re-run", "%", {US: again}, limit=0)
+
+
+def kinds(rig: Rig) -> Iterator[Row]:
+    def first_install(items: list[Json]) -> Cost:
+        stack, namespace = rig.write(items), rig.namespace()
+        cost = rig.measure([*rig.install(US, stack, namespace), "--no-wait"])
+        rig.output(["kubectl", "delete", "deployments", "--all", "-n", namespace, "--wait=false"])
+        return cost
+
+    def idle_deployment(number: int) -> Json:
+        """Hundreds of pods would swamp the node."""
+        item = deployment(f"web-{number}", gated=True, requests=True)
+        item["spec"]["paused"] = True
+        return item
+
+    for title, count, make in [("Secrets", rig.sized(200), secret), ("Deployments", rig.sized(50), idle_deployment)]:
+        small, large = (first_install([make(number) for number in range(size)]) for size in (count, count * 10))
+        title = f"{count:,} → {count * 10:,} {title}"
+        yield growth(f"{title}: CPU", "s", small.cpu, large.cpu, ratio=12)
+        yield growth(f"{title}: peak memory", "MiB", small.mebibytes, large.mebibytes, ratio=12)
+
+
+def neighbours(rig: Rig) -> Iterator[Row]:
+    stack, count = rig.write([secret(0)]), rig.sized(150)
+
+    def removal(others: int) -> float:
+        namespace = rig.namespace()
+        rig.api.apply([secret(number + 1, size=500_000) for number in range(others)], namespace)
+        rig.output(rig.install(US, stack, namespace))
+        cost = rig.measure(rig.hubwright("uninstall", "stack", "--yes", "-n", namespace))
+        rig.output(["kubectl", "delete", "namespace", namespace, "--wait=false"])
+        return cost.mebibytes
+
+    title = f"Uninstall beside 0 → {count:,} Secrets of 500 kB: peak memory"
+    yield growth(title, "MiB", removal(0), removal(count), ratio=1.5)
 
 
 def latency(rig: Rig) -> Iterator[Row]:
@@ -202,7 +260,10 @@ MEASUREMENTS: dict[str, Callable[[Rig], Iterator[Row]]] = {
     "kube-prometheus": kube_prometheus,
     "hub": hub,
     "objects": objects,
+    "revisions": revisions,
     "scale": scale,
+    "kinds": kinds,
+    "neighbours": neighbours,
     "idle": idle,
     "crowd": crowd,
 }

@@ -11,7 +11,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from api import Api, Json, RigError
@@ -36,10 +36,11 @@ class Cost:
     mebibytes: float = 0
     requests: float = 0
     ended: float = 0
+    cpu: float = 0
 
 
 def median(costs: list[Cost]) -> Cost:
-    columns = zip(*((cost.seconds, cost.mebibytes, cost.requests) for cost in costs), strict=True)
+    columns = zip(*map(astuple, costs), strict=True)
     return Cost(*map(statistics.median, columns))
 
 
@@ -140,13 +141,14 @@ class Rig:
         return done.stdout
 
     def measure(self, *commands: Command) -> Cost:
-        peak, requests, mebibytes = self.folder / "peak", self.requests(), 0.0
+        usage, requests, mebibytes, cpu = self.folder / "usage", self.requests(), 0.0, 0.0
         began = time.monotonic()
         for command in commands:
-            self.output([self.timer, "-f", "%M", "-o", str(peak), *command])
-            mebibytes = max(mebibytes, int(peak.read_text()) / 1024)
+            self.output([self.timer, "-f", "%M %U %S", "-o", str(usage), *command])
+            peak, user, system = map(float, usage.read_text().split())
+            mebibytes, cpu = max(mebibytes, peak / 1024), cpu + user + system
         ended = time.monotonic()
-        return Cost(ended - began, mebibytes, self.requests() - requests, ended)
+        return Cost(ended - began, mebibytes, self.requests() - requests, ended, cpu)
 
     @contextmanager
     def running(self, command: Command) -> Iterator[Callable[[], bool]]:

@@ -1,6 +1,7 @@
 """The objects that are installed, and a writer of ordinary block YAML for them."""
 
 import json
+import secrets
 from typing import Any
 
 from api import Json
@@ -15,6 +16,10 @@ def named(api_version: str, kind: str, name: str, **fields: Any) -> Json:
 def config_map(number: int) -> Json:
     data = {f"key-{key}": f"value {key} of page {number}, as long as a usual setting" for key in range(4)}
     return named("v1", "ConfigMap", f"page-{number}", data=data)
+
+
+def secret(number: int, size: int = 32) -> Json:
+    return named("v1", "Secret", f"login-{number}", stringData={"password": secrets.token_hex(size // 2)})
 
 
 def deployment(name: str, *, gated: bool = False, requests: bool = False) -> Json:

@@ -17,7 +17,7 @@ class Row:
 
 
 def figure(value: float, unit: str) -> str:
-    return f"{value:,.{2 if unit == 's' else 1 if unit in ('MiB', 'MB', 'ms') else 0}f} {unit}".strip()
+    return f"{value:,.{2 if unit == 's' else 1 if unit in ('MiB', 'MB', 'ms', '%') else 0}f} {unit}".strip()
 
 
 def compared(
