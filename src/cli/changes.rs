@@ -57,7 +57,7 @@ pub(super) fn confirm_plan(
         match ask(session, &format!("{choices}, or d for the diff"), default)? {
             Answer::Yes => break,
             Answer::No => return Err(declined()),
-            Answer::Diff => session.reporter.say(&String::from_iter(
+            Answer::Diff => session.reporter.say_diff(&String::from_iter(
                 Difference::all(&prepared.plan).iter().map(Difference::text),
             )),
         }

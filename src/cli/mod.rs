@@ -20,6 +20,7 @@ mod session;
 mod source;
 mod status;
 mod support_bundle;
+mod test;
 mod uninstall;
 mod version;
 mod wait;
@@ -61,6 +62,7 @@ enum Command {
     Status(status::Args),
     History(history::Args),
     Rollback(rollback::Args),
+    Test(test::Args),
     Catalog(catalog::Args),
     Check(check::Args),
     Diff(diff::Args),
@@ -88,6 +90,7 @@ impl Command {
             Self::Uninstall(args) => uninstall::run(args, session).await,
             Self::History(args) => history::run(args, session).await,
             Self::Rollback(args) => Box::pin(rollback::run(args, session)).await,
+            Self::Test(args) => Box::pin(test::run(args, session)).await,
             Self::List(args) => list::run(args, session).await,
             Self::Status(args) => status::run(args, session).await,
             Self::Diff(args) => diff::run(args, session).await,

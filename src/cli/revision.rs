@@ -63,12 +63,16 @@ fn objects(opened: &Opened, args: &Args) -> Output {
             redact::mask(object);
         }
     }
-    Output::text(manifest::to_yaml_documents(&objects)).with("objects", objects)
+    let output = Output {
+        verbatim: true,
+        ..Output::text(manifest::to_yaml_documents(&objects))
+    };
+    output.with("objects", objects)
 }
 
 fn values(opened: &Opened, args: &Args) -> Output {
     let snapshot = &opened.snapshot;
-    let origins: BTreeMap<String, String> = BTreeMap::new();
+    let origins = crate::render::value_origins(&snapshot.values);
     let mut values = Value::from_iter(snapshot.values.clone());
     values
         .map_mut("")
@@ -77,7 +81,7 @@ fn values(opened: &Opened, args: &Args) -> Output {
         redact::mask(&mut values);
         for (name, value) in values.map_mut("") {
             if snapshot.secret_values.contains(name) {
-                *value = json!("[redacted]");
+                *value = json!(redact::MASK);
             }
         }
     }
@@ -160,7 +164,7 @@ pub(super) async fn differences(
     if differences.is_empty() {
         session.reporter.say("No differences.");
     }
-    let output = Output::text(String::from_iter(differences.iter().map(Difference::text)));
+    let output = Output::diff(differences.iter().map(Difference::text).collect());
     Ok(output
         .with("install", &record.id)
         .with("revisions", [from.revision.number, to.revision.number])

@@ -3,7 +3,7 @@ use super::changes::{confirm_deletion, preview};
 use super::session::dns_label;
 use crate::deletion::{Intent, KeepReason, Kept, names};
 use crate::failure::{Failure, Result};
-use crate::install::{Summary, Uninstall};
+use crate::install::{Hooks, Summary, Uninstall};
 use crate::release::store;
 use crate::report::Output;
 use crate::stack::InstallId;
@@ -25,6 +25,12 @@ pub(super) struct Args {
     /// Succeed if there is no such install
     #[arg(long)]
     ignore_not_found: bool,
+    /// Do not run a chart's delete hooks
+    #[arg(long)]
+    no_hooks: bool,
+    /// The default; accepted as a habit from Helm
+    #[arg(long, hide = true)]
+    wait: bool,
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
@@ -56,6 +62,9 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         Intent::Uninstall
     };
     let mut uninstall = Uninstall::plan(&cluster, record, intent).await?;
+    if args.no_hooks {
+        uninstall.hooks = Hooks::Skip;
+    }
     let summary = Summary::of_removal(&uninstall.removal);
     let output = if globals.dry_run {
         preview(&cluster, &format!("Uninstalling {id}"), &summary)

@@ -5,11 +5,12 @@ use futures::future::join_all;
 use super::record::Recorder;
 use super::snapshot;
 use crate::apply;
-use crate::cluster::{Cluster, Resource};
+use crate::cluster::{ApiResult, Cluster, Resource};
 use crate::deletion::replace;
-use crate::failure::{Failure, Result};
+use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
 use crate::plan::Action;
+use crate::release::helm::{self, Saved};
 use crate::release::{
     Operation, Outcome, Record, Revision, Snapshot, State, revision, secret_name, snapshots,
 };
@@ -46,7 +47,11 @@ impl History {
     ) -> Result<Self> {
         let mut history = Self::recorded(recorder);
         let unchanged = changes_nothing(recorder);
-        if unchanged && history.revisions.last().is_none_or(Revision::succeeded) {
+        let must_become_release = recorder.install.chart.is_some() && history.revisions.is_empty();
+        if unchanged
+            && history.revisions.last().is_none_or(Revision::succeeded)
+            && !must_become_release
+        {
             return Ok(history);
         }
         let snapshot = snapshot::of_plan(cluster, recorder).await?;
@@ -115,8 +120,9 @@ impl History {
             .revisions
             .last()
             .map_or(1, |last| last.number.saturating_add(1));
-        match snapshots::save(cluster, install, revision.number, snapshot).await {
-            Ok(()) => {
+        match self.save(cluster, install, &mut revision, snapshot).await {
+            Ok(false) => Err(changed_by_helm(install)),
+            Ok(true) => {
                 self.revisions.push(revision);
                 Ok(true)
             }
@@ -129,6 +135,29 @@ impl History {
                 Ok(false)
             }
         }
+    }
+
+    /// A chart's revision goes where Helm reads it, if it fits. Says whether its number was still free.
+    async fn save(
+        &self,
+        cluster: &Cluster,
+        install: &InstallId,
+        revision: &mut Revision,
+        snapshot: &Snapshot<'_>,
+    ) -> ApiResult<bool> {
+        if let Some(chart) = &snapshot.chart {
+            let first = self.revisions.first().unwrap_or(revision);
+            match helm::save(cluster, install, revision, snapshot, chart, first).await? {
+                Saved::As(uid) => {
+                    revision.helm_secret = Some(uid);
+                    return Ok(true);
+                }
+                Saved::NumberTaken => return Ok(false),
+                Saved::TooLarge => cluster.events().notice(too_large_for_helm(install)),
+            }
+        }
+        snapshots::save(cluster, install, revision.number, snapshot).await?;
+        Ok(true)
     }
 
     /// Notes how the run ended. A run that changed nothing has still shown whether the last revision works.
@@ -154,6 +183,41 @@ impl History {
         }
         revision::trim(&mut self.revisions, limit);
     }
+}
+
+fn changed_by_helm(install: &InstallId) -> Failure {
+    let finding = Finding::may_heal("install-locked", format!("Helm is changing {install}."));
+    Failure::from_finding(Exit::Failed, finding.fix("Let it finish, then run again."))
+}
+
+fn too_large_for_helm(install: &InstallId) -> Finding {
+    let cause = format!(
+        "This revision of {install} is larger than the 1 MiB that Helm can store, so Helm will not see it."
+    );
+    Finding::may_heal("history-not-stored", cause).fix("Manage this release with hubwright alone.")
+}
+
+/// Refuses to change a release while Helm may be at work on it.
+pub(super) fn check_not_pending(record: &Record) -> Result<()> {
+    let Some(last) = record
+        .history
+        .last()
+        .filter(|last| last.is_pending_in_helm())
+    else {
+        return Ok(());
+    };
+    let cause = format!(
+        "Helm began revision {} of {} at {:.0}, and has not finished it.",
+        last.number, record.id, last.time
+    );
+    let fix = format!(
+        "If that run of helm is still going, let it finish. If it was killed, add --take-over to go on, or go back:\n  hubwright {}",
+        crate::text::shell_words(["rollback", &record.id.name, "-n", &record.id.namespace])
+    );
+    Err(Failure::from_finding(
+        Exit::Refused,
+        Finding::certain("helm-release-pending", cause).fix(fix),
+    ))
 }
 
 fn changes_nothing(recorder: Recorder<'_>) -> bool {
@@ -199,11 +263,25 @@ pub(super) fn found_revision(record: &Record, snapshot: &Snapshot<'_>) -> Revisi
     }
 }
 
-/// Deletes the snapshots of all but these revisions. One that cannot be deleted now is found by the next run.
-pub(super) async fn drop_others(cluster: &Cluster, install: &InstallId, kept: &[Revision]) {
-    let unused = snapshots::unused(cluster, install, kept)
+/// Deletes the snapshots of all but the kept revisions. One that cannot be deleted now is found by the next run.
+pub(super) async fn drop_others(
+    cluster: &Cluster,
+    install: &InstallId,
+    all: &[Revision],
+    kept: &[Revision],
+) {
+    let dropped: Vec<&Revision> = all
+        .iter()
+        .filter(|revision| kept.iter().all(|kept| kept.number != revision.number))
+        .collect();
+    let mut unused = snapshots::unused(cluster, install, kept)
         .await
         .unwrap_or_default();
+    unused.extend(
+        helm::secrets_of(cluster, install, &dropped)
+            .await
+            .unwrap_or_default(),
+    );
     let targets: Vec<_> = unused
         .iter()
         .filter_map(|secret| replace::own_storage(secret, install))
@@ -218,7 +296,7 @@ pub(super) async fn drop_others(cluster: &Cluster, install: &InstallId, kept: &[
 
 /// Deletes an install's history and record, for a command that has removed its objects in another way.
 pub(crate) async fn forget(cluster: &Cluster, install: &InstallId) -> Result<()> {
-    drop_others(cluster, install, &[]).await;
+    drop_others(cluster, install, &[], &[]).await;
     let record = cluster
         .get(
             &Resource::SECRETS,

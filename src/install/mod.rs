@@ -2,6 +2,7 @@
 
 mod diff;
 mod history;
+mod hooks;
 mod prune;
 mod record;
 pub(crate) mod revisions;
@@ -14,6 +15,7 @@ mod uninstall;
 
 pub(crate) use diff::Difference;
 pub(crate) use history::forget;
+pub(crate) use hooks::{Hooks, test};
 pub(crate) use status::health;
 pub(crate) use summary::Summary;
 pub(crate) use uninstall::Uninstall;
@@ -77,6 +79,16 @@ pub(crate) async fn prepare(
     stack: Stack,
     options: &Options,
 ) -> Result<Prepared> {
+    prepare_run(cluster, stack, options, None).await
+}
+
+/// For a rollback, `restores` is the revision that the stack is of.
+async fn prepare_run(
+    cluster: &Cluster,
+    stack: Stack,
+    options: &Options,
+    restores: Option<u32>,
+) -> Result<Prepared> {
     if stack.objects().next().is_none() && !stack.vendor_checks.is_empty() {
         let message = format!(
             "{} holds only checks, and nothing to install.",
@@ -94,11 +106,20 @@ pub(crate) async fn prepare(
 
     cluster.limit_requests(options.apply.concurrency.into());
     let plan = Plan::build(cluster, stack, options.plan).await?;
+    if let Some(previous) = plan
+        .installs
+        .last()
+        .and_then(|install| install.previous.as_ref())
+        && !options.plan.take_over
+        && restores.is_none()
+    {
+        history::check_not_pending(previous)?;
+    }
     let mut prepared = Prepared {
         plan,
         confirmed: None,
         history: HistoryOptions::default(),
-        restores: None,
+        restores,
         histories: Vec::new(),
         options: options.clone(),
     };

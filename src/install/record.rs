@@ -11,7 +11,7 @@ use crate::deletion::{KeepReason, Kept, Removal};
 use crate::manifest::ObjectKey;
 use crate::plan::{Install, Plan};
 use crate::release::{Entry, Record, State};
-use crate::stack::{Provenance, ReadyRule, SourceForm};
+use crate::stack::{ChartInfo, Provenance, ReadyRule, SourceForm};
 
 /// One install of a plan.
 #[derive(Clone, Copy)]
@@ -72,13 +72,10 @@ impl<'a> Recorder<'a> {
             objects,
             ready: self.ready_rules(),
             provenance: self.provenance(),
-            generated: install
-                .previous
-                .iter()
-                .flat_map(|record| &record.generated)
-                .chain(&install.reading.generated)
-                .cloned()
-                .collect(),
+            chart: install.chart.clone().map(|chart| ChartInfo {
+                contents: Default::default(),
+                ..chart
+            }),
             history: history.revisions.clone(),
         }
     }
@@ -147,19 +144,12 @@ impl<'a> Recorder<'a> {
             return install.values.clone();
         };
         let mut values = previous.values.clone();
-        for name in &install.reading.generated {
-            values.extend(
-                install
-                    .values
-                    .get(name)
-                    .map(|value| (name.clone(), value.clone())),
-            );
-        }
+        crate::render::keep_generated(&mut values, &install.values);
         values
     }
 
     /// Until a run has read the whole source and pruned, the record has objects from earlier readings too.
-    fn provenance(self) -> Option<Provenance> {
+    pub fn provenance(self) -> Option<Provenance> {
         let mut provenance = self.install.reading.provenance.clone();
         let Some(previous) = &self.install.previous else {
             return Some(provenance);

@@ -16,7 +16,7 @@ use crate::event::{Change, Event, StepState};
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
 use crate::plan::{Install, ownership};
-use crate::release::{Lock, Record, State, marks};
+use crate::release::{Lock, Record, State, helm, marks, store};
 
 const STILL_IN_PLACE: &str =
     "What was applied is still in place; the same command carries on from there.";
@@ -180,6 +180,11 @@ impl Prepared {
             );
             let (lock, stored) = Lock::acquire(cluster, &blank).await?;
             locks.push(lock);
+            let stored = match (&recorder.install.chart, stored) {
+                (Some(_), stored) => store::with_helm(cluster, &blank.id, stored).await?,
+                (None, Some(stored)) => Some(store::up_to_date(cluster, stored).await?),
+                (None, None) => None,
+            };
             check_same_values(recorder.install, stored.as_ref())?;
             outdated |= stored != recorder.install.previous;
         }
@@ -217,9 +222,16 @@ impl Prepared {
 
 /// Stores the final record and lets go of the lock. Old snapshots are deleted once the record no longer lists them.
 async fn finish(cluster: &Cluster, lock: &Lock, history: &History, record: &Record) -> Result<()> {
+    if let Some(last) = record
+        .history
+        .last()
+        .filter(|last| last.helm_secret.is_some() && history.revisions.last() != Some(last))
+    {
+        helm::conclude(cluster, &record.id, last).await?;
+    }
     if record.history.len() < history.revisions.len() {
         lock.save(cluster, record).await?;
-        history::drop_others(cluster, &record.id, &record.history).await;
+        history::drop_others(cluster, &record.id, &history.revisions, &record.history).await;
     }
     lock.release(cluster, Some(record)).await
 }

@@ -24,7 +24,8 @@ pub(super) async fn of_plan<'a>(cluster: &Cluster, recorder: Recorder<'a>) -> Re
     let mut snapshot = Snapshot {
         components: steps.map(|step| component_of(plan, step)).collect(),
         values: install.values.clone(),
-        secret_values: Vec::new(),
+        secret_values: install.reading.secret_values.clone(),
+        chart: install.chart.clone(),
         notes: install.notes.clone(),
         provenance: Some(install.reading.provenance.clone()),
         is_partial: false,
@@ -34,6 +35,7 @@ pub(super) async fn of_plan<'a>(cluster: &Cluster, recorder: Recorder<'a>) -> Re
     if let (Some(previous), false) = (&install.previous, unread.is_empty()) {
         let earlier = current(cluster, previous).await?;
         carry_over(&mut snapshot, earlier, &unread);
+        snapshot.provenance = recorder.provenance();
     }
     Ok(snapshot)
 }
@@ -160,14 +162,16 @@ pub(super) async fn of_live(cluster: &Cluster, record: &Record) -> Result<Snapsh
         values,
         secret_values,
         notes: None,
+        chart: None,
         provenance,
         is_partial,
     })
 }
 
-fn manifest_of(live: &Value) -> Value {
-    let managers =
-        FieldManager::all(live).filter(|manager| manager.is_hubwright() || manager.edits_by_hand());
+pub(super) fn manifest_of(live: &Value) -> Value {
+    let managers = FieldManager::all(live).filter(|manager| {
+        manager.is_hubwright() || manager.name() == "helm" || manager.edits_by_hand()
+    });
     let mut manifest = FieldManager::extract(live, managers);
     marks::remove(&mut manifest);
     manifest

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::history;
+use super::hooks::{self, Hooks};
 use super::prune::carry_out;
 use super::record::orphan;
 use super::summary::{Summary, announce_kept};
@@ -14,7 +15,8 @@ use crate::event::StepState;
 use crate::failure::{Exit, Failure, Result};
 use crate::manifest::{Json, ObjectKey};
 use crate::plan::removal::gather;
-use crate::release::{Entry, Lock, Record, State, marks};
+use crate::release::{Entry, Lock, Record, State, marks, store};
+use crate::stack::ChartInfo;
 use crate::{apply, text, wait};
 
 /// A plan that is older than this is made again once the lock is held.
@@ -28,6 +30,7 @@ pub(crate) struct Uninstall {
     pub removal: Removal,
     /// What the user was shown and agreed to, if they were asked.
     pub confirmed: Option<Summary>,
+    pub hooks: Hooks,
     intent: Intent,
     entries: Vec<Entry>,
     planned: Instant,
@@ -56,6 +59,7 @@ impl Uninstall {
             record,
             removal,
             confirmed: None,
+            hooks: Hooks::Run,
             intent,
             entries,
             planned: Instant::now(),
@@ -89,7 +93,8 @@ impl Uninstall {
         options: wait::Options,
     ) -> Result<()> {
         // Anything may have happened while the user was asked, or while another run held the lock.
-        let record = stored.unwrap_or_else(|| self.record.clone());
+        let record =
+            store::up_to_date(cluster, stored.unwrap_or_else(|| self.record.clone())).await?;
         let is_whole = self.entries.len() >= self.record.objects.len();
         if !is_whole && record != self.record {
             return Err(Failure::new(
@@ -100,8 +105,34 @@ impl Uninstall {
         if record != self.record || (is_whole && self.planned.elapsed() > FRESH_FOR) {
             let again = Self::plan(cluster, record, self.intent).await?;
             Summary::of_removal(&again.removal).check_within(self.confirmed.as_ref())?;
-            *self = again;
+            *self = Self {
+                hooks: self.hooks,
+                ..again
+            };
         }
+        let chart = match self.hooks {
+            Hooks::Run => hooks::chart_of(cluster, &self.record).await?,
+            Hooks::Skip => None,
+        };
+        // An uninstall that is carried on has run these already, and what they need may be gone.
+        if self.record.state != State::Uninstalling {
+            let ran = hooks::run(cluster, lock, chart.as_ref(), "pre-delete", options).await;
+            ran.map_err(|failure| {
+                failure.fix(
+                    "Nothing was deleted. To uninstall without the chart's hooks, add --no-hooks.",
+                )
+            })?;
+        }
+        self.remove(lock, cluster, chart.as_ref(), options).await
+    }
+
+    async fn remove(
+        &mut self,
+        lock: &Lock,
+        cluster: &Cluster,
+        chart: Option<&ChartInfo>,
+        options: wait::Options,
+    ) -> Result<()> {
         let mut record = self.record_under_way(cluster);
         lock.save(cluster, &record).await?;
         cluster.events().step(STEP, StepState::Running, "starting");
@@ -114,6 +145,8 @@ impl Uninstall {
         let mut first_pass = self.removal.clone();
         take_targets(&mut first_pass, ObjectKey::is_namespace);
         carry_out(cluster, STEP, lock, &first_pass, &scope, options).await?;
+
+        hooks::run(cluster, lock, chart, "post-delete", options).await?;
 
         let mut last_pass = self.look_again(cluster, &first_pass).await?;
         let deleted = first_pass.targets().chain(last_pass.targets()).count();
@@ -217,8 +250,10 @@ impl Uninstall {
         cluster: &Cluster,
         record: &mut Record,
     ) -> Result<()> {
-        history::drop_others(cluster, &record.id, &[]).await;
-        record.history.clear();
+        // Helm's Secrets own the record, so it must let go of them before they are deleted.
+        let revisions = std::mem::take(&mut record.history);
+        lock.save(cluster, record).await?;
+        history::drop_others(cluster, &record.id, &revisions, &[]).await;
 
         let still_ours = self
             .removal

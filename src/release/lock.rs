@@ -245,7 +245,9 @@ impl Held {
         while secret.annotation(TOKEN) == Some(&self.token) {
             let mut next = secret.clone();
             if let Some(content) = content {
-                next.set("data", content.at("data").clone());
+                for part in ["data", "metadata.ownerReferences"] {
+                    next.set(part, content.at(part).clone());
+                }
                 for (key, value) in content.entries("metadata.annotations") {
                     next.map_mut("metadata.annotations")
                         .insert(key.clone(), value.clone());

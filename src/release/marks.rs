@@ -34,17 +34,37 @@ pub(crate) fn remove(manifest: &mut Value) {
         return;
     }
     let annotations = manifest.map_mut("metadata.annotations");
-    annotations.retain(|key, _| key != OWNER && key != MADE_BY_US && !key.starts_with(SHARER));
+    annotations.retain(|key, _| {
+        key != OWNER
+            && key != MADE_BY_US
+            && !key.starts_with(SHARER)
+            && !key.starts_with("meta.helm.sh/")
+    });
     if annotations.is_empty() {
         manifest.remove("metadata.annotations");
     }
 }
 
-/// Whether this is a Secret in which hubwright keeps the install's record or history.
+/// Whether this is a Secret that holds the install's record or history.
 pub(crate) fn is_stored_for(object: &Value, install: &InstallId) -> bool {
+    let name = match object.label("owner") {
+        Some("helm") => object.label("name"),
+        _ => object.label(RECORD).or(object.label(HISTORY)),
+    };
     object.kind() == "Secret"
         && object.namespace() == Some(&install.namespace)
-        && object.label(RECORD).or(object.label(HISTORY)) == Some(&install.name)
+        && name == Some(&install.name)
+}
+
+/// Whether Helm's annotations say that the object is of the release with this install's name.
+pub(crate) fn is_of_helm_release(live: &Value, install: &InstallId) -> bool {
+    live.annotation("meta.helm.sh/release-name") == Some(&install.name)
+        && live.annotation("meta.helm.sh/release-namespace") == Some(&install.namespace)
+}
+
+/// The name of Helm's Secret for one revision of a release.
+pub(super) fn helm_secret_name(install: &InstallId, number: u32) -> String {
+    format!("sh.helm.release.v1.{}.v{number}", install.name)
 }
 
 pub(crate) fn digest(value: &Value) -> String {

@@ -1,5 +1,6 @@
 //! What the cluster keeps about an install: its record, the lock on it, its revisions, and the marks on its objects.
 
+pub(crate) mod helm;
 mod lock;
 pub(crate) mod marks;
 mod packing;

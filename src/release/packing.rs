@@ -11,9 +11,19 @@ use serde::de::DeserializeOwned;
 /// Several times what the largest source that we read can come to.
 const MAX_UNPACKED_BYTES: u64 = 256 << 20;
 
+/// Quickly, since a run waits for it.
 pub(super) fn pack(value: &impl Serialize) -> Vec<u8> {
+    pack_at(value, Compression::new(2))
+}
+
+/// For a Helm release, which must fit in one Secret.
+pub(super) fn pack_tightly(value: &impl Serialize) -> Vec<u8> {
+    pack_at(value, Compression::best())
+}
+
+fn pack_at(value: &impl Serialize, level: Compression) -> Vec<u8> {
     let mut packed = Vec::new();
-    let packer = BufWriter::new(GzEncoder::new(&mut packed, Compression::new(2)));
+    let packer = BufWriter::new(GzEncoder::new(&mut packed, level));
     // Our own types always serialize, and writing to memory cannot fail. Dropping the writer ends the stream.
     let _ = serde_json::to_writer(packer, value);
     packed

@@ -1,6 +1,6 @@
 //! The record of an install, and how it is stored in a Secret. Every later release must read what this one writes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -13,7 +13,7 @@ use super::{marks, packing};
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
 use crate::manifest::{Json, ObjectKey};
-use crate::stack::{InstallId, Provenance, ReadyRule};
+use crate::stack::{ChartInfo, InstallId, Provenance, ReadyRule};
 
 const FORMAT: u32 = 1;
 /// The API server's limit on a Secret's data.
@@ -35,9 +35,9 @@ pub(crate) struct Record {
     /// As of the last run that read the whole source. Early records have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provenance: Option<Provenance>,
-    /// The names of the values that were generated.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub generated: BTreeSet<String>,
+    /// Which chart it is of, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chart: Option<ChartInfo>,
     /// Oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Revision>,
@@ -82,6 +82,9 @@ pub(crate) struct Entry {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[serde(rename = "retired")]
     pub orphaned: bool,
+    /// Helm applied it last, so it bears Helm's marks and perhaps not ours.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub helm: bool,
     /// A Job that was seen to finish, and may therefore be absent.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub completed: bool,
@@ -107,6 +110,7 @@ impl Entry {
             hook: false,
             orphaned: false,
 
+            helm: false,
             completed: false,
             applied_hash,
             live_hash,
@@ -119,6 +123,25 @@ pub(crate) fn secret_name(install: &str) -> String {
 }
 
 impl Record {
+    /// Whether its last revision is one of a Helm release.
+    pub fn is_helm_release(&self) -> bool {
+        self.history
+            .last()
+            .is_some_and(|last| last.helm_secret.is_some())
+    }
+
+    /// A chart's record is owned by Helm's Secrets, so that `helm uninstall` leaves nothing behind.
+    fn owners(&self) -> Vec<Value> {
+        if !self.is_helm_release() {
+            return Vec::new();
+        }
+        let owners = self.history.iter().filter_map(|revision| {
+            let name = marks::helm_secret_name(&self.id, revision.number);
+            Some(json!({"apiVersion": "v1", "kind": "Secret", "name": name, "uid": revision.helm_secret.as_ref()?}))
+        });
+        owners.collect()
+    }
+
     pub fn to_secret(&self) -> Result<Value> {
         let packed = packing::pack(self);
         if packed.len() >= MAX_STORED_BYTES {
@@ -133,6 +156,7 @@ impl Record {
             "apiVersion": "v1", "kind": "Secret", "type": marks::RECORD,
             "metadata": {
                 "name": secret_name(&self.id.name), "namespace": self.id.namespace,
+                "ownerReferences": self.owners(),
                 "labels": {marks::RECORD: self.id.name}, "annotations": {marks::FORMAT: FORMAT.to_string()},
             },
             "data": {"record": BASE64.encode(packed)},

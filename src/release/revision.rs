@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::failure::Failure;
+use crate::failure::{Exit, Failure};
 use crate::finding::Finding;
 use crate::manifest::ObjectKey;
-use crate::stack::{Provenance, ReadyRule};
+use crate::stack::{ChartInfo, InstallId, Provenance, ReadyRule};
 use crate::{redact, text};
 
 const MOST_FINDINGS: usize = 5;
@@ -38,6 +38,9 @@ pub(crate) struct Revision {
     pub error: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<StoredFinding>,
+    /// For a chart, the UID of Helm's Secret, which holds the snapshot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub helm_secret: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,6 +88,7 @@ pub(crate) struct Snapshot<'a> {
     pub secret_values: Vec<String>,
     pub notes: Option<String>,
     pub provenance: Option<Provenance>,
+    pub chart: Option<ChartInfo>,
     /// The install had objects whose manifests were not known, so one that is absent here may still be wanted.
     pub is_partial: bool,
 }
@@ -100,6 +104,14 @@ pub(crate) struct StoredComponent<'a> {
 }
 
 impl Revision {
+    /// The user of a revision that Helm made, since Helm records none.
+    pub const BY_HELM: &str = "(helm)";
+
+    /// Whether Helm is at work on it, or was killed while it was.
+    pub fn is_pending_in_helm(&self) -> bool {
+        self.user == Self::BY_HELM && self.outcome == Outcome::Unfinished
+    }
+
     pub fn fail(&mut self, failure: &Failure) {
         self.outcome = Outcome::Failed;
         self.error = Some(short(&failure.message));
@@ -171,9 +183,11 @@ pub(crate) fn last_working(history: &[Revision]) -> Option<&Revision> {
         .iter()
         .rev()
         .filter(|revision| !current.succeeded() || revision.digest != current.digest);
-    let seen_working = others
-        .clone()
-        .find(|revision| revision.outcome == Outcome::Ready);
+    // Helm does not say whether it waited, so its word that a revision is deployed has to do.
+    let seen_working = others.clone().find(|revision| {
+        revision.outcome == Outcome::Ready
+            || (revision.succeeded() && revision.user == Revision::BY_HELM)
+    });
     seen_working.or_else(|| others.find(|revision| revision.succeeded()))
 }
 
@@ -193,6 +207,16 @@ pub(crate) fn trim(history: &mut Vec<Revision>, limit: usize) {
         surplus = surplus.saturating_sub(1);
         !is_old || Some(revision.number) == spared
     });
+}
+
+pub(super) fn unreadable(install: &InstallId, number: u32, why: &str) -> Failure {
+    let finding = Finding::certain(
+        "revision-unreadable",
+        format!("Revision {number} of {install} cannot be read."),
+    )
+    .evidence(why)
+    .fix("Choose another revision, or install from the source again.");
+    Failure::from_finding(Exit::Failed, finding)
 }
 
 fn short(words: &str) -> String {

@@ -5,11 +5,10 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
-use super::revision::{Revision, Snapshot};
-use super::{marks, packing};
+use super::revision::{Revision, Snapshot, unreadable};
+use super::{helm, marks, packing};
 use crate::cluster::{ApiResult, ApplyOptions, Cluster, Filter, Resource};
-use crate::failure::{Exit, Failure, Result};
-use crate::finding::Finding;
+use crate::failure::Result;
 use crate::manifest::Json;
 use crate::stack::InstallId;
 
@@ -82,6 +81,9 @@ pub(crate) async fn load(
     revision: &Revision,
 ) -> Result<Snapshot<'static>> {
     let number = revision.number;
+    if revision.helm_secret.is_some() {
+        return helm::load(cluster, install, number).await;
+    }
     let Some(first) = read_part(cluster, install, number, 0).await? else {
         return Err(unreadable(install, number, "Its Secret has been deleted."));
     };
@@ -127,16 +129,6 @@ async fn read_part(
     cluster
         .get(&Resource::SECRETS, Some(&install.namespace), &name)
         .await
-}
-
-pub(super) fn unreadable(install: &InstallId, number: u32, why: &str) -> Failure {
-    let finding = Finding::certain(
-        "revision-unreadable",
-        format!("Revision {number} of {install} cannot be read."),
-    )
-    .evidence(why)
-    .fix("Choose another revision, or install from the source again.");
-    Failure::from_finding(Exit::Failed, finding)
 }
 
 #[cfg(test)]

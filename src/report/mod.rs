@@ -1,5 +1,6 @@
 //! The only code that prints: progress on stderr, results on stdout.
 
+mod diff;
 mod findings;
 mod github;
 mod history;
@@ -14,6 +15,7 @@ mod table;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
+use console::Style;
 use serde_json::{Map, Value};
 
 pub(crate) use findings::describe;
@@ -37,12 +39,22 @@ pub(crate) struct Output {
     pub exit: Exit,
     /// The text is YAML that `manifest` has made safe already, and is printed as it is.
     pub verbatim: bool,
+    /// The text is a unified diff, which a terminal shows in colour.
+    pub is_diff: bool,
 }
 
 impl Output {
     pub fn text(text: impl Into<String>) -> Self {
         Self {
             text: text.into(),
+            ..Self::default()
+        }
+    }
+
+    pub fn diff(text: String) -> Self {
+        Self {
+            text,
+            is_diff: true,
             ..Self::default()
         }
     }
@@ -142,6 +154,12 @@ impl Reporter {
         lock(&self.state).view.print(&streams::safe(text));
     }
 
+    /// The same for a unified diff.
+    pub fn say_diff(&self, text: &str) {
+        let coloured = diff::coloured(&streams::safe(text), &Style::new().for_stderr());
+        lock(&self.state).view.print(&coloured);
+    }
+
     /// Keeps progress off the screen while a question is on it.
     pub fn ask(&self, prompt: Prompt<'_>) -> Result<String> {
         let mut state = lock(&self.state);
@@ -193,6 +211,10 @@ impl Reporter {
                 streams::to_stdout(&json::document(&self.command, exit, &state.history, result))
             }
             Ok(output) if output.verbatim => streams::to_stdout(&output.text),
+            Ok(output) if output.is_diff => streams::to_stdout(&diff::coloured(
+                &streams::inert(&output.text),
+                &Style::new().for_stdout(),
+            )),
             Ok(output) => streams::to_stdout(&streams::inert(&output.text)),
             Err(_) => Ok(()),
         };

@@ -4,17 +4,15 @@ mod limits;
 mod on_failure;
 mod stuck_pods;
 
-use serde_json::Value;
-
 pub(super) use stuck_pods::freeing_stuck_pods;
 
 use super::revisions::{self, Opened};
-use super::{Options, Prepared};
-use crate::cluster::Cluster;
+use super::{Options, Prepared, hooks, snapshot};
+use crate::cluster::{Cluster, Resource};
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
-use crate::manifest::Object;
-use crate::release::{Outcome, Record, revision};
+use crate::manifest::{Object, ObjectKey};
+use crate::release::{Outcome, Record, marks, revision};
 use crate::stack::{Component, Reading, Stack};
 
 /// Plans and checks a rollback to this revision, or to the last that was seen working.
@@ -30,10 +28,10 @@ pub(crate) async fn prepare(
     };
     let opened = revisions::open(cluster, record, Some(number)).await?;
     let mut stack = stack_of(record, opened);
+    add_chart_parts(cluster, record, &mut stack).await?;
     let mut notes = limits::keep_what_cannot_go_back(cluster, &mut stack).await?;
 
-    let mut prepared = super::prepare(cluster, stack, options).await?;
-    prepared.restores = Some(number);
+    let prepared = super::prepare_run(cluster, stack, options, Some(number)).await?;
     notes.extend(limits::jobs_that_ran(record, &prepared.plan));
     for note in notes {
         cluster.events().notice(note);
@@ -78,7 +76,7 @@ fn default_target(cluster: &Cluster, record: &Record) -> Result<u32> {
         };
         return Err(Failure::new(Exit::Failed, message).fix(fix));
     };
-    if target.outcome != Outcome::Ready {
+    if target.outcome != Outcome::Ready && target.user != crate::release::Revision::BY_HELM {
         let cause = format!(
             "Revision {} was applied, but no run waited to see it work.",
             target.number
@@ -105,6 +103,10 @@ fn stack_of(record: &Record, Opened { revision, snapshot }: Opened) -> Stack {
         ..Component::default()
     });
 
+    // A password that a later revision generated may already guard data that stays.
+    let mut values = snapshot.values;
+    crate::render::keep_generated(&mut values, &record.values);
+
     let mut provenance = snapshot
         .provenance
         .or(record.provenance.clone())
@@ -118,26 +120,49 @@ fn stack_of(record: &Record, Opened { revision, snapshot }: Opened) -> Stack {
         version: revision.version,
         source: revision.source,
         components: components.collect(),
-        values: with_generated(snapshot.values, record),
+        values,
         notes: snapshot.notes,
+        chart: snapshot.chart,
         reading: Reading {
             provenance,
             narrowed: snapshot.is_partial,
+            secret_values: snapshot.secret_values,
             ..Reading::default()
         },
         ..Stack::default()
     }
 }
 
-/// A password that a later revision generated may already guard data that stays.
-fn with_generated(
-    mut values: std::collections::BTreeMap<String, Value>,
-    record: &Record,
-) -> std::collections::BTreeMap<String, Value> {
-    for name in &record.generated {
-        if let Some(value) = record.values.get(name) {
-            values.entry(name.clone()).or_insert_with(|| value.clone());
+/// Adds what a Helm release keeps apart from its objects: the CRDs of `crds/`, which stay as they are, and its
+/// rollback hooks.
+async fn add_chart_parts(cluster: &Cluster, record: &Record, stack: &mut Stack) -> Result<()> {
+    let listed: Vec<ObjectKey> = stack.objects().map(Object::key).collect();
+    let (Some(chart), Some(release)) = (&mut stack.chart, stack.components.last_mut()) else {
+        return Ok(());
+    };
+    let unlisted = record
+        .objects
+        .iter()
+        .filter(|entry| entry.key.is_crd() && !entry.orphaned && !listed.contains(&entry.key));
+    for entry in unlisted {
+        let live = cluster.get(&Resource::CRDS, None, &entry.key.name).await?;
+        if let Some(live) = live.filter(|live| !marks::is_of_helm_release(live, &record.id)) {
+            release
+                .objects
+                .push(Object::generated(snapshot::manifest_of(&live), "crds/"));
+            chart.contents.crds.push(entry.key.clone());
         }
     }
-    values
+
+    let before = hooks::components(&record.id, chart, "pre-rollback");
+    let mut after = hooks::components(&record.id, chart, "post-rollback");
+    release
+        .needs
+        .extend(before.last().map(|hook| hook.name.clone()));
+    if let Some(first) = after.first_mut() {
+        first.needs.push(release.name.clone());
+    }
+    stack.components.splice(0..0, before);
+    stack.components.extend(after);
+    Ok(())
 }

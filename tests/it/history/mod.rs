@@ -1,6 +1,7 @@
 //! Revisions: what is kept of each run, and going back.
 
 mod atomic;
+mod helm;
 mod rollback;
 
 use crate::support::*;
