@@ -8,6 +8,7 @@ mod diagnosis;
 mod edges;
 mod faults;
 mod findings;
+mod help;
 mod history;
 mod install;
 mod install_script;

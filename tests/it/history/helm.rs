@@ -259,3 +259,23 @@ fn plain_manifests_never_take_a_helm_release_of_their_name_for_their_own() {
     assert_eq!(scene.settings(), "red small");
     assert_eq!(scene.helm_statuses(), ["deployed"]);
 }
+
+#[test]
+fn the_commands_of_the_guide_work() {
+    let Some(scene) = Scene::new("") else { return };
+    let guide = include_str!("../../../docs/helm.md");
+    let commands = guide
+        .split("```sh\n")
+        .nth(1)
+        .unwrap()
+        .split("\n```")
+        .next()
+        .unwrap();
+    for line in commands.lines() {
+        match line.split_once(' ').unwrap() {
+            ("helm", words) => scene.helm(words).success(),
+            (_, words) => scene.hubwright(words).success(),
+        };
+    }
+    scene.assert_nothing_is_left();
+}
