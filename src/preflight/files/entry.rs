@@ -30,10 +30,10 @@ pub(in crate::preflight) struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    pub fn offline(object: &'a Object, namespace: &'a str) -> Self {
+    pub fn offline(object: &'a Object, namespace: Option<&'a str>) -> Self {
         Self {
             object,
-            namespace: Some(namespace),
+            namespace,
             key: None,
             is_changed: true,
             exists: false,

@@ -22,7 +22,7 @@ use crate::cluster::Resource;
 use crate::finding::Finding;
 use crate::json::Json;
 use crate::manifest::ObjectKey;
-use crate::plan::{Item, Stage};
+use crate::plan::{Item, Scopes, Stage};
 use crate::stack::Stack;
 use entry::Entry;
 use validity::Validator;
@@ -75,10 +75,11 @@ pub(super) const CHECKS: &[FileCheck] = &[
 pub(super) fn offline_entries<'a>(stacks: &[&'a Stack]) -> Vec<Entry<'a>> {
     let mut entries = Vec::new();
     for stack in stacks {
+        let scopes = Scopes::of(stack, None);
         for component in &stack.components {
             let default = component.namespace.as_ref().unwrap_or(&stack.id.namespace);
             for object in &component.objects {
-                let namespace = object.value.namespace().unwrap_or(default);
+                let namespace = scopes.namespace_of(&object.value, default);
                 entries.push(Entry::offline(object, namespace));
             }
         }

@@ -9,7 +9,6 @@ use super::entry::Entry;
 use crate::diagnose::wiring;
 use crate::finding::Finding;
 use crate::json::Json;
-use crate::k8s::kinds;
 use crate::manifest::ObjectKey;
 use crate::preflight::check::Check;
 
@@ -45,7 +44,6 @@ fn with_namespace<'a>(entry: &Entry<'a>) -> Cow<'a, Value> {
     let mut object = Cow::Borrowed(entry.value());
     if let Some(namespace) = entry.namespace
         && object.namespace().is_none()
-        && !kinds::is_cluster_wide(object.group(), object.kind())
     {
         object.to_mut().set("metadata.namespace", namespace);
     }
