@@ -6,11 +6,12 @@ use crate::install::{Difference, Summary};
 use crate::plan::{self, Item, Plan};
 use crate::redact;
 use crate::report::Output;
+use crate::stack::InstallId;
 
 /// Show what an install would change: new fields, drift, and what would be pruned
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  hubwright diff app.yaml -n shop\n  hubwright diff ./bundle --exit-code"
+    after_help = "Examples:\n  hubwright diff app.yaml -n shop\n  hubwright diff ./bundle --exit-code\n  hubwright diff app --revision 2,3"
 )]
 pub(super) struct Args {
     #[command(flatten)]
@@ -18,11 +19,32 @@ pub(super) struct Args {
     /// Exit 6 if there are differences
     #[arg(long)]
     exit_code: bool,
+    /// Compare revisions of the install named as SOURCE: two, or one with the last
+    #[arg(long, value_name = "N", value_delimiter = ',')]
+    revision: Vec<u32>,
     #[command(flatten)]
     plan: plan::Options,
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
+    let (install, differences) = if args.revision.is_empty() {
+        against_cluster(&args, session).await?
+    } else {
+        super::revision::differences(args.source.words(), &args.revision, session).await?
+    };
+
+    let mut output = Output::diff(differences.iter().map(Difference::text).collect());
+    if differences.is_empty() {
+        session.reporter.say("No differences.");
+    } else if args.exit_code {
+        output.exit = Exit::Differences;
+    }
+    Ok(output
+        .with("install", install)
+        .with("differences", differences))
+}
+
+async fn against_cluster(args: &Args, session: &Session) -> Result<(InstallId, Vec<Difference>)> {
     let cluster = session.connect().await?;
     let stack = args.source.load(session, Some(&cluster)).await?;
     let id = stack.id.clone();
@@ -36,21 +58,10 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     }
 
     let differences = Difference::all(&plan);
-    let mut exit = Exit::Done;
-    if differences.is_empty() {
-        session.reporter.say("No differences.");
-    } else {
+    if !differences.is_empty() {
         session.reporter.say(Summary::of(&plan).lines().trim_end());
-        if args.exit_code {
-            exit = Exit::Differences;
-        }
     }
-
-    let text: String = differences.iter().map(Difference::text).collect();
-    let output = Output::text(text)
-        .with("install", id)
-        .with("differences", differences);
-    Ok(Output { exit, ..output })
+    Ok((id, differences))
 }
 
 /// What would refuse an install. To a diff these are only warnings.

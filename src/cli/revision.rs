@@ -10,9 +10,10 @@ use crate::failure::{Failure, Result};
 use crate::install::Difference;
 use crate::install::revisions::{self, Opened};
 use crate::manifest::{self, Json};
-use crate::redact;
 use crate::release::store;
 use crate::report::{self, Output};
+use crate::stack::InstallId;
+use crate::{redact, render};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Get {
@@ -72,7 +73,7 @@ fn objects(opened: &Opened, args: &Args) -> Output {
 
 fn values(opened: &Opened, args: &Args) -> Output {
     let snapshot = &opened.snapshot;
-    let origins = crate::render::value_origins(&snapshot.values);
+    let origins = render::value_origins(&snapshot.values);
     let mut values = Value::from_iter(snapshot.values.clone());
     values
         .map_mut("")
@@ -144,7 +145,7 @@ pub(super) async fn differences(
     words: &[String],
     numbers: &[u32],
     session: &Session,
-) -> Result<Output> {
+) -> Result<(InstallId, Vec<Difference>)> {
     let ([name], [from] | [from, _]) = (words, numbers) else {
         let failure =
             Failure::bad_input("--revision compares one or two revisions of one install.");
@@ -160,13 +161,5 @@ pub(super) async fn differences(
     let from = revisions::open(&cluster, &record, Some(*from)).await?;
     let to = revisions::open(&cluster, &record, numbers.get(1).copied()).await?;
 
-    let differences = revisions::differences(&from, &to);
-    if differences.is_empty() {
-        session.reporter.say("No differences.");
-    }
-    let output = Output::diff(differences.iter().map(Difference::text).collect());
-    Ok(output
-        .with("install", &record.id)
-        .with("revisions", [from.revision.number, to.revision.number])
-        .with("differences", differences))
+    Ok((record.id, revisions::differences(&from, &to)))
 }

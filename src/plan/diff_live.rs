@@ -109,10 +109,14 @@ impl Plan {
 impl Install {
     async fn read_state(&mut self, cluster: &Cluster) -> Result<()> {
         let namespaces = Resource::NAMESPACES;
-        let (previous, namespace) = tokio::join!(
-            store::read(cluster, &self.id),
-            cluster.get(&namespaces, None, &self.id.namespace)
-        );
+        let record = async {
+            match self.chart {
+                Some(_) => store::read_chart(cluster, &self.id).await,
+                None => store::read(cluster, &self.id).await,
+            }
+        };
+        let (previous, namespace) =
+            tokio::join!(record, cluster.get(&namespaces, None, &self.id.namespace));
         self.previous = previous?;
         self.namespace_is_new = match namespace {
             Err(error) if error.is_forbidden() => false,

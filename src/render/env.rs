@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::cluster::Cluster;
 use crate::failure::Result;
 use crate::source::RunContext;
+use crate::stack::SourceForm;
 
 /// What an earlier run left on record.
 #[derive(Clone, Default)]
@@ -80,11 +81,12 @@ pub(crate) trait RenderEnv: RunContext {
         "default".into()
     }
 
-    /// The installs of this name, in one namespace or in all.
+    /// The installs of this name, in one namespace or in all. For a chart, Helm's releases count too.
     fn records<'a>(
         &'a self,
         _namespace: Option<&'a str>,
         _name: &'a str,
+        _form: SourceForm,
     ) -> LocalBoxFuture<'a, Result<Vec<Recorded>>> {
         ok(Vec::new()).boxed_local()
     }

@@ -165,7 +165,8 @@ impl<'a> Loader<'a> {
     pub async fn identify(&mut self, call: &Call, defaults: Defaults<'_>) -> Result<Target> {
         let name = call.name.as_deref().unwrap_or(defaults.name).to_owned();
         let fixed = fixed_namespace(call, defaults);
-        let mut records = self.env.records(fixed, &name).await?;
+        let form = self.reading.provenance.form;
+        let mut records = self.env.records(fixed, &name, form).await?;
 
         let namespace = match (fixed, records.as_slice()) {
             (Some(namespace), _) => namespace.to_owned(),
@@ -180,7 +181,7 @@ impl<'a> Loader<'a> {
                 let chosen = self.choose_namespace(call, defaults)?;
                 if records.is_empty() {
                     // Someone who may not look in every namespace may still look in this one.
-                    records = self.env.records(Some(&chosen), &name).await?;
+                    records = self.env.records(Some(&chosen), &name, form).await?;
                 }
                 chosen
             }

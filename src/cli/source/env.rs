@@ -12,6 +12,7 @@ use crate::redact;
 use crate::release::{Record, State, store};
 use crate::render::{Fact, Question, Recorded, RenderEnv, Unless};
 use crate::source::RunContext;
+use crate::stack::SourceForm;
 
 pub(super) struct CliEnv<'a> {
     pub session: &'a Session,
@@ -22,6 +23,11 @@ pub(super) struct CliEnv<'a> {
 fn recorded(record: Record) -> Recorded {
     let is_installed = record.state != State::Uninstalled;
     let ever_succeeded = is_installed && record.ever_succeeded;
+    // An install from before there was any history gets a first revision from its live objects.
+    let revision = record
+        .history
+        .last()
+        .map_or(ever_succeeded.into(), |last| last.number.into());
     let entries = record
         .objects
         .into_iter()
@@ -31,7 +37,7 @@ fn recorded(record: Record) -> Recorded {
         values: record.values,
         components: entries.map(|entry| entry.component).collect(),
         ever_succeeded,
-        revision: ever_succeeded.into(),
+        revision,
         source: record.source,
         used: record.provenance.map(|provenance| provenance.used),
     }
@@ -80,12 +86,17 @@ impl RenderEnv for CliEnv<'_> {
         &'a self,
         namespace: Option<&'a str>,
         name: &'a str,
+        form: SourceForm,
     ) -> LocalBoxFuture<'a, Result<Vec<Recorded>>> {
         Box::pin(async move {
             let Some(cluster) = self.cluster() else {
                 return Ok(Vec::new());
             };
-            match store::find(&cluster, namespace, Some(name)).await {
+            let found = match form {
+                SourceForm::Chart => store::find_charts(&cluster, namespace, Some(name)).await,
+                _ => store::find(&cluster, namespace, Some(name)).await,
+            };
+            match found {
                 // A record elsewhere that is forbidden or unreadable must not stop this install.
                 Err(Failure {
                     exit: Exit::Failed | Exit::Refused,
