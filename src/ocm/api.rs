@@ -1,75 +1,29 @@
-//! OCM's kinds and well-known names, and the few ways in which every command reads and writes them.
+//! The few ways in which every OCM command reads and writes objects.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::{Value, json};
 
-use crate::cluster::{ApiResult, Cluster, Filter, Resource};
+use crate::cluster::ocm_kinds::MANAGED_CLUSTERS;
+use crate::cluster::{ApiResult, Cluster, Filter, Request, Resource};
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
-use crate::manifest::Json;
+use crate::json::Json;
+use crate::text;
 
-const OPERATOR: &str = "operator.open-cluster-management.io";
-const CLUSTER: &str = "cluster.open-cluster-management.io";
-const WORK: &str = "work.open-cluster-management.io";
-const ADDON: &str = "addon.open-cluster-management.io";
+/// Whether a command changes the cluster.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum RunMode {
+    #[default]
+    Write,
+    DryRun,
+}
 
-pub(crate) const CLUSTER_MANAGERS: Resource =
-    Resource::cluster_wide(OPERATOR, "v1", "ClusterManager", "clustermanagers");
-pub(crate) const KLUSTERLETS: Resource =
-    Resource::cluster_wide(OPERATOR, "v1", "Klusterlet", "klusterlets");
-pub(crate) const MANAGED_CLUSTERS: Resource =
-    Resource::cluster_wide(CLUSTER, "v1", "ManagedCluster", "managedclusters");
-pub(crate) const CLUSTER_CLAIMS: Resource =
-    Resource::cluster_wide(CLUSTER, "v1alpha1", "ClusterClaim", "clusterclaims");
-pub(crate) const SETS: Resource = Resource::cluster_wide(
-    CLUSTER,
-    "v1beta2",
-    "ManagedClusterSet",
-    "managedclustersets",
-);
-pub(crate) const BINDINGS: Resource = Resource::namespaced(
-    CLUSTER,
-    "v1beta2",
-    "ManagedClusterSetBinding",
-    "managedclustersetbindings",
-);
-pub(crate) const PLACEMENTS: Resource =
-    Resource::namespaced(CLUSTER, "v1beta1", "Placement", "placements");
-pub(crate) const DECISIONS: Resource = Resource::namespaced(
-    CLUSTER,
-    "v1beta1",
-    "PlacementDecision",
-    "placementdecisions",
-);
-pub(crate) const WORKS: Resource =
-    Resource::namespaced(WORK, "v1", "ManifestWork", "manifestworks");
-pub(crate) const WORK_SETS: Resource = Resource::namespaced(
-    WORK,
-    "v1alpha1",
-    "ManifestWorkReplicaSet",
-    "manifestworkreplicasets",
-);
-pub(crate) const APPLIED_WORKS: Resource =
-    Resource::cluster_wide(WORK, "v1", "AppliedManifestWork", "appliedmanifestworks");
-pub(crate) const ADDONS: Resource = Resource::cluster_wide(
-    ADDON,
-    "v1alpha1",
-    "ClusterManagementAddOn",
-    "clustermanagementaddons",
-);
-pub(crate) const CLUSTER_ADDONS: Resource = Resource::namespaced(
-    ADDON,
-    "v1alpha1",
-    "ManagedClusterAddOn",
-    "managedclusteraddons",
-);
-
-/// Where both operators run.
-pub(crate) const NAMESPACE: &str = "open-cluster-management";
-pub(crate) const HUB_NAMESPACE: &str = "open-cluster-management-hub";
-pub(crate) const SET_LABEL: &str = "cluster.open-cluster-management.io/clusterset";
-pub(crate) const AVAILABLE: &str = "ManagedClusterConditionAvailable";
+impl RunMode {
+    pub fn is_dry_run(self) -> bool {
+        self == Self::DryRun
+    }
+}
 
 /// Every object of a kind that need not be served.
 pub(crate) async fn all(
@@ -84,6 +38,18 @@ pub(crate) async fn all(
     }
 }
 
+/// The same for objects that only add to a warning, which a user with narrow permissions does without.
+pub(super) async fn all_permitted(
+    cluster: &Cluster,
+    resource: &Resource,
+    namespace: Option<&str>,
+) -> ApiResult<Vec<Value>> {
+    match all(cluster, resource, namespace, &Filter::ALL).await {
+        Err(error) if error.is_forbidden() => Ok(Vec::new()),
+        listed => listed,
+    }
+}
+
 /// An object that the user named.
 pub(crate) async fn require(
     cluster: &Cluster,
@@ -94,40 +60,49 @@ pub(crate) async fn require(
     if let Some(object) = cluster.get(resource, namespace, name).await? {
         return Ok(object);
     }
+
     let others = all(cluster, resource, namespace, &Filter::ALL)
         .await
         .unwrap_or_default();
-    let mut failure = Failure::new(
-        Exit::Failed,
-        format!("There is no {}.", resource.key(namespace, name).located()),
-    );
-    failure.fix = crate::text::closest(name, others.iter().map(Json::name))
+    let message = format!("There is no {}.", resource.key(namespace, name).located());
+    let mut failure = Failure::new(Exit::Failed, message);
+    failure.fix = text::closest(name, others.iter().map(Json::name))
         .map(|likely| format!("Did you mean {likely}?"));
     Err(failure)
 }
 
+/// All of the named clusters, before anything is written for one.
+pub(crate) async fn require_clusters(hub: &Cluster, names: &[String]) -> Result<Vec<Value>> {
+    let mut clusters = Vec::new();
+    for name in names {
+        clusters.push(require(hub, &MANAGED_CLUSTERS, None, name).await?);
+    }
+    Ok(clusters)
+}
+
+/// Fails unless the cluster serves ManagedClusters. It needs no permission.
 pub(crate) async fn require_hub(cluster: &Cluster) -> Result<()> {
-    match cluster
-        .send(&crate::cluster::Request::get(MANAGED_CLUSTERS.group_path()))
-        .await
-    {
-        Ok(served)
-            if served
-                .items("resources")
-                .iter()
-                .any(|kind| kind.text("name") == MANAGED_CLUSTERS.plural) =>
-        {
-            Ok(())
-        }
-        Err(error) if !error.is_not_found() => Err(error.into()),
-        _ => Err(not_a_hub(cluster)),
+    let request = Request::get(MANAGED_CLUSTERS.group_path());
+    let served = match cluster.send(&request).await {
+        Err(error) if error.is_not_found() => return Err(not_a_hub(cluster)),
+        served => served?,
+    };
+
+    let mut kinds = served.items("resources").iter();
+    if kinds.any(|kind| kind.text("name") == MANAGED_CLUSTERS.plural) {
+        Ok(())
+    } else {
+        Err(not_a_hub(cluster))
     }
 }
 
+/// The failure of a hub's command on a cluster that is none.
 pub(crate) fn not_a_hub(cluster: &Cluster) -> Failure {
-    let finding =
-        Finding::certain("not-a-hub", format!("A hub has not been initialized on {}.", cluster.endpoint().context))
-            .fix("Name the hub with --context. If init has just run there, let it finish: run it again with --wait.");
+    let context = &cluster.endpoint().context;
+    let cause = format!("A hub has not been initialized on {context}.");
+    let finding = Finding::certain("not-a-hub", cause).fix(
+        "Name the hub with --context. If init has just run there, let it finish: run it again with --wait.",
+    );
     Failure::from_finding(Exit::Failed, finding)
 }
 
@@ -141,7 +116,12 @@ pub(super) fn new_object(
     name: &str,
     spec: Value,
 ) -> Value {
-    let mut object = json!({"apiVersion": resource.api_version(), "kind": resource.kind, "metadata": {"name": name}, "spec": spec});
+    let mut object = json!({
+        "apiVersion": resource.api_version(),
+        "kind": resource.kind,
+        "metadata": {"name": name},
+        "spec": spec,
+    });
     if let Some(namespace) = namespace {
         object.set("metadata.namespace", namespace);
     }
@@ -153,29 +133,50 @@ pub(super) async fn create(
     cluster: &Cluster,
     resource: &Resource,
     object: &Value,
-    dry_run: bool,
+    mode: RunMode,
 ) -> ApiResult<()> {
-    match cluster.create(resource, object, dry_run).await {
+    match cluster.create(resource, object, mode.is_dry_run()).await {
         Err(error) if error.reason != "AlreadyExists" => Err(error),
         _ => Ok(()),
     }
 }
 
+/// Merges a patch into a live object, unless this is a dry run.
+pub(super) async fn patch(
+    cluster: &Cluster,
+    resource: &Resource,
+    live: &Value,
+    patch: &Value,
+    mode: RunMode,
+) -> ApiResult<()> {
+    if mode == RunMode::Write {
+        cluster
+            .merge_patch(resource, live.namespace(), live.name(), patch)
+            .await?;
+    }
+    Ok(())
+}
+
+/// Sets one annotation on a cluster's entry, unless it is there.
+pub(super) async fn annotate_entry(
+    hub: &Cluster,
+    entry: &Value,
+    key: &str,
+    value: &str,
+) -> ApiResult<()> {
+    if entry.annotation(key) == Some(value) {
+        return Ok(());
+    }
+    let change = json!({"metadata": {"annotations": {key: value}}});
+    patch(hub, &MANAGED_CLUSTERS, entry, &change, RunMode::Write).await
+}
+
+/// The text under one key of a ConfigMap.
+pub(super) fn config_text<'a>(config_map: &'a Value, key: &str) -> Option<&'a str> {
+    config_map.get("data")?.get(key)?.as_str()
+}
+
 /// The text under one key of a Secret.
 pub(super) fn secret_text(secret: &Value, key: &str) -> Option<String> {
-    String::from_utf8(BASE64.decode(secret.at("data").get(key)?.as_str()?).ok()?).ok()
-}
-
-/// Whether hubwright made this create-only object, and did not just find it there.
-pub(super) fn made_by_us(object: &Value) -> bool {
-    object.annotation("hubwright/create-only") == Some("true")
-}
-
-/// All of them, before anything is written for one.
-pub(crate) async fn require_clusters(hub: &Cluster, names: &[String]) -> Result<Vec<Value>> {
-    let mut clusters = Vec::new();
-    for name in names {
-        clusters.push(require(hub, &MANAGED_CLUSTERS, None, name).await?);
-    }
-    Ok(clusters)
+    String::from_utf8(BASE64.decode(config_text(secret, key)?).ok()?).ok()
 }

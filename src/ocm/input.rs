@@ -2,6 +2,8 @@
 
 use std::io::Read;
 
+use crate::manifest;
+
 /// The most that a Secret can hold, which is where most of these files end up.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -12,6 +14,7 @@ pub(crate) struct InputFile {
     pub text: String,
 }
 
+/// Reads a file of up to 1 MiB as text.
 pub(crate) fn file(name: &str) -> Result<InputFile, String> {
     let mut bytes = Vec::new();
     let read = std::fs::File::open(name)
@@ -19,13 +22,15 @@ pub(crate) fn file(name: &str) -> Result<InputFile, String> {
     if read.map_err(|error| error.to_string())? as u64 > MAX_FILE_BYTES {
         return Err("it is larger than 1 MiB".into());
     }
-    let text = String::from_utf8(bytes).map_err(|_| "it is not UTF-8 text")?;
+
+    let text = manifest::decode(name, &bytes).map_err(|failure| failure.message)?;
     Ok(InputFile {
         name: name.to_owned(),
-        text,
+        text: text.into(),
     })
 }
 
+/// `KEY=VALUE`.
 pub(crate) fn pair(text: &str) -> Result<(String, String), String> {
     let split = text
         .split_once('=')

@@ -1,33 +1,22 @@
 //! What Open Cluster Management needs beyond its manifests: settings, tokens, the hub's CA, CSRs and guards.
+//!
+//! `fleet` builds on `worker`, that on `hub`, and both on `operator`. `resources` changes a running hub. The files
+//! here, apart from `guard`, serve them all.
 
-pub(crate) mod accept;
-pub(crate) mod addon;
+mod address;
 mod api;
-mod chart;
-pub(crate) mod clean;
-pub(crate) mod clusterset;
-mod csr;
-mod deploy;
 pub(crate) mod fleet;
-mod gates;
+mod guard;
 pub(crate) mod hub;
-mod hub_access;
-mod images;
 pub(crate) mod input;
-pub(crate) mod join;
-pub(crate) mod join_options;
-mod klusterlet;
-mod leftovers;
-pub(crate) mod placement;
+pub(crate) mod operator;
 mod poller;
-pub(crate) mod recruit;
-mod settings;
-pub(crate) mod token;
-pub(crate) mod unjoin;
-pub(crate) mod upgrade;
-pub(crate) mod work;
+mod removal;
+pub(crate) mod resources;
+pub(crate) mod worker;
 
-pub(crate) use api::*;
-pub(crate) use deploy::Run;
-pub(crate) use images::DEFAULT_BUNDLE;
-pub(crate) use settings::{HUB, KLUSTERLET, Side};
+pub(crate) use address::certificates;
+pub(crate) use api::{RunMode, all, not_a_hub, require, require_clusters, require_hub};
+#[allow(unused_imports)]
+pub(crate) use guard::guard_uninstall;
+pub(crate) use operator::DEFAULT_BUNDLE;

@@ -12,13 +12,13 @@ use crate::diagnose::{Diagnoser, Scope, Symptom};
 use crate::event::{Event, StepState};
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
-use crate::manifest::ObjectKey;
+use crate::identity::ObjectKey;
 use crate::text;
 
 const DIAGNOSE_EVERY: Duration = Duration::from_secs(2);
 const EVIDENCE_TIME: Duration = Duration::from_secs(3);
 
-/// The caller looks, and calls `pause` for as long as it does not like what it sees.
+/// The caller looks, and pauses for as long as it does not like what it sees.
 pub(super) struct Poller<'a> {
     cluster: &'a Cluster,
     step: &'a str,
@@ -27,75 +27,122 @@ pub(super) struct Poller<'a> {
     backoff: Backoff,
 }
 
+/// What a pause leads to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Turn {
+    LookAgain,
+    Report,
+    GiveUp,
+}
+
 /// For looking: a request that is under way at the deadline may finish, or it would be taken for an outage.
 pub(super) fn lenient(cluster: &Cluster) -> Cluster {
     cluster.until(cluster.deadline().extended(Duration::from_secs(2)))
 }
 
-pub(super) fn symptom(key: ObjectKey, live: Option<Value>, reason: &str) -> Symptom {
-    Symptom {
-        key,
-        live: live.map(Arc::new),
-        reason: reason.to_owned(),
-        refusal: None,
-    }
-}
-
 impl<'a> Poller<'a> {
     pub fn new(cluster: &'a Cluster, step: &'a str) -> Self {
-        let backoff = Backoff::up_to(Duration::from_millis(500));
         Self {
             cluster,
             step,
             diagnoser: Diagnoser::default(),
             diagnosed: Instant::now(),
-            backoff,
+            backoff: Backoff::up_to(Duration::from_millis(500)),
         }
     }
 
-    /// Fails at the deadline or on a certain cause. A cause that the caller knows is used instead of a diagnosis.
-    pub async fn pause(&mut self, symptom: Symptom, known: Option<Finding>) -> Result<()> {
-        let reason = symptom.reason.clone();
-        self.cluster
-            .events()
-            .step(self.step, StepState::Running, &reason);
-        let deadline = self.cluster.deadline();
-        let last = !deadline.pause(self.backoff.next_pause()).await;
-        if !last && self.diagnosed.elapsed() < DIAGNOSE_EVERY {
+    /// Pauses for an object, and diagnoses it now and then. Fails at the deadline or on a certain cause.
+    pub async fn pause_for(
+        &mut self,
+        key: ObjectKey,
+        live: Option<&Value>,
+        reason: &str,
+    ) -> Result<()> {
+        let turn = self.pause(reason).await;
+        if turn == Turn::LookAgain {
             return Ok(());
         }
-        let findings = match known {
-            Some(finding) => vec![finding],
-            None => {
-                let hurried = if last {
-                    self.cluster.until(Deadline::grace(EVIDENCE_TIME))
-                } else {
-                    self.cluster.within(EVIDENCE_TIME)
-                };
-                let scope = Scope::from([(symptom.key.clone(), None)]);
-                self.diagnoser
-                    .diagnose(&hurried, &[symptom], &scope, last)
-                    .await
-            }
+
+        let symptom = Symptom {
+            key,
+            live: live.cloned().map(Arc::new),
+            reason: reason.to_owned(),
+            refusal: None,
         };
-        self.diagnosed = Instant::now();
-        let failure = if findings.iter().any(Finding::is_certain) {
-            Failure::new(Exit::Failed, format!("Stopped {reason}."))
-        } else if last {
-            Failure::new(
-                Exit::Deadline,
-                format!("Still {reason} after {}.", text::duration(deadline.allowed)),
-            )
-        } else {
-            self.cluster.events().emit(Event::Causes {
-                step: self.step.to_owned(),
-                findings,
-            });
-            return Ok(());
-        };
+        let findings = self.diagnose(symptom, turn).await;
+        self.conclude(reason, findings, turn)
+    }
+
+    /// The same where the caller knows the cause, or that there is none.
+    pub async fn pause_because(&mut self, cause: Option<Finding>, reason: &str) -> Result<()> {
+        match self.pause(reason).await {
+            Turn::LookAgain => Ok(()),
+            turn => self.conclude(reason, Vec::from_iter(cause), turn),
+        }
+    }
+
+    /// Ends the step well.
+    pub fn done(&self, detail: impl Into<String>) {
         self.cluster
             .events()
-            .step(self.step, StepState::Failed, reason);
+            .step(self.step, StepState::Done, detail);
+    }
+
+    async fn pause(&mut self, reason: &str) -> Turn {
+        self.cluster
+            .events()
+            .step(self.step, StepState::Running, reason);
+        if !self
+            .cluster
+            .deadline()
+            .pause(self.backoff.next_pause())
+            .await
+        {
+            Turn::GiveUp
+        } else if self.diagnosed.elapsed() < DIAGNOSE_EVERY {
+            Turn::LookAgain
+        } else {
+            Turn::Report
+        }
+    }
+
+    async fn diagnose(&mut self, symptom: Symptom, turn: Turn) -> Vec<Finding> {
+        let is_last = turn == Turn::GiveUp;
+        let hurried = if is_last {
+            self.cluster.until(Deadline::grace(EVIDENCE_TIME))
+        } else {
+            self.cluster.within(EVIDENCE_TIME)
+        };
+        let scope = Scope::from([(symptom.key.clone(), None)]);
+        let mut findings = self
+            .diagnoser
+            .diagnose(&hurried, &[symptom], &scope, is_last)
+            .await;
+
+        // Whoever polls is accepting the cluster, or says at its end whether that is needed.
+        findings.retain(|finding| is_last || finding.id != "waiting-for-accept");
+        for finding in &mut findings {
+            if finding.id == "waiting-for-accept" {
+                finding.fix = None;
+            }
+        }
+        findings
+    }
+
+    fn conclude(&mut self, reason: &str, findings: Vec<Finding>, turn: Turn) -> Result<()> {
+        self.diagnosed = Instant::now();
+        let events = self.cluster.events();
+        let failure = if findings.iter().any(Finding::is_certain) {
+            Failure::new(Exit::Failed, format!("Stopped {reason}."))
+        } else if turn == Turn::GiveUp {
+            let allowed = text::duration(self.cluster.deadline().allowed);
+            Failure::new(Exit::Deadline, format!("Still {reason} after {allowed}."))
+        } else {
+            let step = self.step.to_owned();
+            events.emit(Event::Causes { step, findings });
+            return Ok(());
+        };
+        events.step(self.step, StepState::Failed, reason);
         Err(failure.findings(findings))
     }
 }

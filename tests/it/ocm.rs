@@ -2,6 +2,7 @@
 
 mod everyday;
 mod fleet;
+mod guards;
 mod life;
 
 use std::path::Path;

@@ -1,10 +1,15 @@
+//! `accept`.
+
 use futures::{StreamExt, stream};
 use serde_json::json;
 
-use super::{Clusters, Session, connect_to_hub, go_switch, said, with_failures};
+use super::flags::{Clusters, go_switch, run_mode};
+use super::output::{connect_to_hub, said, with_failures};
+use crate::cli::Session;
 use crate::event::StepState;
 use crate::failure::Result;
-use crate::ocm::accept::{Acceptance, Policy};
+use crate::ocm::hub::Policy;
+use crate::ocm::hub::accept::{Acceptance, IfTaken};
 use crate::report::Output;
 
 const AT_ONCE: usize = 50;
@@ -29,33 +34,36 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     let names = args.clusters.required()?;
     let hub = &connect_to_hub(session).await?;
+    let if_taken = if args.requesters.is_empty() {
+        IfTaken::Refuse
+    } else {
+        IfTaken::Share
+    };
     let policy = &Policy {
         any_requester: args.skip_approve_check,
         agents: args.requesters,
-        credential_id: None,
+        ..Policy::default()
     };
-    let accept = async |(index, name): (usize, &String)| {
-        let acceptance = Acceptance {
-            hub,
-            step: name,
-            name,
-            policy,
-            wait: args.wait,
-            dry_run: session.globals.dry_run,
-        };
-        let result = acceptance.run().await;
-        if let Err(failure) = &result {
-            hub.events().step(name, StepState::Failed, &failure.message);
-        }
-        (index, result)
-    };
-    let mut results: Vec<_> = stream::iter(names.iter().enumerate())
-        .map(accept)
+
+    let acceptances = names.iter().map(|name| Acceptance {
+        hub,
+        step: name,
+        name,
+        policy,
+        if_taken,
+        wait: args.wait,
+        mode: run_mode(session),
+    });
+    let mut results: Vec<_> = stream::iter(acceptances.enumerate())
+        .map(async |(index, acceptance)| (index, accept(acceptance).await))
         .buffer_unordered(AT_ONCE)
         .collect()
         .await;
     results.sort_by_key(|(index, _)| *index);
-    let (mut lines, mut entries, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+
+    let mut lines = Vec::new();
+    let mut entries = Vec::new();
+    let mut failures = Vec::new();
     for (name, (_, result)) in names.iter().zip(results) {
         entries.push(json!({"name": name, "ok": result.is_ok()}));
         match result {
@@ -65,4 +73,15 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         }
     }
     Ok(with_failures(session, said(session, lines).text, failures)?.with("clusters", entries))
+}
+
+async fn accept(acceptance: Acceptance<'_>) -> Result<Vec<String>> {
+    let result = acceptance.run().await;
+    if let Err(failure) = &result {
+        acceptance
+            .hub
+            .events()
+            .step(acceptance.step, StepState::Failed, &failure.message);
+    }
+    result
 }

@@ -131,7 +131,8 @@ pub(in crate::cli) fn respell(program: &str, arguments: Vec<OsString>) -> Vec<Os
 
 /// The error for a command of clusteradm's that is not offered.
 pub(in crate::cli) fn refuse_unoffered(arguments: &[OsString]) -> Result<(), clap::Error> {
-    let (mut commands, mut flags) = (Vec::new(), Vec::new());
+    let mut commands = Vec::new();
+    let mut flags = Vec::new();
     let mut words = arguments
         .iter()
         .skip(1)
@@ -143,7 +144,21 @@ pub(in crate::cli) fn refuse_unoffered(arguments: &[OsString]) -> Result<(), cla
             _ => commands.push(word),
         }
     }
-    let is_asked = |words: &[&str]| match words {
+
+    match NOT_OFFERED
+        .iter()
+        .find(|(words, _)| is_asked(words, &commands, &flags))
+    {
+        Some((words, instead)) => Err(clap::Error::raw(
+            clap::error::ErrorKind::InvalidSubcommand,
+            format!("{} is not offered.\n{instead}\n", words.join(" ")),
+        )),
+        None => Ok(()),
+    }
+}
+
+fn is_asked(words: &[&str], commands: &[&str], flags: &[&str]) -> bool {
+    match words {
         [command, flag] if flag.starts_with('-') => {
             commands.first() == Some(command) && flags.contains(flag)
         }
@@ -155,13 +170,6 @@ pub(in crate::cli) fn refuse_unoffered(arguments: &[OsString]) -> Result<(), cla
                         && !std::path::Path::new("hub-addon").exists()))
         }
         _ => commands.starts_with(words),
-    };
-    match NOT_OFFERED.iter().find(|(words, _)| is_asked(words)) {
-        Some((words, instead)) => Err(clap::Error::raw(
-            clap::error::ErrorKind::InvalidSubcommand,
-            format!("{} is not offered.\n{instead}\n", words.join(" ")),
-        )),
-        None => Ok(()),
     }
 }
 

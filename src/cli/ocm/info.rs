@@ -1,61 +1,41 @@
 //! `get hub-info` and `get klusterlet-info`: an operator, and what it says that it has built.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::view::Node;
+use crate::cluster::ocm_kinds::CLUSTER_MANAGERS;
 use crate::cluster::{Cluster, Filter, Resource};
 use crate::failure::Result;
-use crate::k8s::pod;
-use crate::manifest::Json;
-use crate::ocm::{self, Side};
+use crate::identity::ObjectKey;
+use crate::json::Json;
+use crate::k8s::ocm::{Klusterlet, OperatorResource};
+use crate::k8s::{Condition, Workload};
+use crate::ocm;
+use crate::ocm::operator::Side;
 use crate::report::Output;
 
 pub(super) async fn show(cluster: &Cluster, side: &Side) -> Result<Output> {
     let resources = ocm::all(cluster, &side.resource, None, &Filter::ALL).await?;
-    if resources.is_empty() && side.resource == ocm::CLUSTER_MANAGERS {
+    if resources.is_empty() && side.resource == CLUSTER_MANAGERS {
         return Err(ocm::not_a_hub(cluster));
     }
-    let operator = summary(side.operator, side.deployment(cluster).await?.as_ref());
-    let mut text = Node::branch("Operator", [describe(&operator)]).draw();
+
+    let operator = Component::new(side.operator, side.deployment(cluster).await?.as_ref());
+    let mut text = Node::branch("Operator", [operator.node()]).draw();
     let mut items = Vec::new();
-    for resource in &resources {
-        let related = |kind| {
-            resource
-                .items("status.relatedResources")
-                .iter()
-                .filter(move |related| related.text("resource") == kind)
-        };
+    for resource in resources.iter().map(OperatorResource) {
         let mut components = Vec::new();
-        for related in related("deployments") {
+        for (namespace, name) in resource.deployments() {
             let deployment = cluster
-                .get(
-                    &Resource::DEPLOYMENTS,
-                    Some(related.text("namespace")),
-                    related.text("name"),
-                )
+                .get(&Resource::DEPLOYMENTS, Some(namespace), name)
                 .await?;
-            components.push(summary(related.text("name"), deployment.as_ref()));
+            components.push(Component::new(name, deployment.as_ref()));
         }
-        let crds: Vec<&str> = related("customresourcedefinitions")
-            .map(|related| related.text("name"))
-            .collect();
-        let name = resource.at("spec.clusterName").as_str();
-        let fields = name
-            .map(|name| Node::leaf("ClusterName", name))
-            .into_iter()
-            .chain([
-                Node::leaf("Mode", resource.text("spec.deployOption.mode")),
-                Node::conditions(resource),
-                Node::branch("Components", components.iter().map(describe)),
-                Node::branch(
-                    "CustomResourceDefinitions",
-                    crds.iter().map(|crd| Node::leaf(crd, "")),
-                ),
-            ]);
-        text += &Node::branch(&format!("{}/{}", resource.kind(), resource.name()), fields).draw();
-        let conditions = resource.items("status.conditions");
-        items.push(json!({"name": resource.name(), "clusterName": name, "conditions": conditions, "components": components, "crds": crds}));
+        text += &tree(resource, &components).draw();
+        items.push(item(resource, &components));
     }
+
     if resources.is_empty() {
         text += "This cluster has no klusterlet.";
     }
@@ -64,30 +44,72 @@ pub(super) async fn show(cluster: &Cluster, side: &Side) -> Result<Output> {
         .with("items", items))
 }
 
-fn summary(name: &str, deployment: Option<&Value>) -> Value {
-    let container =
-        deployment.and_then(|deployment| pod::containers(deployment.at("spec.template")).next());
-    let count = |path| {
-        deployment
-            .and_then(|deployment| deployment.int(path))
-            .unwrap_or(0)
-    };
-    json!({"name": name, "image": container.map(|container| container.text("image")), "ready": count("status.readyReplicas"), "replicas": count("spec.replicas")})
+fn cluster_name(resource: OperatorResource<'_>) -> Option<&str> {
+    Some(Klusterlet(resource.0).cluster_name()).filter(|name| !name.is_empty())
 }
 
-fn describe(summary: &Value) -> Node {
-    let running = |image| {
-        format!(
-            "({}/{}) {image}",
-            summary.at("ready"),
-            summary.at("replicas")
-        )
-    };
-    Node::leaf(
-        summary.text("name"),
-        summary
-            .at("image")
-            .as_str()
-            .map_or_else(|| "not installed".into(), running),
-    )
+fn tree(resource: OperatorResource<'_>, components: &[Component]) -> Node {
+    let mut fields =
+        Vec::from_iter(cluster_name(resource).map(|name| Node::leaf("ClusterName", name)));
+    fields.extend([
+        Node::leaf("Mode", resource.mode()),
+        Node::conditions(resource.0),
+        Node::branch("Components", components.iter().map(Component::node)),
+        Node::branch(
+            "CustomResourceDefinitions",
+            resource.crds().map(|crd| Node::leaf(crd, "")),
+        ),
+    ]);
+    Node::branch(&ObjectKey::of(resource.0).to_string(), fields)
+}
+
+fn item(resource: OperatorResource<'_>, components: &[Component]) -> Value {
+    let conditions: Vec<&Value> = Condition::all(resource.0)
+        .map(|condition| condition.0)
+        .collect();
+    json!({
+        "name": resource.0.name(),
+        "clusterName": cluster_name(resource),
+        "conditions": conditions,
+        "components": components,
+        "crds": resource.crds().collect::<Vec<_>>(),
+    })
+}
+
+/// One Deployment. Without an image, it is not installed.
+#[derive(Default, Serialize)]
+struct Component {
+    name: String,
+    image: Option<String>,
+    ready: i64,
+    replicas: i64,
+}
+
+impl Component {
+    fn new(name: &str, deployment: Option<&Value>) -> Self {
+        let name = name.to_owned();
+        let Some(deployment) = deployment.map(Workload) else {
+            return Self {
+                name,
+                ..Self::default()
+            };
+        };
+        let container = deployment.template().app_containers().next();
+        Self {
+            name,
+            image: container.map(|container| container.image().to_owned()),
+            ready: deployment.0.int("status.readyReplicas").unwrap_or(0),
+            replicas: deployment.replicas().unwrap_or(0),
+        }
+    }
+
+    fn node(&self) -> Node {
+        match &self.image {
+            Some(image) => Node::leaf(
+                &self.name,
+                format!("({}/{}) {image}", self.ready, self.replicas),
+            ),
+            None => Node::leaf(&self.name, "not installed"),
+        }
+    }
 }

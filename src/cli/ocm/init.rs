@@ -1,13 +1,20 @@
+//! `init`.
+
 use std::path::PathBuf;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
-use super::{EngineArgs, Session, clusteradm, go_switch, manifests, preview, save, writable};
+use super::clusteradm;
+use super::flags::{EngineArgs, SharedArgs, TokenArgs, go_switch};
+use super::output::{preview, save, save_manifests, writable};
+use crate::cli::Session;
 use crate::cluster::Endpoint;
 use crate::failure::Result;
-use crate::ocm::hub::{self, HubOptions};
-use crate::ocm::token;
+use crate::ocm::RunMode;
+use crate::ocm::hub::{self, DriverOptions, HubOptions, token};
+use crate::ocm::input::{self, InputFile};
+use crate::ocm::operator::options::DRIVERS;
 use crate::report::Output;
 use crate::text;
 
@@ -32,9 +39,78 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE", value_parser = writable)]
     output_file: Option<PathBuf>,
     #[command(flatten)]
-    hub: HubOptions,
+    hub: HubArgs,
     #[command(flatten)]
     engine: EngineArgs,
+}
+
+// The hub's settings.
+#[derive(clap::Args)]
+struct HubArgs {
+    #[command(flatten)]
+    token: TokenArgs,
+    #[command(flatten)]
+    shared: SharedArgs,
+    /// Values of upstream's cluster-manager chart; they beat the flags
+    #[arg(long, value_name = "FILE", value_parser = input::file)]
+    cluster_manager_values_file: Option<InputFile>,
+    #[command(flatten)]
+    drivers: DriverArgs,
+}
+
+impl From<HubArgs> for HubOptions {
+    fn from(args: HubArgs) -> Self {
+        Self {
+            token: args.token.into(),
+            shared: args.shared.into(),
+            values_file: args.cluster_manager_values_file,
+            drivers: args.drivers.into(),
+        }
+    }
+}
+
+// How clusters may register.
+#[derive(clap::Args)]
+struct DriverArgs {
+    /// The ways in which clusters may register [default: csr]
+    #[arg(long, value_name = "DRIVER", value_delimiter = ',', value_parser = DRIVERS)]
+    registration_drivers: Vec<String>,
+    /// Users whose CSRs are approved without accept; needs the gate ManagedClusterAutoApproval
+    #[arg(long, value_name = "USER", value_delimiter = ',')]
+    auto_approved_csr_identities: Vec<String>,
+    /// The same for the grpc driver
+    #[arg(long, value_name = "USER", value_delimiter = ',')]
+    auto_approved_grpc_identities: Vec<String>,
+    /// The same for the awsirsa driver, as patterns of cluster ARNs
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
+    auto_approved_arn_patterns: Vec<String>,
+    /// awsirsa: the hub's ARN [default: the name of the context's cluster]
+    #[arg(long, value_name = "ARN")]
+    hub_cluster_arn: Option<String>,
+    /// awsirsa: tags for what is created in AWS
+    #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',')]
+    aws_resource_tags: Vec<String>,
+    /// grpc: the address at which agents reach the server
+    #[arg(long, value_name = "HOST")]
+    grpc_server: Option<String>,
+    /// grpc: how the server is exposed [default: hostname]
+    #[arg(long, value_name = "TYPE", value_parser = ["hostname", "loadBalancer"])]
+    grpc_endpoint_type: Option<String>,
+}
+
+impl From<DriverArgs> for DriverOptions {
+    fn from(args: DriverArgs) -> Self {
+        Self {
+            registration_drivers: args.registration_drivers,
+            auto_approved_csr_identities: args.auto_approved_csr_identities,
+            auto_approved_grpc_identities: args.auto_approved_grpc_identities,
+            auto_approved_arn_patterns: args.auto_approved_arn_patterns,
+            hub_cluster_arn: args.hub_cluster_arn,
+            aws_resource_tags: args.aws_resource_tags,
+            grpc_server: args.grpc_server,
+            grpc_endpoint_type: args.grpc_endpoint_type,
+        }
+    }
 }
 
 /// The join command, up to the cluster's name. Scripts cut it by position, so the order of words is fixed.
@@ -52,9 +128,11 @@ impl JoinCommand<'_> {
 
     pub fn for_cluster(&self, name: &str) -> String {
         // Upstream's binary has no such flag, and may be the one that runs this.
-        let ca = self
-            .ca_data()
-            .filter(|_| !clusteradm::is_the_name(&self.session.program));
+        let ca = if clusteradm::is_the_name(&self.session.program) {
+            None
+        } else {
+            self.ca_data()
+        };
         let mut words = vec![
             "join",
             "--hub-token",
@@ -83,16 +161,18 @@ impl JoinCommand<'_> {
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     let cluster = session.connect().await?;
-    let mut run = args.engine.run(session, args.wait, args.force);
-    run.install
-        .preflight
-        .skip
-        .extend(args.force.then(|| "all".to_owned()));
-    let objects = hub::init(&cluster, &args.hub, &run).await?;
-    let token = if run.dry_run {
-        String::new()
-    } else {
-        token::issue(&cluster, &args.hub.token).await?
+    let options = HubOptions::from(args.hub);
+    let mut run = args.engine.into_run(session);
+    run.wait = args.wait;
+    run.force = args.force;
+    if args.force {
+        run.install.preflight.skip.push("all".to_owned());
+    }
+
+    let objects = hub::init(&cluster, &options, &run).await?;
+    let token = match run.mode {
+        RunMode::DryRun => String::new(),
+        RunMode::Write => token::issue(&cluster, &options.token).await?,
     };
     let join = JoinCommand {
         session,
@@ -100,23 +180,19 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         token: &token,
         wait: args.wait,
     };
-    save(
-        args.output_file.as_deref(),
-        || manifests(&objects, false),
-        0o600,
-    )?;
+
+    save_manifests(args.output_file.as_deref(), &objects)?;
     // A dry run has no token, and must not replace a file that has one.
-    save(
-        args.output_join_command_file
-            .as_deref()
-            .filter(|_| !run.dry_run),
-        || join.for_cluster("$1"),
-        0o700,
-    )?;
+    if let Some(path) = &args.output_join_command_file
+        && run.mode == RunMode::Write
+    {
+        save(path, &join.for_cluster("$1"), 0o700)?;
+    }
+
     // Scripts pick out the one line that has the program's name, so the others must not have it.
-    let opening = match run.dry_run {
-        true => "This was a dry run, and nothing was changed.",
-        false => "The multicluster hub control plane has been initialized successfully!",
+    let opening = match run.mode {
+        RunMode::DryRun => "This was a dry run, and nothing was changed.",
+        RunMode::Write => "The multicluster hub control plane has been initialized successfully!",
     };
     let text = format!(
         "{}{opening}\n\nTo join a cluster to this hub, run this against that cluster:\n\n    {}\n\nReplace <cluster_name> with a name of your choice, such as cluster1.",

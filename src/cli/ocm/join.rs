@@ -1,21 +1,20 @@
+//! `join`.
+
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde_json::json;
-
-use super::{
-    EngineArgs, Session, clusteradm, go_switch, manifests, preview, save, with_failures, writable,
-};
-use crate::cluster::Cluster;
-use crate::deadline::Deadline;
+use super::clusteradm;
+use super::flags::{EngineArgs, go_switch};
+use super::fleet::{FleetArgs, connect_to_hub_context};
+use super::join_flags::KlusterletArgs;
+use super::output::{preview, save_manifests, writable};
+use crate::cli::Session;
 use crate::failure::{Failure, Result};
-use crate::ocm::fleet::{self, FleetOptions, Member};
+use crate::ocm::fleet::FleetJoiner;
+use crate::ocm::hub::token::{self, TokenOptions};
 use crate::ocm::input::{self, InputFile};
-use crate::ocm::join;
-use crate::ocm::join_options::JoinOptions;
-use crate::ocm::recruit::FleetJoiner;
-use crate::ocm::token::{self, TokenOptions};
-use crate::report::{self, Output};
+use crate::ocm::worker::{self, Admission, JoinOptions, Joined};
+use crate::report::Output;
 
 const TOKEN_VARIABLE: &str = "HUBWRIGHT_HUB_TOKEN";
 
@@ -46,9 +45,9 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE", value_parser = writable, conflicts_with = "hub_context")]
     output_file: Option<PathBuf>,
     #[command(flatten)]
-    join: JoinOptions,
+    klusterlet: KlusterletArgs,
     #[command(flatten)]
-    fleet: FleetOptions,
+    fleet: FleetArgs,
     /// How long each cluster's token is valid [default: 1h]
     #[arg(long, value_name = "TIME", value_parser = token::lifetime, requires = "hub_context", help_heading = "Fleets")]
     token_lifetime: Option<Duration>,
@@ -57,149 +56,77 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
-    let run = args.engine.run(session, args.wait, args.force);
-    if let Some(hub) = &args.fleet.hub_context {
-        let targets = Targets::choose(&args.fleet, args.cluster_name, session)?;
-        let hub = session
-            .connect_to(session.kubeconfigs()?.endpoint(Some(hub))?)
-            .await?;
+    let options = JoinOptions::from(args.klusterlet);
+    let mut run = args.engine.into_run(session);
+    run.wait = args.wait;
+    run.force = args.force;
+
+    if let Some(hub_context) = &args.fleet.hub_context {
+        let targets = args.fleet.targets(args.cluster_name, session)?;
+        let hub = connect_to_hub_context(session, hub_context).await?;
         let token = TokenOptions {
             token_lifetime: args.token_lifetime,
-            ..Default::default()
+            ..TokenOptions::default()
         };
-        let recruiter = FleetJoiner::new(hub, &args.join, token, run).await?;
+        let joiner = FleetJoiner::new(hub, &options, token, run).await?;
         return targets
-            .each(&args.fleet, session, async |cluster, name| {
-                recruiter.join(cluster, name).await
+            .each(session, async |cluster, name| {
+                joiner.join(cluster, name).await
             })
             .await;
     }
-    let token = args
-        .hub_token
-        .or(args.hub_token_file.map(|file| file.text))
-        .or_else(|| std::env::var(TOKEN_VARIABLE).ok());
-    let token = token
-        .as_deref()
-        .map(str::trim)
-        .filter(|token| !token.is_empty())
-        .ok_or_else(|| {
+
+    let token = given_token(args.hub_token.or(args.hub_token_file.map(|file| file.text)))?;
+    if options.route.hub_apiserver.is_none() {
+        return Err(Failure::bad_input("The hub's address is missing.")
+            .fix("Pass --hub-apiserver https://HOST:PORT."));
+    }
+    let cluster = session.connect().await?;
+    let name = args.cluster_name.unwrap_or_default();
+    let joined = worker::join(&cluster, &name, &token, &options, &run).await?;
+
+    save_manifests(args.output_file.as_deref(), &joined.objects)?;
+    Ok(next_step(session, &joined))
+}
+
+fn given_token(by_flag: Option<String>) -> Result<String> {
+    let given = by_flag
+        .or_else(|| std::env::var(TOKEN_VARIABLE).ok())
+        .unwrap_or_default();
+    let token = given.trim();
+    if token.is_empty() {
+        return Err(
             Failure::bad_input("The hub's token is missing.").fix(format!(
                 "Pass --hub-token, --hub-token-file or --hub-context, or set {TOKEN_VARIABLE}."
-            ))
-        })?;
+            )),
+        );
+    }
     if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(Failure::bad_input(
             "The hub's token must be one word, with nothing else around it.",
         ));
     }
-    if args.join.hub_apiserver.is_none() {
-        return Err(Failure::bad_input("The hub's address is missing.")
-            .fix("Pass --hub-apiserver https://HOST:PORT."));
-    }
-    let cluster = session.connect().await?;
-    let (name, objects) = join::join(
-        &cluster,
-        &args.cluster_name.unwrap_or_default(),
-        token,
-        &args.join,
-        &run,
-    )
-    .await?;
-    save(
-        args.output_file.as_deref(),
-        || manifests(&objects, false),
-        0o600,
-    )?;
+    Ok(token.to_owned())
+}
+
+fn next_step(session: &Session, joined: &Joined) -> Output {
+    let name = &joined.name;
     let accept = format!(
         "{} accept --clusters {name}",
         clusteradm::as_invoked(&session.program)
     );
-    let text = format!(
-        "{}Now run this against the hub:\n\n    {accept}\n\nA hub with the gate ManagedClusterAutoApproval needs no such step.",
-        preview(session, &objects)
-    );
-    Ok(Output::text(text)
+    let advice = match joined.admission {
+        Admission::Accepted => format!("The hub has accepted {name}."),
+        Admission::Pending => format!("Now run this against the hub:\n\n    {accept}"),
+        Admission::Unknown => {
+            format!(
+                "Unless the hub approves clusters by itself, now run this against it:\n\n    {accept}"
+            )
+        }
+    };
+
+    Output::text(preview(session, &joined.objects) + &advice)
         .with("clusterName", name)
         .with("acceptCommand", accept)
-        .with("dryRun", run.dry_run))
-}
-
-/// The clusters of a command that was given the hub's context.
-pub(super) enum Targets {
-    /// The current context, with every step shown.
-    One(Member),
-    Many(Vec<Member>),
-}
-
-impl Targets {
-    pub fn choose(options: &FleetOptions, name: Option<String>, session: &Session) -> Result<Self> {
-        let kubeconfigs = session.kubeconfigs()?;
-        if options.is_many() {
-            if session.globals.context.is_some() {
-                return Err(Failure::bad_input(
-                    "--context names one cluster and --contexts several. Use one of them.",
-                ));
-            }
-            return Ok(Self::Many(
-                options.members(&kubeconfigs.contexts().collect::<Vec<_>>())?,
-            ));
-        }
-        let context = kubeconfigs
-            .endpoint(session.globals.context.as_deref())?
-            .context;
-        Ok(Self::One(Member {
-            name: name.map_or_else(|| fleet::name_for(&context), Ok)?,
-            context,
-        }))
-    }
-
-    pub async fn each(
-        self,
-        options: &FleetOptions,
-        session: &Session,
-        work: impl AsyncFn(&Cluster, &str) -> Result<&'static str>,
-    ) -> Result<Output> {
-        let (members, results) = match self {
-            Self::One(member) => {
-                let outcome = work(&session.connect().await?, &member.name).await?;
-                (vec![member], vec![Ok(outcome)])
-            }
-            Self::Many(members) => {
-                let deadline = || Deadline::after(session.deadline().allowed, &session.interrupt);
-                let results = options
-                    .each(
-                        &members,
-                        &session.kubeconfigs()?,
-                        &session.events(),
-                        deadline,
-                        work,
-                    )
-                    .await;
-                (members, results)
-            }
-        };
-        let (mut rows, mut entries, mut failures) = (Vec::new(), Vec::new(), Vec::new());
-        for (Member { context, name }, result) in members.into_iter().zip(results) {
-            let outcome = result.as_ref().map_or("failed", |outcome| outcome);
-            let error = result
-                .as_ref()
-                .err()
-                .map(|failure| crate::redact::scrub(&failure.message));
-            entries.push(
-                json!({"context": context, "name": name, "ok": result.is_ok(), "result": outcome, "error": error}),
-            );
-            rows.push(vec![context.clone(), name, outcome.to_owned()]);
-            failures.extend(
-                result
-                    .err()
-                    .map(|failure| (format!("context {context}"), failure)),
-            );
-        }
-        Ok(with_failures(
-            session,
-            report::table(&["CONTEXT", "CLUSTER", "RESULT"], rows),
-            failures,
-        )?
-        .with("clusters", entries))
-    }
+        .with("dryRun", session.globals.dry_run)
 }

@@ -1,8 +1,15 @@
-use super::join::Targets;
-use super::{Session, go_switch, said};
+//! `unjoin` and `clean`.
+
+use super::flags::{go_switch, run_mode};
+use super::fleet::{FleetArgs, connect_to_hub_context};
+use super::output::said;
+use crate::cli::Session;
+use crate::cluster::Cluster;
+use crate::deletion::ocm::agent::IfInUse;
 use crate::failure::Result;
-use crate::ocm::fleet::FleetOptions;
-use crate::ocm::{self, input};
+use crate::ocm::operator::Extent;
+use crate::ocm::worker::{self, UnjoinOptions};
+use crate::ocm::{self, RunMode, hub, input};
 use crate::report::Output;
 
 #[derive(clap::Args)]
@@ -13,6 +20,16 @@ struct Purge {
     /// clusteradm takes this and writes nothing
     #[arg(long = "output-file", hide = true)]
     _output_file: Option<String>,
+}
+
+impl Purge {
+    fn extent(&self) -> Extent {
+        if self.purge_operator {
+            Extent::PurgeOperator
+        } else {
+            Extent::KeepOperator
+        }
+    }
 }
 
 /// Remove a cluster's klusterlet, unless it still runs work from the hub
@@ -26,48 +43,71 @@ pub(crate) struct Unjoin {
     /// The cluster's name on the hub [default with --hub-context: the context's name]
     #[arg(long, value_name = "NAME", value_parser = input::cluster_name, required_unless_present = "hub_context")]
     cluster_name: Option<String>,
+    /// Remove the agent although works remain, and leave what they deployed running
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     purge: Purge,
     #[command(flatten)]
-    fleet: FleetOptions,
+    fleet: FleetArgs,
 }
 
 pub(super) async fn unjoin(args: Unjoin, session: &Session) -> Result<Output> {
-    let (purge, dry_run) = (args.purge.purge_operator, session.globals.dry_run);
-    let outcome = |found| match (found, dry_run) {
-        (false, _) => "not joined",
-        (true, true) => "would be unjoined",
-        (true, false) => "unjoined",
+    let options = UnjoinOptions {
+        extent: args.purge.extent(),
+        if_in_use: if args.force {
+            IfInUse::Abandon
+        } else {
+            IfInUse::Refuse
+        },
+        mode: run_mode(session),
     };
-    let Some(hub) = &args.fleet.hub_context else {
+    let Some(hub_context) = &args.fleet.hub_context else {
         let name = args.cluster_name.unwrap_or_default();
-        let found =
-            ocm::unjoin::unjoin(&session.connect().await?, None, &name, purge, dry_run).await?;
+        let outcome = unjoin_one(&session.connect().await?, None, &name, options).await?;
         return Ok(
-            said(session, vec![format!("Cluster {name}: {}", outcome(found))])
-                .with("result", outcome(found)),
+            said(session, vec![format!("Cluster {name}: {outcome}")]).with("result", outcome)
         );
     };
-    let targets = Targets::choose(&args.fleet, args.cluster_name, session)?;
-    let hub = session
-        .connect_to(session.kubeconfigs()?.endpoint(Some(hub))?)
-        .await?;
-    ocm::require_hub(&hub).await?;
-    let work = async |cluster: &crate::cluster::Cluster, name: &str| {
-        ocm::unjoin::unjoin(
-            cluster,
-            Some(&hub.on_behalf_of(cluster)),
-            name,
-            purge,
-            dry_run,
-        )
+
+    let targets = args.fleet.targets(args.cluster_name, session)?;
+    let hub = connect_to_hub_context(session, hub_context)
         .await
-        .map(outcome)
-    };
-    targets.each(&args.fleet, session, work).await
+        .map_err(|failure| {
+            failure.fix(
+                "If the hub is gone, leave out --hub-context: the agent can be removed without it.",
+            )
+        })?;
+    ocm::require_hub(&hub).await?;
+    targets
+        .each(session, async |cluster, name| {
+            unjoin_one(cluster, Some(&hub.on_behalf_of(cluster)), name, options).await
+        })
+        .await
 }
 
-/// Remove the hub and all of its data, unless a cluster is still available
+async fn unjoin_one(
+    cluster: &Cluster,
+    hub: Option<&Cluster>,
+    name: &str,
+    options: UnjoinOptions,
+) -> Result<&'static str> {
+    let was_joined = worker::Unjoin {
+        cluster,
+        hub,
+        name,
+        options,
+    }
+    .run()
+    .await?;
+    Ok(match options.mode {
+        _ if !was_joined => "not joined",
+        RunMode::DryRun => "would be unjoined",
+        RunMode::Write => "unjoined",
+    })
+}
+
+/// Remove the hub and all of its data, unless a cluster is still available or has works
 #[derive(clap::Args)]
 #[command(mut_args = go_switch, after_help = "Examples:\n  hubwright clean --dry-run\n  hubwright clean")]
 pub(crate) struct Clean {
@@ -79,18 +119,18 @@ pub(crate) struct Clean {
 }
 
 pub(super) async fn clean(args: Clean, session: &Session) -> Result<Output> {
-    let dry_run = session.globals.dry_run;
-    ocm::clean::clean(
+    let mode = run_mode(session);
+    hub::clean::clean(
         &session.connect().await?,
         &args.name,
-        args.purge.purge_operator,
-        dry_run,
+        args.purge.extent(),
+        mode,
     )
     .await?;
-    let line = if dry_run {
-        "The hub would be removed"
-    } else {
-        "The multicluster hub control plane has been clean up successfully!"
+
+    let line = match mode {
+        RunMode::DryRun => "The hub would be removed",
+        RunMode::Write => "The multicluster hub control plane has been clean up successfully!",
     };
     Ok(said(session, vec![line.into()]))
 }

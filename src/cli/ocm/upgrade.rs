@@ -1,7 +1,13 @@
-use super::{EngineArgs, Session, go_switch, preview};
+//! `upgrade clustermanager` and `upgrade klusterlet`.
+
+use super::flags::{EngineArgs, ImageArgs, go_switch};
+use super::output::preview;
+use crate::cli::Session;
 use crate::failure::Result;
+use crate::install::HistoryOptions;
 use crate::ocm::input::{self, InputFile};
-use crate::ocm::upgrade::{self, ImageOptions};
+use crate::ocm::operator::{ImageOptions, Run};
+use crate::ocm::{hub, worker};
 use crate::report::Output;
 
 /// Move a hub or a klusterlet to another version of OCM, keeping its settings
@@ -48,9 +54,21 @@ struct Common {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
-    images: ImageOptions,
+    history: HistoryOptions,
+    #[command(flatten)]
+    images: ImageArgs,
     #[command(flatten)]
     engine: EngineArgs,
+}
+
+impl Common {
+    fn into_options(self, session: &Session) -> (ImageOptions, Run) {
+        let mut run = self.engine.into_run(session);
+        run.wait = self.wait || self.history.rollback_on_failure;
+        run.history = self.history;
+        run.force = self.force;
+        (self.images.into(), run)
+    }
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
@@ -58,35 +76,18 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     let objects = match args.part {
         Part::Clustermanager {
             cluster_manager_values_file: values,
-            common:
-                Common {
-                    wait,
-                    force,
-                    images,
-                    engine,
-                },
+            common,
         } => {
-            upgrade::hub(
-                cluster,
-                &images,
-                values.as_ref(),
-                &engine.run(session, wait, force),
-            )
-            .await?
+            let (images, run) = common.into_options(session);
+            hub::upgrade(cluster, &images, values.as_ref(), &run).await?
         }
         Part::Klusterlet {
             klusterlet_values_file: values,
             cluster_name,
-            common:
-                Common {
-                    wait,
-                    force,
-                    images,
-                    engine,
-                },
+            common,
         } => {
-            let run = engine.run(session, wait, force);
-            upgrade::klusterlet(
+            let (images, run) = common.into_options(session);
+            worker::upgrade(
                 cluster,
                 cluster_name.as_deref(),
                 &images,
@@ -96,6 +97,7 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
             .await?
         }
     };
+
     let dry_run = session.globals.dry_run;
     let closing = if dry_run {
         "This was a dry run, and nothing was changed."

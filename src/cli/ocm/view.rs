@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Format, Session};
+use crate::cli::{Format, Session};
+use crate::k8s::Condition;
 use crate::manifest::{self, Json};
 use crate::redact;
 use crate::report::{self, Output};
@@ -32,21 +33,12 @@ impl Node {
 
     /// Each condition's type and status, with the message of one that has any.
     pub fn conditions(object: &Value) -> Self {
-        let leaf = |condition: &Value| {
-            let words = [
-                condition.text("status"),
-                condition.text("reason"),
-                condition.text("message"),
-            ];
-            Self::leaf(
-                condition.text("type"),
-                redact::scrub(words.join("  ").trim_end()),
-            )
-        };
-        Self::branch(
-            "Conditions",
-            object.items("status.conditions").iter().map(leaf),
-        )
+        Self::branch("Conditions", Condition::all(object).map(Self::condition))
+    }
+
+    fn condition(condition: Condition<'_>) -> Self {
+        let words = [condition.status(), condition.reason(), condition.message()].join("  ");
+        Self::leaf(condition.type_name(), redact::scrub(words.trim_end()))
     }
 
     pub fn draw(&self) -> String {
@@ -110,7 +102,9 @@ impl Listing {
         let wrapped = object
             .pointer_mut("/spec/workload/manifests")
             .and_then(Value::as_array_mut);
-        wrapped.into_iter().flatten().for_each(redact::mask);
+        for manifest in wrapped.into_iter().flatten() {
+            redact::mask(manifest);
+        }
         self.objects.push(object);
     }
 

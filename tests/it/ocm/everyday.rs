@@ -115,28 +115,55 @@ fn a_work_follows_its_placement_and_hides_its_secrets() {
         .success();
     let labels = json!({"cluster.open-cluster-management.io/placement": "one"});
     apps.apply(&document(&json!({"apiVersion": "cluster.open-cluster-management.io/v1beta1", "kind": "PlacementDecision", "metadata": {"name": "one", "labels": labels}})));
-    apps.patch_status(
-        "PlacementDecision",
-        "one",
-        json!({"decisions": [{"clusterName": new}]}),
-    );
+    let decide = |clusters: Value, satisfied: &str| {
+        apps.patch_status("PlacementDecision", "one", json!({"decisions": clusters}));
+        let condition =
+            json!({"type": "PlacementSatisfied", "status": satisfied, "reason": "NoIntersection"});
+        apps.patch_status("Placement", "one", json!({"conditions": [condition]}));
+    };
+    let place = format!("create work web -f work.yaml --placement {apps}/one");
+
+    decide(json!([]), "False");
+    for command in [&place, &format!("{place} --overwrite")] {
+        shell.run(command).exits(3).says("[placement-unsatisfied]");
+    }
     shell
-        .run(format!(
-            "create work web -f work.yaml --placement {apps}/one --overwrite"
-        ))
-        .success();
+        .run(format!("why placement/one -n {apps}"))
+        .exits(1)
+        .says("clusterset bind");
+    shell
+        .run(format!("wait placement/one -n {apps} --timeout 1s"))
+        .exits(5);
+    assert!(hub().exists("ManifestWork", &old, "web"));
+
+    decide(json!([{"clusterName": new}]), "True");
+    let moved = shell
+        .run(format!("{place} --overwrite -o json"))
+        .success()
+        .json();
+    assert_eq!(moved["changes"][0]["namespace"], old);
     assert!(
         hub().exists("ManifestWork", &new, "web") && !hub().exists("ManifestWork", &old, "web")
     );
+
+    shell.write("work.yaml", config_map("web", "1"));
     shell
-        .run(format!(
-            "create work web -f work.yaml --placement {apps}/one -r"
-        ))
-        .success();
-    assert_eq!(
-        apps.get("ManifestWorkReplicaSet", "web")["spec"]["placementRefs"],
-        json!([{"name": "one"}])
-    );
+        .run(format!("{place} --overwrite"))
+        .success()
+        .says("[work-objects-deleted]")
+        .says("Secret/s");
+
+    shell
+        .run(format!("{place} -r"))
+        .exits(3)
+        .says("[feature-gate-off]");
+    apps.apply(&document(&json!({"apiVersion": "work.open-cluster-management.io/v1alpha1", "kind": "ManifestWorkReplicaSet", "metadata": {"name": "web"}})));
+    shell
+        .run(format!("delete work web -c {old}"))
+        .success()
+        .says("--replicaset");
+    shell.run(format!("delete work web -r -n {apps}")).success();
+    assert!(!hub().exists("ManifestWorkReplicaSet", &apps.to_string(), "web"));
 
     hub().patch(
         "ManifestWork",

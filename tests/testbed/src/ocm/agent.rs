@@ -166,6 +166,7 @@ impl Agent {
             text(&klusterlet["spec"]["clusterName"]),
         );
         let exists = hub.api.try_find("ManagedCluster", "", name)?.is_some();
+        // As upstream, an agent that has its certificate never makes its ManagedCluster again.
         if !is_running || self.registered.is_some() {
             return Ok(());
         }
@@ -196,7 +197,11 @@ impl Agent {
             return Ok(());
         };
         if let Some(certificate) = decode(&request["status"]["certificate"]) {
-            let data = json!({"stringData": {"tls.crt": certificate, "tls.key": key, "cluster-name": name}});
+            let data = json!({
+                "stringData": {"tls.crt": certificate, "tls.key": key, "cluster-name": name},
+                // Upstream's has the bootstrap Secret's address and CA too, with the certificate for a user.
+                "data": {"kubeconfig": hub.kubeconfig},
+            });
             write(local, &object("v1", "Secret", namespace, CREDENTIALS, data))?;
             let identity = Identity {
                 certificate,
