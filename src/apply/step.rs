@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::Run;
 use super::write::{self, Applier};
+use super::{Run, hooks};
 use crate::cluster::ApiResult;
 use crate::event::{Change, Event, StepState};
 use crate::failure::Result;
@@ -39,10 +39,11 @@ impl Run<'_> {
                 change: Change::Unchanged,
             });
         }
-        let statuses = self.apply_and_wait(index, step).await?;
+        let mut statuses = self.apply_and_wait(index, step).await?;
+        statuses.extend(self.wait_after_hook(step).await?);
 
         let mut words = counts(step);
-        words.push(if self.waits_for(index, step) {
+        words.push(if self.waits_for(step) {
             wait::conclude(self.cluster, &statuses)
         } else {
             "not waited for".into()
@@ -52,20 +53,28 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn waits_for(&self, index: usize, step: &Step) -> bool {
-        let mut steps = self.plan.steps.iter();
+    /// With `--no-wait`, only hooks are waited for, and the charts and components that others need.
+    pub(super) fn waits_for(&self, step: &Step) -> bool {
+        let steps = &self.plan.steps;
+        let others = steps.iter().filter(|other| !other.is_of_chart(step));
+        let mut needed = others
+            .flat_map(|other| &other.needs)
+            .filter_map(|need| steps.get(*need));
         !self.options.no_wait
             || step.hook.is_some()
-            || steps.any(|other| other.needs.contains(&index))
+            || needed.any(|needed| needed.is_of_chart(step))
     }
 
     async fn apply_and_wait(&self, index: usize, step: &Step) -> Result<Vec<ObjectStatus>> {
-        let waits = self.waits_for(index, step);
-        let targets = if waits {
+        let waits = self.waits_for(step);
+        let mut targets = if waits {
             self.targets(index, step).await?
         } else {
             Vec::new()
         };
+        if step.hook.is_none() && self.plan.hooks_after(index).next().is_some() {
+            targets.retain(|target| !hooks::may_await_a_hook(&target.key));
+        }
         let mut wait = Wait::open(
             self.cluster,
             &step.name,
@@ -163,7 +172,7 @@ fn changes(step: &Step) -> usize {
 }
 
 fn reason_to_skip(step: &Step) -> Option<&str> {
-    let is_idle_hook = step.hook.is_some() && changes(step) == 0;
+    let is_idle_hook = step.hook.is_some() && !step.changes_anything();
     step.skipped
         .as_deref()
         .or(is_idle_hook.then_some("nothing has changed"))

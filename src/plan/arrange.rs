@@ -79,7 +79,7 @@ impl Arranger<'_> {
             own_steps.push(self.plan.steps.len());
             steps_of.insert(component.name.clone(), vec![self.plan.steps.len()]);
             let name = self.step_name(&stack.id, &component, component_count);
-            let mut step = self.step(name, component, needs, &stack.id);
+            let mut step = self.step(name, component, needs, &stack);
             step.items.retain(|item| duplicates.is_first(item));
             self.plan.steps.push(step);
         }
@@ -133,8 +133,9 @@ impl Arranger<'_> {
         name: String,
         mut component: Component,
         needs: Vec<usize>,
-        id: &InstallId,
+        stack: &Stack,
     ) -> Step {
+        let id = &stack.id;
         let namespace = component.namespace.as_deref().unwrap_or(&id.namespace);
         let mut items = Vec::new();
         for mut object in component.objects {
@@ -143,6 +144,9 @@ impl Arranger<'_> {
             let resource = self.scopes.resource_of(&object.value).cloned();
             let mut item = Item::new(object, resource, &component.name);
             item.entry.hook = component.hook.is_some();
+            if let Some(chart) = &stack.chart {
+                item.join_release(chart, id);
+            }
             items.push(item);
         }
         items.sort_by_key(|item| item.stage);

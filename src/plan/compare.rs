@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::item::{Action, Item};
-use super::ownership;
 use super::update::Update;
+use super::{helm, ownership};
 use crate::cluster::ApiResult;
 use crate::k8s::readiness::{self, Readiness};
 use crate::k8s::{FieldManager, Stage, Workload};
@@ -53,11 +53,16 @@ fn fill_in_entry(item: &mut Item, live: Option<&Value>, recorded: Option<&Entry>
     entry.live_hash = live
         .map(|live| marks::digest(&marks::content(live)))
         .unwrap_or_default();
-    entry.completed =
-        recorded.is_some_and(|old| old.completed && old.applied_hash == entry.applied_hash);
+    entry.completed = recorded.is_some_and(|old| {
+        let earlier = Some(&old.applied_hash);
+        old.completed
+            && (old.applied_hash == entry.applied_hash
+                || earlier == item.digest_before_release.as_ref())
+    });
     entry.adopted = live.is_some_and(|live| {
         let mark = live.annotation(marks::OWNER);
-        let is_marked = mark.is_some() && mark == manifest.annotation(marks::OWNER);
+        let is_marked = (mark.is_some() && mark == manifest.annotation(marks::OWNER))
+            || helm::is_same_release(live, manifest);
         match recorded {
             // Someone may have put a namesake in the place of ours.
             Some(old) => {
@@ -99,8 +104,11 @@ pub(super) fn is_as_recorded(item: &Item, live: &Value, recorded: Option<&Entry>
 fn is_ours_alone(item: &Item, live: &Value) -> bool {
     let replicas = Workload(&item.object.value).replicas();
     (replicas.is_none() || replicas == Workload(live).replicas())
-        && FieldManager::all(live)
-            .all(|manager| manager.is_hubwright() || ownership::subresource(manager) == "status")
+        && FieldManager::all(live).all(|manager| {
+            manager.is_hubwright()
+                || (item.is_in_release && ownership::is_apply_by(manager, helm::FIELD_MANAGER))
+                || ownership::subresource(manager) == "status"
+        })
 }
 
 pub(super) fn has_failed(live: &Value) -> bool {

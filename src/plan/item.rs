@@ -4,16 +4,16 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::normalize;
 use super::ownership::{self, Owner};
 use super::update::Update;
+use super::{helm, normalize};
 use crate::cluster::{ApiError, FIELD_MANAGER, Resource};
 use crate::deletion::DeleteTarget;
 use crate::event::Change;
 use crate::k8s::Stage;
 use crate::manifest::{Json, Object, ObjectKey};
-use crate::release::Entry;
-use crate::stack::InstallId;
+use crate::release::{Entry, marks};
+use crate::stack::{ChartInfo, InstallId};
 
 pub(crate) struct Item {
     /// As rendered, with its namespace and the install's marks. `manifest` has what is sent.
@@ -39,6 +39,10 @@ pub(crate) struct Item {
     pub replaces: Option<DeleteTarget>,
     /// What the record will say about it, as far as that is known before the apply.
     pub entry: Entry,
+    /// Part of a chart that is installed as a Helm release.
+    pub(super) is_in_release: bool,
+    /// The digest that a record has if the chart was installed before it became a release.
+    pub(super) digest_before_release: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,11 +83,25 @@ impl Item {
             owner: None,
             update: Update::default(),
             replaces: None,
+            is_in_release: false,
+            digest_before_release: None,
         };
         if item.token_account().is_some() {
             item.stage = Stage::Bindings;
         }
         item
+    }
+
+    /// Helm marks neither hooks nor what is in `crds/`.
+    pub(super) fn join_release(&mut self, chart: &ChartInfo, release: &InstallId) {
+        self.is_in_release = true;
+        if self.entry.hook || (self.key.is_crd() && chart.contents.crds.contains(&self.key)) {
+            return;
+        }
+        if self.key.is("batch", "Job") {
+            self.digest_before_release = Some(marks::digest(&self.object.value));
+        }
+        helm::mark(&mut self.object.value, release);
     }
 
     /// What is sent to the server: the object, without the fields that are left to others.
@@ -98,6 +116,8 @@ impl Item {
     pub fn manager(&self, install: &InstallId) -> String {
         if self.object.is_shared() {
             ownership::shared_manager(install)
+        } else if self.is_in_release {
+            helm::FIELD_MANAGER.to_owned()
         } else {
             FIELD_MANAGER.to_owned()
         }

@@ -6,6 +6,7 @@ mod compare;
 mod diff_live;
 mod dry_run;
 mod fields;
+mod helm;
 mod hooks;
 mod item;
 mod normalize;
@@ -116,6 +117,9 @@ pub(crate) struct Options {
     /// Restart the workloads whose pods would not see a changed ConfigMap or Secret
     #[arg(long)]
     pub restart: bool,
+    /// Run none of a chart's hooks
+    #[arg(long)]
+    pub no_hooks: bool,
 }
 
 impl Plan {

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::helm;
 use crate::cluster::{ApiError, FIELD_MANAGER};
 use crate::k8s::FieldManager;
 use crate::manifest::Json;
@@ -9,18 +10,19 @@ use crate::release::marks;
 use crate::stack::InstallId;
 use crate::text;
 
-pub(super) const HELM_RELEASE: &str = "meta.helm.sh/release-name";
 /// The server's name for whoever wrote an object before it tracked managers.
 pub(super) const UNTRACKED: &str = "before-first-apply";
 const RANCHER_OWNER: &str = "objectset.rio.cattle.io/owner-name";
 
-/// The labels and annotations by which installers mark their objects.
-const INSTALLER_MARKS: [(&str, &str); 10] = [
+/// The labels and annotations by which installers mark their objects. These drive Helm releases too.
+const GITOPS_MARKS: [(&str, &str); 4] = [
     ("kustomize.toolkit.fluxcd.io/name", "Flux Kustomization"),
     ("helm.toolkit.fluxcd.io/name", "Flux HelmRelease"),
     ("argocd.argoproj.io/tracking-id", "Argo CD application"),
     ("argocd.argoproj.io/instance", "Argo CD application"),
-    (HELM_RELEASE, "Helm release"),
+];
+const OTHER_MARKS: [(&str, &str); 6] = [
+    (helm::RELEASE_NAME, "Helm release"),
     ("olm.owner", "OLM, for"),
     ("olm.managed", "OLM, marked"),
     (RANCHER_OWNER, "Rancher's"),
@@ -67,17 +69,30 @@ pub(super) fn other_install(live: &Value, us: &InstallId) -> Option<InstallId> {
 
 /// The installer whose marks are on the live object and not in our own manifest.
 pub(super) fn by_marks(live: &Value, manifest: &Value) -> Option<Owner> {
-    if live.annotation(marks::OWNER).is_some() {
-        return None;
+    if live.annotation(marks::OWNER).is_none() {
+        return first_mark(&GITOPS_MARKS, live, manifest)
+            .or_else(|| first_mark(&OTHER_MARKS, live, manifest))
+            .or_else(|| by_field_manager(live));
     }
+    // Flux or Argo CD may have come to drive the release that we made.
+    manifest.annotation(helm::RELEASE_NAME)?;
+    first_mark(&GITOPS_MARKS, live, manifest)
+}
 
-    for (key, installer) in INSTALLER_MARKS {
-        let (Some(value), None) = (mark(live, key), mark(manifest, key)) else {
+fn first_mark(known: &[(&str, &str)], live: &Value, manifest: &Value) -> Option<Owner> {
+    for &(key, installer) in known {
+        let Some(value) = mark(live, key) else {
             continue;
         };
-        if value == "EnsureExists" {
+        let is_ours = if key == helm::RELEASE_NAME {
+            helm::is_same_release(live, manifest)
+        } else {
+            mark(manifest, key).is_some()
+        };
+        if is_ours || value == "EnsureExists" {
             continue;
         }
+
         let installer = if key == RANCHER_OWNER && is_k3s_add_on(live) {
             "the k3s add-on"
         } else {
@@ -89,7 +104,10 @@ pub(super) fn by_marks(live: &Value, manifest: &Value) -> Option<Owner> {
             sign: format!("{key}={value}"),
         });
     }
+    None
+}
 
+fn by_field_manager(live: &Value) -> Option<Owner> {
     let mut managers = FieldManager::all(live).filter(|manager| subresource(*manager).is_empty());
     managers.find_map(|manager| {
         Some(Owner {

@@ -65,8 +65,23 @@ pub(super) fn split(
         }
     }
 
-    let mut needs = std::mem::take(&mut whole.needs);
+    let needs = std::mem::take(&mut whole.needs);
     components.extend(before.into_iter().chain([whole]).chain(after));
+    chain(components, needs)
+}
+
+/// The hooks of one event of the chart `name`, such as `pre-delete`. Each component needs the one before.
+pub(crate) fn of_event(name: &str, hooks: Vec<Object>, event: &str) -> Vec<Component> {
+    let whole = Component {
+        name: name.to_owned(),
+        ..Component::default()
+    };
+    let hooks: Vec<Object> = hooks.into_iter().map(with_a_name).collect();
+    chain(steps(&whole, &hooks, event), Vec::new())
+}
+
+/// Makes each component need the one before, and the first one `needs`.
+fn chain(mut components: Vec<Component>, mut needs: Vec<String>) -> Vec<Component> {
     for component in &mut components {
         component.needs = std::mem::replace(&mut needs, vec![component.name.clone()]);
     }

@@ -8,7 +8,7 @@ use crate::cluster::FIELD_MANAGER;
 use crate::k8s::FieldManager;
 use crate::manifest::Json;
 use crate::plan::fields::{self, FieldPath, FieldSet};
-use crate::plan::ownership;
+use crate::plan::{helm, ownership};
 use crate::release::marks;
 
 /// Tools that apply a whole manifest, as we do, and whose objects we adopt unasked.
@@ -167,17 +167,18 @@ fn role_of(
     let name = manager.name();
     let is_whole_object = ownership::subresource(manager).is_empty();
     // A shared object has no single owner, whom we could succeed or whose edits could be told from another's.
-    let is_exclusive = is_whole_object && circumstances.manager == FIELD_MANAGER;
+    let is_exclusive =
+        is_whole_object && matches!(circumstances.manager, FIELD_MANAGER | helm::FIELD_MANAGER);
 
     if ownership::is_apply_by(manager, circumstances.manager) {
         Role::Us
-    } else if is_exclusive && is_predecessor(name, manifest, live, circumstances) {
+    } else if is_exclusive && is_predecessor(manager, manifest, live, circumstances) {
         Role::Predecessor
-    } else if is_exclusive && (ownership::is_by_hand(name) || name == "helm") {
+    } else if is_exclusive && (ownership::is_by_hand(name) || name == helm::FIELD_MANAGER) {
         Role::Person
     } else if ownership::is_by_hand(name) || matches!(name, FIELD_MANAGER | ownership::UNTRACKED) {
         Role::Incidental
-    } else if manager.is_hubwright() || name == "helm" || is_installer(name) {
+    } else if manager.is_hubwright() || name == helm::FIELD_MANAGER || is_installer(name) {
         Role::Installer
     } else {
         Role::Controller
@@ -189,22 +190,28 @@ fn is_installer(manager: &str) -> bool {
 }
 
 fn is_predecessor(
-    manager: &str,
+    manager: FieldManager<'_>,
     manifest: &Value,
     live: &Value,
     circumstances: Circumstances<'_>,
 ) -> bool {
-    if manager == "helm" {
-        let release = manifest.annotation(ownership::HELM_RELEASE);
-        let is_our_release =
-            release.is_some() && release == live.annotation(ownership::HELM_RELEASE);
-        return is_our_release || circumstances.take_over;
+    // We apply a chart as `helm` and anything else as `hubwright`, and a source may turn from one into the other.
+    if wrote_our_mark(manager) {
+        return true;
     }
-    if is_installer(manager) {
-        return circumstances.take_over;
+    match manager.name() {
+        helm::FIELD_MANAGER => {
+            circumstances.manager == helm::FIELD_MANAGER
+                || circumstances.take_over
+                || helm::is_same_release(live, manifest)
+        }
+        name if is_installer(name) => circumstances.take_over,
+        name => ADOPTED_TOOLS.contains(&name) && !FieldManager::all(live).any(wrote_our_mark),
     }
+}
 
-    let is_ours_already = live.annotation(marks::OWNER).is_some()
-        && FieldManager::all(live).any(|known| ownership::is_apply_by(known, FIELD_MANAGER));
-    ADOPTED_TOOLS.contains(&manager) && !is_ours_already
+fn wrote_our_mark(manager: FieldManager<'_>) -> bool {
+    (ownership::is_apply_by(manager, FIELD_MANAGER)
+        || ownership::is_apply_by(manager, helm::FIELD_MANAGER))
+        && manager.holds(&["metadata", "annotations", marks::OWNER])
 }
