@@ -294,14 +294,14 @@ fn an_immutable_change_takes_recreate() {
 }
 
 #[test]
-fn an_autoscalers_replicas_are_left_alone() {
+fn the_replicas_that_any_controller_scales_are_left_alone() {
     let (sh, ns) = (Shell::on(shared()), namespace());
     let mut web = parse_yaml(&deployment("web", "web:1", &[])).remove(0);
     web["spec"]["replicas"] = json!(1);
     sh.write("app.yaml", document(&web));
     sh.run(format!("install app.yaml -n {ns}")).success();
     let scale = format!(
-        "/apis/apps/v1/namespaces/{ns}/deployments/web/scale?fieldManager=kube-controller-manager"
+        "/apis/apps/v1/namespaces/{ns}/deployments/web/scale?fieldManager=some-scaler"
     );
     let two = json!({"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": {"name": "web", "namespace": ns.name}, "spec": {"replicas": 2}});
     shared().request("PUT", &scale, Some(&two)).unwrap();
