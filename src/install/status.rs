@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::cluster::{Cluster, Resource};
-use crate::diagnose::{Scope, wiring};
+use crate::diagnose::{self, Scope, wiring};
 use crate::failure::Result;
-use crate::finding::Finding;
+use crate::finding::{Finding, Severity};
 use crate::k8s::readiness::Readiness;
 use crate::manifest::{Json, ObjectKey};
 use crate::plan::read_live;
 use crate::release::{Entry, Record, State};
-use crate::wait::{self, Known, TargetBuilder};
+use crate::wait::{self, Known, ObjectStatus, TargetBuilder};
 
 /// Each object of an install, and what is wrong.
 pub(crate) struct Health {
@@ -52,7 +52,10 @@ pub(crate) async fn health(cluster: &Cluster, record: &Record) -> Result<Health>
     }
     let targets = builder.build(cluster).await?;
     let scope: Scope = entries.iter().map(|it| (it.key.clone(), None)).collect();
-    let (statuses, causes) = wait::look_once(cluster, targets, &scope).await;
+    let (mut statuses, mut causes) = wait::look_once(cluster, targets, &scope).await;
+    for status in &mut statuses {
+        causes.extend(look_behind_conditions(cluster, status).await?);
+    }
 
     let live: Vec<_> = found.live.iter().map(|(_, _, live)| live).collect();
     let warnings = wiring::check(&live, &record.id.namespace);
@@ -106,6 +109,31 @@ impl Found<'_> {
         };
         self.verdicts.insert(entry.key.clone(), verdict);
     }
+}
+
+/// OCM's conditions stay true for minutes after an agent is cut off. Diagnosis reads its heartbeat and its log.
+async fn look_behind_conditions(
+    cluster: &Cluster,
+    status: &mut ObjectStatus,
+) -> Result<Vec<Finding>> {
+    let key = &status.key;
+    let may_lag = key.is("operator.open-cluster-management.io", "Klusterlet")
+        || key.is("cluster.open-cluster-management.io", "ManagedCluster");
+    if !may_lag || status.readiness != Readiness::Ready {
+        return Ok(Vec::new());
+    }
+    let discovery = cluster.discovery().await?;
+    let Some(resource) = discovery.preferred(&key.group, &key.kind) else {
+        return Ok(Vec::new());
+    };
+
+    let named = [(resource.clone(), key.name.as_str())];
+    let mut findings = diagnose::survey_named(cluster, &named, "").await?.findings;
+    findings.retain(|finding| finding.severity != Severity::Note);
+    if let Some(finding) = findings.first() {
+        status.readiness = Readiness::Progressing(finding.cause.clone());
+    }
+    Ok(findings)
 }
 
 /// Drops what is large and says nothing about readiness.
