@@ -2,18 +2,16 @@
 
 mod connection;
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use tempfile::NamedTempFile;
-
 use crate::cluster::{Cluster, Endpoint, Kubeconfigs};
 use crate::deadline::{Deadline, Interrupt};
 use crate::event::Events;
-use crate::failure::{Exit, Failure, Result};
+use crate::failure::Result;
 use crate::report::{Prompt, Reporter};
 use crate::{redact, text};
 use connection::Connection;
@@ -110,8 +108,6 @@ pub(crate) struct Session {
     pub connected: OnceLock<Cluster>,
     /// Read once, as one may be a pipe.
     kubeconfigs: OnceLock<Result<Kubeconfigs>>,
-    /// Removed when the run ends.
-    helm_kubeconfig: tokio::sync::OnceCell<NamedTempFile>,
     began: Deadline,
     /// Time at a prompt does not count towards the deadline.
     prompted_millis: AtomicU64,
@@ -128,7 +124,6 @@ impl Session {
             interrupt,
             connected: OnceLock::new(),
             kubeconfigs: OnceLock::new(),
-            helm_kubeconfig: tokio::sync::OnceCell::new(),
             began,
             prompted_millis: AtomicU64::new(0),
         }
@@ -176,29 +171,6 @@ impl Session {
         Ok(cluster)
     }
 
-    /// The flags that give `helm` the same cluster and login. A secret goes in a private file, never in a flag.
-    pub async fn helm_connection(&self, cluster: &Cluster) -> Result<Vec<String>> {
-        let endpoint = cluster.endpoint();
-        if !endpoint.is_as_in_files() {
-            let file = self
-                .helm_kubeconfig
-                .get_or_try_init(|| write_kubeconfig(endpoint));
-            return Ok(vec![
-                format!("--kubeconfig={}", file.await?.path().display()),
-                format!("--kube-context={}", endpoint.context),
-            ]);
-        }
-
-        let mut flags = Vec::new();
-        if let Some(file) = &self.globals.kubeconfig {
-            flags.push(format!("--kubeconfig={}", file.display()));
-        }
-        if let Some(context) = &self.globals.context {
-            flags.push(format!("--kube-context={context}"));
-        }
-        Ok(flags)
-    }
-
     pub async fn connect_to(&self, endpoint: Endpoint) -> Result<Cluster> {
         Cluster::connect(endpoint, self.deadline(), self.events()).await
     }
@@ -244,20 +216,4 @@ impl Session {
             .fetch_add(began.elapsed().as_millis() as u64, Ordering::Relaxed);
         answer
     }
-}
-
-/// The file is readable only by its owner.
-async fn write_kubeconfig(endpoint: &Endpoint) -> Result<NamedTempFile> {
-    let config = endpoint.to_kubeconfig().await?.to_string();
-    let written = NamedTempFile::new().and_then(|mut file| {
-        file.write_all(config.as_bytes())?;
-        Ok(file)
-    });
-    written.map_err(|error| {
-        Failure::new(
-            Exit::Failed,
-            format!("Cannot write a kubeconfig for helm: {error}."),
-        )
-        .fix("Set TMPDIR to a folder that you may write to.")
-    })
 }

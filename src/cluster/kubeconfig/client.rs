@@ -1,16 +1,11 @@
-//! From an endpoint to a client of our own, or to a kubeconfig for another program.
+//! From an endpoint to a client.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Value, json};
-
-use super::choose::single_context;
 use super::endpoint::Endpoint;
 use super::error::Problem;
 use super::files::{self, is_on, setting};
 use super::plugin::Plugin;
 use super::{credentials, server, tls};
 use crate::failure::Result;
-use crate::manifest::Json;
 
 impl Endpoint {
     pub(in crate::cluster) async fn client(&self) -> Result<kube::Client> {
@@ -71,35 +66,5 @@ impl Endpoint {
             config.proxy_url = Some(proxy.ok_or(problem)?);
         }
         Ok(config)
-    }
-
-    /// Whether another program that reads the same files would come to the same login, and without a plugin's run.
-    pub fn is_as_in_files(&self) -> bool {
-        !self.overrides.changes_context()
-            && self.user.at("exec").is_null()
-            && self.files.iter().all(|file| file.is_file())
-    }
-
-    /// A kubeconfig of just this endpoint, which holds its credentials in the clear.
-    pub async fn to_kubeconfig(&self) -> Result<Value> {
-        let mut cluster = json!({"server": self.server});
-        for field in ["tls-server-name", "proxy-url"] {
-            if let Some(value) = setting(&self.cluster, field) {
-                cluster.set(field, value);
-            }
-        }
-        if self.skips_verification() {
-            cluster.set("insecure-skip-tls-verify", true);
-        } else if let Some(ca) = &self.ca {
-            cluster.set("certificate-authority-data", BASE64_STANDARD.encode(ca));
-        }
-
-        let user = credentials::resolve(self).await?;
-        Ok(single_context(
-            &self.context,
-            &cluster,
-            &user,
-            &self.namespace,
-        ))
     }
 }

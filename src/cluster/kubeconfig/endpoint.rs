@@ -35,21 +35,6 @@ impl Overrides {
             ..Self::default()
         }
     }
-
-    /// Whether the cluster or the user is other than the kubeconfig says.
-    pub(super) fn changes_context(&self) -> bool {
-        let texts = [
-            &self.cluster,
-            &self.user,
-            &self.server,
-            &self.token,
-            &self.as_user,
-        ];
-        texts.iter().any(|text| text.is_some())
-            || self.certificate_authority.is_some()
-            || self.insecure_skip_tls_verify
-            || !self.as_groups.is_empty()
-    }
 }
 
 /// One cluster and the credentials for it.

@@ -154,7 +154,8 @@ fn resolve_paths(entry: &mut Value, folder: &Path) {
         .chain(command.then_some("exec.command"))
     {
         if let Some(path) = setting(entry, field) {
-            let path = folder.join(path).to_string_lossy().into_owned();
+            let path = folder.join(path.strip_prefix("./").unwrap_or(path));
+            let path = path.to_string_lossy().into_owned();
             entry.set(field, path);
         }
     }
