@@ -99,6 +99,23 @@ fn many_missing_images_are_one_list_in_words_and_a_finding_each_in_json() {
 }
 
 #[test]
+fn why_names_a_service_that_nearly_selects_a_healthy_workload() {
+    let ns = namespace();
+    let sh = Shell::on(shared());
+    ns.apply(&deployment("web", "web:1", &[]));
+    ns.wait_for("Deployment", "web", |web| {
+        web["status"]["availableReplicas"] == 1
+    });
+    let spec = json!({"selector": {"app": "wbe"}, "ports": [{"port": 80}]});
+    ns.apply_value(&json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "front"}, "spec": spec}));
+
+    for objects in ["", "service/front"] {
+        let why = sh.run(format!("why {objects} -n {ns} -o json")).exits(1);
+        assert_eq!(ids(&why), ["service-no-endpoints"]);
+    }
+}
+
+#[test]
 fn why_does_not_call_a_slip_or_blindness_health() {
     let (sh, ns) = (Shell::on(shared()), namespace());
     sh.run("why -n no-such-namespace")
@@ -131,6 +148,8 @@ fn a_cause_is_shown_while_waiting_and_withdrawn_when_it_heals() {
     waiting
         .wait()
         .success()
+        .says("Waiting on: ConfigMap/settings does not exist")
+        .never_says("Cause")
         .says("No longer seen: ConfigMap/settings does not exist");
 }
 

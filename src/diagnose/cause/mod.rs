@@ -12,6 +12,7 @@ use crate::manifest::ObjectKey;
 use crate::{redact, text};
 
 const LONGEST_QUOTE: usize = 400;
+const LONGEST_EXCERPT_LINE: usize = 240;
 const LONGEST_SUMMARY: usize = 180;
 
 #[derive(Clone, Debug)]
@@ -125,7 +126,10 @@ impl Cause {
         self.quotes_a_log = true;
         // Together, because a secret may span lines.
         let scrubbed = redact::scrub_quotation(&lines.join("\n"));
-        let lines: Vec<String> = scrubbed.lines().map(quote).collect();
+        let lines = scrubbed
+            .lines()
+            .map(|line| shortened(line, LONGEST_EXCERPT_LINE));
+        let lines: Vec<String> = lines.collect();
 
         let margin = " ".repeat(source.len() + 2);
         match lines.as_slice() {

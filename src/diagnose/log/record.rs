@@ -165,17 +165,22 @@ enum State {
     Quoted,
     /// In a usage text, whose indented lines describe flags.
     Usage,
+    /// A syntax error's place has been given, and the next line is the source there.
+    BeforeSource,
 }
 
 struct Reader {
     records: Vec<Record>,
     state: State,
+    /// The place and source that Python and Node.js print ahead of an error.
+    preamble: String,
 }
 
 pub(super) fn read(log: &str) -> Vec<Record> {
     let mut reader = Reader {
         records: Vec::new(),
         state: State::Anything,
+        preamble: String::new(),
     };
     for line in log.lines() {
         let line = text::clip(&console::strip_ansi_codes(line), LONGEST_LINE);
@@ -195,6 +200,11 @@ impl Reader {
             // Blank lines, rules and carets part nothing.
         } else if opens_trace(bare) {
             self.open_trace(bare);
+        } else if self.state == State::BeforeSource && !format::is_exception(bare) {
+            self.state = State::Anything;
+        } else if self.state != State::BeforeReason && is_source_place(bare) {
+            bare.clone_into(&mut self.preamble);
+            self.state = State::BeforeSource;
         } else if !self.continue_record(line) {
             self.start_record(bare);
         }
@@ -250,7 +260,10 @@ impl Reader {
     fn start_record(&mut self, line: &str) {
         let (level, message) = format::read(line);
         let lower = message.to_lowercase();
-        let record = Record::new(level, message, line);
+        let mut record = Record::new(level, message, line);
+        if record.is_error() && !self.preamble.is_empty() {
+            record.keep(&std::mem::take(&mut self.preamble));
+        }
 
         self.state = if lower.starts_with("usage") {
             State::Usage
@@ -278,6 +291,13 @@ fn followers_of(message: &str) -> State {
     } else {
         State::Anything
     }
+}
+
+/// `/srv/server.js:3`, or `File "/srv/main.py", line 3` with no traceback around it.
+fn is_source_place(line: &str) -> bool {
+    let place = line.trim_end_matches(|letter: char| letter.is_ascii_digit());
+    let is_node = !place.contains(' ') && place.contains('/') && place.ends_with("js:");
+    is_node || (place.starts_with("File \"") && place.ends_with("\", line "))
 }
 
 fn opens_trace(line: &str) -> bool {

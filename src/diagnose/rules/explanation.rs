@@ -19,8 +19,8 @@ enum Headline {
     Quotation,
     /// The symptom, then this.
     Reason(String),
-    /// A finding of another kind, with its id.
-    Own(&'static str, String),
+    /// A finding of another kind.
+    Own(Box<Cause>),
 }
 
 pub(super) struct Explanation {
@@ -62,8 +62,9 @@ impl Explanation {
         self
     }
 
-    pub fn as_finding(mut self, id: &'static str, sentence: impl Into<String>) -> Self {
-        self.headline = Headline::Own(id, sentence.into());
+    /// Replaces the symptom's id and sentence with those of this cause.
+    pub fn instead(mut self, cause: Cause) -> Self {
+        self.headline = Headline::Own(Box::new(cause));
         self
     }
 
@@ -92,9 +93,9 @@ impl Explanation {
         match self.headline {
             Headline::Quotation => {}
             Headline::Reason(reason) => cause.finding.cause = format!("{symptom}: {reason}."),
-            Headline::Own(id, sentence) => {
-                cause.finding.id = id;
-                cause.finding.cause = sentence;
+            Headline::Own(own) => {
+                cause.finding.id = own.finding.id;
+                cause.finding.cause = own.finding.cause;
             }
         }
         if self.support == Support::Confirmed {

@@ -66,107 +66,133 @@ fn digest(worlds: &[World]) -> String {
 #[test]
 fn a_value_leads_to_what_supplied_it() {
     let refused = "Error: connect ETIMEDOUT 10.96.0.9:5432";
-    insta::assert_snapshot!(digest(&[
+    let worlds = [
         with_env(
             "ValueError: invalid literal for int() with base 10: '80x'",
             "WORKERS",
-            "80x"
+            "80x",
         ),
         with_env(
             "FATAL: database \"shopp\" does not exist",
             "DB_NAME",
-            "shopp"
+            "shopp",
         ),
         with_env("Error: unknown level \"debug\\n\"", "LEVEL", "debug\n"),
         with_env("Error: invalid mode \"fast \"", "MODE", "fast "),
         with_env(
             "Error: invalid URL http://${API_HOST}/v1",
             "API",
-            "http://${API_HOST}/v1"
+            "http://${API_HOST}/v1",
         ),
         with_env(
             "Error -2 connecting to db:5432:5432. Name or service not known.",
             "DB_HOST",
-            "db:5432"
+            "db:5432",
         ),
         with_env(
             "gaierror: [Errno -2] Name or service not known",
             "DB_HOST",
-            "dbb"
+            "dbb",
         )
         .with(db(5432)),
         with_env(refused, "DB_PORT", "5432").with(db(80)),
         with_env("Error: connect ECONNREFUSED 127.0.0.1:5432", "A", "b").with(db(5432)),
+        with_env(
+            "psql: connection to server at \"db\" failed: FATAL: database \"shopp\" does not exist",
+            "NAME",
+            "shopp",
+        )
+        .with(db(5432)),
         with_env("Error: API_URL must be set", "API_URL", ""),
         with_env("Error: it is all over", "REGION", "north\n"),
-    ]));
+    ];
+    insta::assert_snapshot!(digest(&worlds));
 }
 
 #[test]
 fn a_path_leads_to_its_mount() {
     let folder = json!({"mountPath": "/etc/app"});
-    insta::assert_snapshot!(digest(&[
+    let worlds = [
+        with_file(
+            "/etc/app/a.js:2\nconst error = ;\n    ^\n\nSyntaxError: Unexpected token ';'\n    at x (node:vm:1:1)\n",
+            folder.clone(),
+            "a.js",
+            "f();\nconst error = ;\n",
+        ),
+        with_file(
+            "  File \"/etc/app/a.py\", line 1\n    if failed\n      ^\nSyntaxError: expected ':'\n",
+            folder.clone(),
+            "a.py",
+            "if failed\n",
+        ),
+        with_file(
+            "Error: Invalid port value (x).\nError found at /etc/app/a.conf:1.",
+            folder.clone(),
+            "a.conf",
+            "port x\n",
+        ),
         with_file(
             "open /config/app.yaml: no such file or directory",
             folder.clone(),
             "app.yaml",
-            "a: 1\n"
+            "a: 1\n",
         ),
         with_file(
             "open /etc/app/mime.types: no such file or directory",
             folder.clone(),
             "app.yaml",
-            "a: 1\n"
+            "a: 1\n",
         ),
         with_file(
             "read /etc/app.yaml: is a directory",
             json!({"mountPath": "/etc/app.yaml"}),
             "app.yaml",
-            ""
+            "",
         ),
         with_file(
             "read /etc/app.yaml: is a directory",
             json!({"mountPath": "/etc/app.yaml", "subPath": "a"}),
             "app.yaml",
-            ""
+            "",
         ),
         with_file(
             "open /etc/app/state: read-only file system",
             folder.clone(),
             "app.yaml",
-            ""
+            "",
         ),
         with_file(
             "sh: /etc/app/run.sh: Permission denied",
             folder.clone(),
             "run.sh",
-            "#!/bin/sh\n"
+            "#!/bin/sh\n",
         ),
         with_file(
             "exec /etc/app/run.sh: no such file or directory",
             folder.clone(),
             "run.sh",
-            "#!/bin/bash\n"
+            "#!/bin/bash\n",
         ),
         with_file(
             "exec /etc/app/run.sh: exec format error",
             folder.clone(),
             "run.sh",
-            "\n#!/bin/sh\n"
+            "\n#!/bin/sh\n",
         ),
         with_file(
             "/etc/app/run.sh: set: line 1: illegal option -",
             folder.clone(),
             "run.sh",
-            "set -e\r\n"
+            "set -e\r\n",
         ),
         with_file(
             "Error: Unknown variable \"lisener\".\nError found at /etc/app/a.conf:2.",
             folder,
             "a.conf",
-            "x\nlisener 1\n"
+            "x\nlisener 1\n",
         ),
-    ]));
+    ];
+    insta::assert_snapshot!(digest(&worlds));
 }
 
 #[test]
@@ -176,12 +202,12 @@ fn a_permission_leads_to_the_security_context() {
     let root = json!({"securityContext": {"runAsUser": 0, "capabilities": {"drop": ["ALL"]}}});
     let added =
         json!({"securityContext": {"runAsUser": 7, "capabilities": {"add": ["NET_BIND_SERVICE"]}}});
-    insta::assert_snapshot!(digest(&[
+    let worlds = [
         on_pvc(denied, json!({"runAsUser": 7})),
         on_pvc(denied, json!({"runAsUser": 7, "fsGroup": 7})),
         on_pvc(
             "initdb: error: directory \"/data\" exists but is not empty",
-            json!({})
+            json!({}),
         ),
         on_pvc("write /data/a: no space left on device", json!({})),
         crashing(bind, root.clone(), json!({})),
@@ -189,15 +215,16 @@ fn a_permission_leads_to_the_security_context() {
         crashing(
             "chown: /var/cache: Operation not permitted",
             root.clone(),
-            json!({})
+            json!({}),
         ),
         crashing("initdb: error: cannot be run as root", root, json!({})),
         crashing(
             "listen tcp :80: bind: address already in use",
             json!({}),
-            json!({"hostNetwork": true})
+            json!({"hostNetwork": true}),
         ),
-    ]));
+    ];
+    insta::assert_snapshot!(digest(&worlds));
 }
 
 #[test]
@@ -288,9 +315,12 @@ fn the_rarer_findings_about_a_pod_read_as_reviewed() {
     let no_dns = with_env("Error: getaddrinfo EAI_AGAIN example.org", "A", "b")
         .with(json!({"apiVersion": "v1", "kind": "Pod", "metadata": dns}));
 
-    let blocked = World::captured("blocked-by-db")
+    let mut blocked = World::captured("selector-slip")
         .without("Service")
         .logging("unpacking");
+    blocked
+        .objects
+        .retain(|object| !object.name().starts_with("db"));
     let reports = [rejected, hooked, no_dns, blocked].map(|world| world.report());
     insta::assert_snapshot!(reports.join("\n\n"));
 }

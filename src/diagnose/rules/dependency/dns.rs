@@ -2,7 +2,7 @@
 
 use super::hosts;
 use crate::cluster::Resource;
-use crate::diagnose::cause::kubectl;
+use crate::diagnose::cause::{Cause, kubectl};
 use crate::diagnose::log::{Problem, Record, mention};
 use crate::diagnose::rules::explanation::{Explanation, Support};
 use crate::diagnose::rules::inputs::{Inputs, Setting};
@@ -76,7 +76,7 @@ fn missing_service(inputs: &Inputs<'_>, record: &Record, host: &str) -> Option<E
     let remark = (!others.is_empty()).then(|| format!("Services{}: {others}.", place(own)));
     let sentence = format!("Service/{name} does not exist{}.", place(namespace));
     let explanation = Explanation::new(Support::Spec, fix).remarks(remark);
-    Some(explanation.as_finding("service-missing", sentence))
+    Some(explanation.instead(Cause::new("service-missing", sentence)))
 }
 
 /// `db.default` or `db.local`, where a Service of the pod's own namespace is `db`.
@@ -159,5 +159,9 @@ fn dns_down(inputs: &Inputs<'_>, host: &str) -> Option<Explanation> {
     );
     let sentence = format!("The cluster's DNS does not work, so {host} cannot be resolved.");
     let explanation = Explanation::new(Support::Spec, format!("Install or repair it:{look}"));
-    Some(explanation.remark(remark).as_finding("dns-down", sentence))
+    Some(
+        explanation
+            .remark(remark)
+            .instead(Cause::new("dns-down", sentence)),
+    )
 }

@@ -71,10 +71,13 @@ pub(super) fn of_record(inputs: &Inputs<'_>, record: &Record) -> Option<Lead> {
         return localhost.or_else(|| of_workloads(inputs, &record.said(), &how));
     }
 
-    if record.sign(Problem::Refused).is_some()
-        && let Some(lead) = calls.iter().find_map(|call| local_only(inputs, call, &how))
-    {
+    let is_refused = record.sign(Problem::Refused).is_some();
+    if is_refused && let Some(lead) = calls.iter().find_map(|call| local_only(inputs, call, &how)) {
         return Some(lead);
+    }
+    // A server that rejects a value, such as a database's name, has been reached.
+    if !is_refused && !is_unresolved && record.sign(Problem::BadValue).is_some() {
+        return None;
     }
     Some(Lead::Here(state_of(inputs, calls.first()?)?))
 }
@@ -138,7 +141,7 @@ fn wrong_port(inputs: &Inputs<'_>, call: &Call<'_>) -> Option<Explanation> {
         inputs.container.title(),
         text::list(&offered, 4)
     );
-    Some(explanation.as_finding("service-wrong-port", sentence))
+    Some(explanation.instead(Cause::new("service-wrong-port", sentence)))
 }
 
 /// `kubectl wait job/migrate`, and its kin.

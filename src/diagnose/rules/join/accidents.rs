@@ -48,11 +48,13 @@ impl Flaw {
     }
 }
 
+fn is_from_secret(variable: &Variable) -> bool {
+    matches!(&variable.source, Source::Key { holder, .. } if holder.kind == "Secret")
+}
+
 fn explain_flaw(inputs: &Inputs<'_>, variable: &Variable, flaw: Flaw) -> Explanation {
-    let is_in_secret =
-        matches!(&variable.source, Source::Key { holder, .. } if holder.kind == "Secret");
     let hint = match flaw {
-        Flaw::Newline if is_in_secret => {
+        Flaw::Newline if is_from_secret(variable) => {
             " `echo` adds one before base64; use `echo -n`, or stringData."
         }
         Flaw::Newline => " A YAML block that starts with | adds one; |- does not.",
@@ -62,7 +64,7 @@ fn explain_flaw(inputs: &Inputs<'_>, variable: &Variable, flaw: Flaw) -> Explana
     let reason = format!("the value of {} {}", variable.name, flaw.description());
     Explanation::new(
         Support::Confirmed,
-        format!("Remove that from {place}.{hint}"),
+        format!("Correct the value in {place}.{hint}"),
     )
     .because(reason)
 }
@@ -70,7 +72,7 @@ fn explain_flaw(inputs: &Inputs<'_>, variable: &Variable, flaw: Flaw) -> Explana
 /// For a password that a server has rejected.
 pub(super) fn in_password(inputs: &Inputs<'_>, variable: &Variable) -> Option<Explanation> {
     let flaw = Flaw::of(variable.text())?;
-    // With the other flaws, the server may well have been given the very same.
+    // Quotation marks may be meant.
     let explanation = explain_flaw(inputs, variable, flaw);
     Some(if flaw == Flaw::Quotes {
         explanation.unconfirmed()
@@ -181,6 +183,13 @@ fn unexpanded(inputs: &Inputs<'_>, said: &str) -> Option<Explanation> {
         }
         None => return None,
     };
+
+    // A bare dollar sign in a Secret is more likely a part of a password.
+    if matches!(setting, Setting::Variable(variable) if is_from_secret(variable))
+        && !whole.ends_with([')', '}'])
+    {
+        return None;
+    }
 
     let place = inputs.describe(setting);
     let is_in_holder = matches!(

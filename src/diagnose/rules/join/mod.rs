@@ -61,6 +61,14 @@ pub(super) fn trace<'r>(
             _ => {}
         }
     }
+
+    // Some programs say what is wrong in one record, and where in the next.
+    if best.lead.is_none()
+        && first.sign(Problem::BadValue).is_some()
+        && let Some(next) = later.first()
+    {
+        best.lead = lines::named_line(inputs, next).map(Lead::Here);
+    }
     Some(best)
 }
 

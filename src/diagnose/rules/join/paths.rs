@@ -59,7 +59,8 @@ pub(super) fn missing_file(inputs: &Inputs<'_>, record: &Record) -> Option<Expla
 
     let place = inputs.in_place_of(&path);
     let fix = format!(
-        "Neither the image nor a volume supplies {path}. Mount a volume there, or correct the path{place}."
+        "Neither the image nor a volume supplies {path}. Mount a volume at {}, or correct the path{place}.",
+        folder_of(&path)
     );
     Some(Explanation::new(Support::Wording, fix))
 }

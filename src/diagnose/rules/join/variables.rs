@@ -1,5 +1,6 @@
 //! A variable that a program needs and does not get.
 
+use crate::diagnose::cause::Cause;
 use crate::diagnose::rules::container::Container;
 use crate::diagnose::rules::explanation::{Explanation, Support};
 use crate::diagnose::rules::inputs::{Inputs, Setting, Source, Variable};
@@ -21,7 +22,10 @@ pub(super) fn missing(inputs: &Inputs<'_>, name: &str) -> Explanation {
                 Explanation::new(Support::Spec, how_to_set(&inputs.container, name))
             }),
     };
-    explanation.as_finding("variable-missing", sentence(&inputs.container, name))
+    explanation.instead(Cause::new(
+        "variable-missing",
+        sentence(&inputs.container, name),
+    ))
 }
 
 fn already_set(inputs: &Inputs<'_>, variable: &Variable) -> Explanation {

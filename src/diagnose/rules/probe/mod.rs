@@ -255,6 +255,9 @@ pub(super) fn of_killed<'i>(
     let last_work = log.and_then(Log::last_before_stopping);
     if let Some(record) = complaints(log).first().copied().or(last_work) {
         cause = cause.quoting("log", &record.text);
+        if let Some(advice) = record.signs().iter().find_map(|sign| sign.advice) {
+            cause = cause.or_also(advice);
+        }
     }
     // It has outlasted what its own spec allows, and not just once.
     if container.state().restart_count() >= 2 {
