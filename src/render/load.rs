@@ -114,7 +114,7 @@ async fn open_all<'a>(loader: &mut Loader<'a>) -> Result<Named<'a>> {
         && text::is_dns_label(name)
     {
         let source = open(loader, word).await?;
-        if !matches!(source.content, Content::Objects(_)) {
+        if matches!(source.content, Content::Chart(_)) {
             let name = Some(agreed_name(request, name)?);
             return Ok(Named {
                 name,

@@ -455,6 +455,10 @@ fn dash_f_names_sources_as_for_kubectl() {
     assert_eq!(names(&shell.stdin(config_map("c", "1")), "-f -"), ["c"]);
     assert_eq!(names(&shell, "more a.yaml"), ["b", "a"]);
     shell
+        .run("render flannel cert-manager")
+        .exits(2)
+        .says("cannot be mixed");
+    shell
         .run("render more -f a.yaml")
         .exits(2)
         .says("each after its own -f");
