@@ -74,9 +74,12 @@ pub(crate) fn check_not_regenerated(overwrite: &Overwrite<'_>) -> Result<(), Box
         text::list(replaced, 5),
         key.located()
     );
-    let flag = reading.generated.first().map_or("NAME", String::as_str);
+    let flag = reading
+        .generated
+        .first()
+        .map_or("that the chart has for it", String::as_str);
     let fix = format!(
-        "Give the value that is in use with --set-file {flag}=FILE. To read it:\n  kubectl get {} -o yaml\nTo replace it all the same, add --replace-secrets.",
+        "Give the value that is in use with --set-file, under the name {flag}. To read it:\n  kubectl get {} -o yaml\nTo replace it all the same, add --replace-secrets.",
         key.kubectl_words()
     );
     let finding = Finding::certain("secret-would-change", cause)

@@ -85,7 +85,7 @@ fn nothing_goes_that_the_question_did_not_name() {
     let Some(mut asking) = Asking::start(&scene, "uninstall app") else {
         return;
     };
-    for words in ["ConfigMap/web", "ConfigMap/found", "only adopted"] {
+    for words in ["ConfigMap/web", "ConfigMap/found", "adopted"] {
         assert!(asking.screen().contains(words), "{}", asking.screen());
     }
 

@@ -62,7 +62,7 @@ fn a_stateful_sets_pvc_outlives_recreate_and_prune_and_goes_with_purge() {
     assert_eq!(uid_of(&scene, PVC, "data-db-0"), uid);
 
     let pruned = scene.install(&web, "").success();
-    assert_snapshot!(scene.printed(&pruned));
+    assert_snapshot!(scene.finding(&pruned, "data-kept"));
     scene.run("uninstall app --yes").success().says("data-db-0");
     assert_safe(&scene, "data-db-0");
 

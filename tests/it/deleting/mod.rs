@@ -73,11 +73,23 @@ impl Scene {
             (r"\b\d+[smh] ago", "[age]"),
             (r"127\.0\.0\.1:\d+", "[server]"),
             (r"-\d{5}\b", "-N"),
+            (r"\d+ checks", "N checks"),
         ] {
             let pattern = regex::Regex::new(pattern).unwrap();
             text = pattern.replace_all(&text, replacement).into_owned();
         }
         text
+    }
+
+    /// One finding as printed, for a run whose other lines depend on how long things take.
+    fn finding(&self, outcome: &Outcome, id: &str) -> String {
+        let (printed, tag) = (self.printed(outcome), format!("[{id}]"));
+        let mut lines = printed.lines().skip_while(|line| !line.contains(&tag));
+        let first = lines
+            .next()
+            .unwrap_or_else(|| panic!("no {tag} in {outcome}"));
+        let rest = lines.take_while(|line| line.starts_with(' ') || line.starts_with("Fix"));
+        Vec::from_iter(std::iter::once(first).chain(rest)).join("\n")
     }
 }
 

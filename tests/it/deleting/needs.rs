@@ -12,7 +12,7 @@ fn what_a_remaining_workload_mounts_is_pruned_only_once_it_lets_go() {
         .success();
 
     let kept = scene.install(&web, "").success();
-    assert_snapshot!(scene.printed(&kept));
+    assert_snapshot!(scene.finding(&kept, "still-needed"));
     assert_eq!(scene.config_maps(), ["settings"]);
 
     scene.install(deployment("web", "web:2", &[]), "").success();

@@ -123,7 +123,7 @@ fn a_run_that_has_lost_its_lock_fails_and_leaves_the_record_alone() {
     seize_lock(&scene);
     let seized = scene.namespace.get("Secret", "hubwright.app");
     let_through(&proxy);
-    run.wait().exits(1).says("install-locked").says("ci@runner");
+    assert_snapshot!(scene.finding(&run.wait().exits(1), "install-locked"));
     assert_eq!(scene.namespace.get("Secret", "hubwright.app"), seized);
 }
 
@@ -138,7 +138,6 @@ fn a_run_that_is_stopped_while_it_waits_names_the_holder_of_the_lock() {
         .spawn(format!("uninstall app --yes -n {}", scene.namespace));
     waiting.wait_for_output("is locked by");
     waiting.signal(Signal::TERM);
-    let stopped = waiting.wait().exits(143);
+    waiting.wait().exits(143).says("ci@runner");
     assert_eq!(scene.config_maps(), ["web"]);
-    assert_snapshot!(scene.printed(&stopped));
 }

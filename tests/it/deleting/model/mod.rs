@@ -11,7 +11,7 @@ mod sources;
 
 use std::sync::Mutex;
 
-use proptest::test_runner::{Config, RngAlgorithm, TestCaseError, TestRng, TestRunner};
+use proptest::test_runner::{Config, RngAlgorithm, TestCaseError, TestError, TestRng, TestRunner};
 
 use crate::faults::side_by_side;
 
@@ -34,7 +34,7 @@ fn random_histories_destroy_only_what_the_model_allows() {
         });
         match outcome {
             Ok(()) => println!("history {seed} holds"),
-            Err(failure) => {
+            Err(TestError::Fail(failure, _) | TestError::Abort(failure)) => {
                 let report = format!("MODEL_SEED={seed} MODEL_HISTORIES=1\n{failure}");
                 failures.lock().unwrap().push(report);
             }
