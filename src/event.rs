@@ -42,6 +42,12 @@ pub(crate) enum Event {
         key: ObjectKey,
         change: Change,
     },
+    /// Why an object is deleted, made anew or kept, and whether it was there before its install.
+    Reason {
+        key: ObjectKey,
+        reason: String,
+        adopted: bool,
+    },
     /// The causes now known for a running step. It replaces the last such list, so an empty one withdraws them.
     Causes {
         step: String,

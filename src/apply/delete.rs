@@ -136,6 +136,11 @@ async fn delete(cluster: &Cluster, target: &DeleteTarget) -> Result<()> {
 /// Tells the report what becomes of a target, and why.
 pub(crate) fn announce(cluster: &Cluster, target: &DeleteTarget, change: Change) {
     let key = target.key().clone();
+    cluster.events().emit(Event::Reason {
+        key: key.clone(),
+        reason: target.reason().to_owned(),
+        adopted: target.was_adopted(),
+    });
     cluster.events().emit(Event::Object { key, change });
 }
 

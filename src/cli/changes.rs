@@ -26,6 +26,12 @@ impl Answer {
     }
 }
 
+/// Refuses a run that would take a hub's or a klusterlet's works along, whichever command it is.
+pub(super) async fn guard_ocm(cluster: &Cluster, summary: &Summary) -> Result<()> {
+    let going: Vec<_> = summary.destroyed().cloned().collect();
+    crate::ocm::guard_uninstall(cluster, &going).await
+}
+
 /// The result of a dry run.
 pub(super) fn preview(cluster: &Cluster, doing: &str, summary: &Summary) -> Output {
     summary.announce(cluster);

@@ -1,11 +1,12 @@
 use super::Session;
 use super::changes::{self, Answer};
 use super::source::SourceArgs;
+use crate::cluster::Cluster;
 use crate::failure::{Failure, Result};
 use crate::install::{self, Prepared};
 use crate::redact;
 use crate::report::Output;
-use crate::stack::InstallId;
+use crate::stack::{InstallId, Stack};
 
 /// Install or upgrade a stack, and wait until it works
 #[derive(clap::Args)]
@@ -17,7 +18,7 @@ Examples:
   hubwright install manifests/ -R --dry-run")]
 pub(super) struct Args {
     #[command(flatten)]
-    source: SourceArgs,
+    pub source: SourceArgs,
     #[command(flatten)]
     options: install::Options,
     #[command(flatten)]
@@ -30,6 +31,15 @@ pub(super) struct Args {
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     let cluster = session.connect().await?;
     let stack = args.source.load(session, Some(&cluster)).await?;
+    install_stack(&args, session, cluster, stack).await
+}
+
+pub(super) async fn install_stack(
+    args: &Args,
+    session: &Session,
+    cluster: Cluster,
+    stack: Stack,
+) -> Result<Output> {
     let id = stack.id.clone();
     let timeout = stack.timeout;
     let mut prepared = install::prepare(
@@ -40,6 +50,7 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     .await?;
 
     prepared.history = args.history;
+    changes::guard_ocm(&cluster, &install::Summary::of(&prepared.plan)).await?;
 
     let output = if session.globals.dry_run {
         changes::preview(

@@ -22,6 +22,7 @@ mod status;
 mod support_bundle;
 mod test;
 mod uninstall;
+mod upgrade;
 mod version;
 mod wait;
 mod why;
@@ -57,6 +58,9 @@ enum Command {
     #[command(flatten)]
     Ocm(ocm::Command),
     Install(install::Args),
+    /// Upgrade a chart with its values treated as Helm does, or move a hub or a klusterlet to another version of OCM
+    #[command(after_help = upgrade::EXAMPLES)]
+    Upgrade(Box<upgrade::Args>),
     Uninstall(uninstall::Args),
     List(list::Args),
     Status(status::Args),
@@ -91,6 +95,7 @@ impl Command {
             Self::History(args) => history::run(args, session).await,
             Self::Rollback(args) => Box::pin(rollback::run(args, session)).await,
             Self::Test(args) => Box::pin(test::run(args, session)).await,
+            Self::Upgrade(args) => Box::pin(upgrade::run(*args, session)).await,
             Self::List(args) => list::run(args, session).await,
             Self::Status(args) => status::run(args, session).await,
             Self::Diff(args) => diff::run(args, session).await,

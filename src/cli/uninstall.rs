@@ -1,5 +1,5 @@
 use super::Session;
-use super::changes::{confirm_deletion, preview};
+use super::changes::{confirm_deletion, guard_ocm, preview};
 use super::session::dns_label;
 use crate::deletion::{Intent, KeepReason, Kept, names};
 use crate::failure::{Failure, Result};
@@ -66,6 +66,7 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         uninstall.hooks = Hooks::Skip;
     }
     let summary = Summary::of_removal(&uninstall.removal);
+    guard_ocm(&cluster, &summary).await?;
     let output = if globals.dry_run {
         preview(&cluster, &format!("Uninstalling {id}"), &summary)
     } else {

@@ -108,6 +108,9 @@ impl Candidate {
 
     /// Whether the install still manages it. Another may have taken it over, or it may be a namesake.
     pub fn belongs_to(&self, install: &InstallId) -> bool {
+        if self.entry.helm && self.live.annotation(marks::HELM_RELEASE).is_some() {
+            return marks::is_of_helm_release(&self.live, install);
+        }
         let install = install.to_string();
         if marks::sharers(&self.live).any(|sharer| sharer == install) {
             return true;

@@ -20,7 +20,10 @@ pub(crate) fn filled_in(manifest: &Value, live: &Value) -> BTreeSet<String> {
     let mut keys = BTreeSet::new();
     for key in stored.keys() {
         let holders = stored.managers_of(key);
-        let is_ours = !holders.is_empty() && holders.iter().all(|holder| holder.is_hubwright());
+        let is_ours = !holders.is_empty()
+            && holders
+                .iter()
+                .all(|holder| applies_manifest(*holder, manifest));
         if stored.has_value(key) && !wanted.has_value(key) && !is_ours {
             keys.insert(key.to_owned());
         }
@@ -39,8 +42,14 @@ pub(super) fn has_keys_set_by_hand(live: &Value) -> bool {
         .any(|key| {
             let holders = secret.managers_of(key);
             holders.iter().any(|holder| holder.is_by_hand())
-                && !holders.iter().copied().any(FieldManager::is_hubwright)
+                && !holders.iter().any(|holder| applies_manifest(*holder, live))
         })
+}
+
+/// Whether this is the manager that the object's manifest is applied as. For a Helm release that is `helm`.
+fn applies_manifest(manager: FieldManager<'_>, object: &Value) -> bool {
+    manager.is_hubwright()
+        || (manager.name() == "helm" && object.annotation(marks::HELM_RELEASE).is_some())
 }
 
 /// An object that this run is about to change.

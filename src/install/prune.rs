@@ -8,7 +8,7 @@ use super::summary::announce_kept;
 use crate::cluster::Cluster;
 use crate::deletion::{KeepReason, Kept, Removal};
 use crate::diagnose::Scope;
-use crate::event::StepState;
+use crate::event::{Event, StepState};
 use crate::failure::Result;
 use crate::finding::Finding;
 use crate::manifest::ObjectKey;
@@ -49,6 +49,14 @@ pub(super) async fn make_way(
         );
     }
 
+    for target in plan.items().filter_map(|item| item.replaces.as_ref()) {
+        let reason = target.reason().to_owned();
+        cluster.events().emit(Event::Reason {
+            key: target.key().clone(),
+            reason,
+            adopted: target.was_adopted(),
+        });
+    }
     let recreated = plan
         .items()
         .filter(|item| !item.entry.hook)

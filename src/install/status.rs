@@ -128,7 +128,7 @@ async fn look_behind_conditions(
     };
 
     let named = [(resource.clone(), key.name.as_str())];
-    let mut findings = diagnose::survey_named(cluster, &named, "").await?.findings;
+    let mut findings = diagnose::scan_named(cluster, &named, "").await?.findings;
     findings.retain(|finding| finding.severity != Severity::Note);
     if let Some(finding) = findings.first() {
         status.readiness = Readiness::Progressing(finding.cause.clone());

@@ -122,7 +122,12 @@ impl Summary {
 }
 
 pub(super) fn announce_kept(cluster: &Cluster, kept: &[Kept]) {
-    for Kept { key, .. } in kept {
+    for Kept { key, reason, .. } in kept {
+        cluster.events().emit(Event::Reason {
+            key: key.clone(),
+            reason: reason.to_string(),
+            adopted: false,
+        });
         cluster.events().emit(Event::Object {
             key: key.clone(),
             change: Change::Kept,

@@ -15,6 +15,8 @@ pub(super) const RECORD: &str = "hubwright/record";
 pub(super) const HISTORY: &str = "hubwright/history";
 /// On each of those Secrets, the version of the form in which it is stored.
 pub(super) const FORMAT: &str = "hubwright/format";
+/// The release that Helm takes an object to be of.
+pub(crate) const HELM_RELEASE: &str = "meta.helm.sh/release-name";
 const SHARER: &str = "shared.hubwright/";
 
 /// A shared object has one of these for each install that uses it.
@@ -58,7 +60,7 @@ pub(crate) fn is_stored_for(object: &Value, install: &InstallId) -> bool {
 
 /// Whether Helm's annotations say that the object is of the release with this install's name.
 pub(crate) fn is_of_helm_release(live: &Value, install: &InstallId) -> bool {
-    live.annotation("meta.helm.sh/release-name") == Some(&install.name)
+    live.annotation(HELM_RELEASE) == Some(&install.name)
         && live.annotation("meta.helm.sh/release-namespace") == Some(&install.namespace)
 }
 

@@ -46,7 +46,8 @@ pub(super) async fn load(
         id: target.id.clone(),
         version: Some(info.version.clone()),
         chart: Some(info),
-        components: hooks::split(whole, &release, &mut loader.reader.findings),
+        // A release's delete hooks are run, unlike those of a bundle's charts, so there is nothing to note.
+        components: hooks::split(whole, &release, &mut Vec::new()),
         values: layers.to_record(),
         findings: layers.reuse_note(|_| true).into_iter().collect(),
         notes: rendered.notes,

@@ -20,6 +20,7 @@ mod values;
 
 pub(crate) use env::{Fact, Question, Recorded, RenderEnv, Unless};
 pub(crate) use helm::RepositoryAccess;
+pub(crate) use hooks::of_event as hook_components;
 pub(crate) use load::{embedded, embedded_defaults, load};
 pub(crate) use request::{Loaded, Purpose, Request};
 pub(crate) use values::{Reuse, ValueFlags};

@@ -1,5 +1,6 @@
 //! Everything that has happened in a run, as the views and the JSON document need it.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use crate::event::{Change, Event, StepState};
@@ -25,6 +26,8 @@ pub(super) struct History {
     pub began: Instant,
     pub steps: Vec<Step>,
     pub objects: Vec<(ObjectKey, Change)>,
+    /// Why each object was deleted, made anew or kept, and whether it was only adopted.
+    pub reasons: HashMap<ObjectKey, (String, bool)>,
     pub notices: Vec<Finding>,
     pub outages: Vec<Duration>,
     /// When the present outage began, and why.
@@ -38,6 +41,7 @@ impl History {
             began,
             steps: Vec::new(),
             objects: Vec::new(),
+            reasons: HashMap::new(),
             notices: Vec::new(),
             outages: Vec::new(),
             outage: None,
@@ -80,7 +84,14 @@ impl History {
                 self.outage = None;
                 self.outages.push(*lasted);
             }
-            _ => {}
+            Event::Reason {
+                key,
+                reason,
+                adopted,
+            } => {
+                self.reasons.insert(key.clone(), (reason.clone(), *adopted));
+            }
+            Event::Trace { .. } => {}
         }
         true
     }

@@ -55,6 +55,12 @@ pub(super) fn document(
     let changes = history.objects.iter().map(|(key, change)| {
         let mut entry = json!(key);
         entry.set("change", json!(change));
+        if let Some((reason, adopted)) = history.reasons.get(key) {
+            entry.set("reason", redact::scrub(reason));
+            if *adopted {
+                entry.set("adopted", true);
+            }
+        }
         entry
     });
     document.set("changes", changes.collect::<Vec<_>>());

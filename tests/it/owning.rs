@@ -300,9 +300,8 @@ fn the_replicas_that_any_controller_scales_are_left_alone() {
     web["spec"]["replicas"] = json!(1);
     sh.write("app.yaml", document(&web));
     sh.run(format!("install app.yaml -n {ns}")).success();
-    let scale = format!(
-        "/apis/apps/v1/namespaces/{ns}/deployments/web/scale?fieldManager=some-scaler"
-    );
+    let scale =
+        format!("/apis/apps/v1/namespaces/{ns}/deployments/web/scale?fieldManager=some-scaler");
     let two = json!({"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": {"name": "web", "namespace": ns.name}, "spec": {"replicas": 2}});
     shared().request("PUT", &scale, Some(&two)).unwrap();
     sh.run(format!("install app.yaml -n {ns}"))

@@ -96,14 +96,14 @@ fn a_webhook_that_must_admit_its_own_pod_is_foreseen() {
 fn a_webhook_that_has_locked_out_its_own_pod_is_explained() {
     let shell = Shell::on(shared());
     let namespace = namespace();
-    let [server, webhook] = injector(&namespace);
+    let [server, webhook] = injector(&namespace.name);
     shared().apply(&webhook);
 
     // The API server takes a moment to start calling a new webhook.
     let probe = json!({
         "apiVersion": "v1",
         "kind": "Pod",
-        "metadata": {"generateName": "probe-", "namespace": namespace},
+        "metadata": {"generateName": "probe-", "namespace": namespace.name},
         "spec": {"containers": [{"name": "main", "image": "probe:1"}]},
     });
     until("the webhook is called", || {
@@ -117,7 +117,7 @@ fn a_webhook_that_has_locked_out_its_own_pod_is_explained() {
         "install server.yaml -n {namespace} --skip-check all"
     ));
     install.wait_for_output("must admit its own pods, those of Deployment/injector");
-    shared().delete("MutatingWebhookConfiguration", "", &namespace);
+    shared().delete("MutatingWebhookConfiguration", "", &namespace.name);
 }
 
 #[test]

@@ -19,6 +19,8 @@ mod remove;
 mod upgrade;
 mod view;
 
+pub(super) use upgrade::Part;
+
 use super::{Format, Session};
 use crate::failure::{Failure, Result};
 use crate::report::Output;
@@ -30,7 +32,6 @@ pub(super) enum Command {
     Accept(accept::Args),
     Unjoin(remove::Unjoin),
     Clean(remove::Clean),
-    Upgrade(upgrade::Args),
     Get(get::Args),
     Create(create::Args),
     Delete(delete::Args),
@@ -46,7 +47,6 @@ impl Command {
             Self::Accept(args) => accept::run(args, session).await,
             Self::Unjoin(args) => Box::pin(remove::unjoin(args, session)).await,
             Self::Clean(args) => Box::pin(remove::clean(args, session)).await,
-            Self::Upgrade(args) => Box::pin(upgrade::run(args, session)).await,
             Self::Get(args) => get::run(args, session).await,
             Self::Create(args) => create::run(args, session).await,
             Self::Delete(args) => delete::run(args, session).await,
@@ -62,6 +62,11 @@ impl Command {
             _ => &[],
         }
     }
+}
+
+pub(super) async fn upgrade(part: Part, session: &Session) -> Result<Output> {
+    let result = Box::pin(upgrade::run(part, session)).await;
+    result.map_err(|failure| with_program_name(failure, &session.program))
 }
 
 /// Makes the commands in a fix runnable under the name that the program was called by.

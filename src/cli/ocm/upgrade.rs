@@ -10,18 +10,8 @@ use crate::ocm::operator::{ImageOptions, Run};
 use crate::ocm::{hub, worker};
 use crate::report::Output;
 
-/// Move a hub or a klusterlet to another version of OCM, keeping its settings
-#[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  hubwright upgrade clustermanager --wait\n  hubwright upgrade klusterlet --context edge --wait"
-)]
-pub(crate) struct Args {
-    #[command(subcommand)]
-    part: Part,
-}
-
 #[derive(clap::Subcommand)]
-enum Part {
+pub(crate) enum Part {
     /// Upgrade the hub; do this before its clusters
     #[command(mut_args = go_switch, after_help = "Examples:\n  hubwright upgrade clustermanager --bundle-version 1.3.1 --wait")]
     Clustermanager {
@@ -46,7 +36,7 @@ enum Part {
 }
 
 #[derive(clap::Args)]
-struct Common {
+pub(crate) struct Common {
     /// Return only when every new pod is ready
     #[arg(long)]
     wait: bool,
@@ -71,9 +61,9 @@ impl Common {
     }
 }
 
-pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
+pub(super) async fn run(part: Part, session: &Session) -> Result<Output> {
     let cluster = &session.connect().await?;
-    let objects = match args.part {
+    let objects = match part {
         Part::Clustermanager {
             cluster_manager_values_file: values,
             common,

@@ -160,7 +160,6 @@ impl SourceArgs {
     }
 
     /// The SOURCE words, as they were typed.
-    #[allow(dead_code, reason = "for `diff NAME --revision`")]
     pub fn words(&self) -> &[String] {
         &self.sources
     }
@@ -216,6 +215,14 @@ impl SourceArgs {
     }
 
     /// As for Helm, `--reset-values` wins.
+    /// As for `helm upgrade`: giving any value forgets the earlier ones, unless `--reuse-values` is given too.
+    pub(super) fn treat_values_as_helm(&mut self) {
+        let (_, files) = self.files.sources_and_values(&self.sources);
+        let flags = [&self.set, &self.set_string, &self.set_json, &self.set_file];
+        let gives_values = !files.is_empty() || flags.iter().any(|given| !given.is_empty());
+        self.reset_values |= gives_values && !self.reuse_values;
+    }
+
     fn reuse(&self) -> Reuse {
         if self.reset_values {
             Reuse::Nothing

@@ -101,7 +101,7 @@ impl Install {
     pub(super) fn add_findings(&mut self, findings: impl IntoIterator<Item = Finding>) {
         for finding in findings {
             if !self.findings.contains(&finding) {
-                self.findings.push(finding);
+                self.stack.findings.push(finding);
             }
         }
     }

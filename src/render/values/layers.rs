@@ -159,7 +159,6 @@ pub(crate) fn value_origins(values: &BTreeMap<String, Value>) -> BTreeMap<String
 }
 
 /// Adds to `values` what a run generated and they lack. Such values must outlast a run whose other values do not.
-#[allow(dead_code, reason = "for failed upgrades")]
 pub(crate) fn keep_generated(values: &mut BTreeMap<String, Value>, run: &BTreeMap<String, Value>) {
     let mut layers = record::restore(values);
     for mut layer in record::restore(run) {

@@ -19,6 +19,10 @@ pub(super) fn explain(context: &RuleContext<'_>, object: &Value) -> Vec<Cause> {
         return Vec::new();
     }
 
+    if let Some(causes) = super::ocm::explain_deletion(context, object) {
+        return causes;
+    }
+
     let mut causes = of_its_kind(context, object);
     if causes.is_empty() {
         causes = finalizers::explain(context, object);
