@@ -78,6 +78,12 @@ impl Unjoin<'_> {
         for (found, decision) in own.iter().zip(decisions) {
             self.remove_agent(Klusterlet(found), decision).await?;
         }
+        if own.is_empty() {
+            // A run that ended before a hosted klusterlet was gone has left its record.
+            let install = klusterlet::hosted_name(self.name);
+            purge::forget(self.cluster, &install, self.options.mode).await?;
+        }
+
         let mut was_joined = !own.is_empty();
         if self.options.extent == Extent::PurgeOperator && others.is_empty() {
             let extras = self.leftovers(&own).await?;
