@@ -68,6 +68,15 @@ fn shortened(words: &str, limit: usize) -> String {
     format!("{start} ... {end}")
 }
 
+/// A CI runner's `::command::` is disarmed here, while it still starts its line.
+fn excerpt_line(line: &str) -> String {
+    let line = shortened(line, LONGEST_EXCERPT_LINE);
+    match line.strip_prefix("::") {
+        Some(command) if command.starts_with(char::is_alphabetic) => format!(": :{command}"),
+        _ => line,
+    }
+}
+
 impl Cause {
     pub fn new(id: &'static str, sentence: impl Into<String>) -> Self {
         let finding = Finding::may_heal(id, sentence);
@@ -126,10 +135,7 @@ impl Cause {
         self.quotes_a_log = true;
         // Together, because a secret may span lines.
         let scrubbed = redact::scrub_quotation(&lines.join("\n"));
-        let lines = scrubbed
-            .lines()
-            .map(|line| shortened(line, LONGEST_EXCERPT_LINE));
-        let lines: Vec<String> = lines.collect();
+        let lines: Vec<String> = scrubbed.lines().map(excerpt_line).collect();
 
         let margin = " ".repeat(source.len() + 2);
         match lines.as_slice() {

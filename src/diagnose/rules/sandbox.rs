@@ -17,6 +17,13 @@ const OF_VOLUMES: [&str; 4] = [
     "FailedPrepareDynamicResources",
 ];
 const OF_SANDBOX: [&str; 2] = ["FailedCreatePodSandBox", "NetworkNotReady"];
+const NO_ADDRESS: [&str; 5] = [
+    "no ip addresses",
+    "assign an ip",
+    "allocate for range",
+    "no available ip",
+    "range is full",
+];
 /// The kubelet repeats a lasting complaint more often than this.
 const STALE_AFTER: i64 = 400;
 
@@ -98,13 +105,6 @@ fn of_volume(pod: Pod<'_>, message: &str, detail: &str) -> Cause {
 }
 
 fn of_sandbox(pod: Pod<'_>, message: &str) -> Cause {
-    const NO_ADDRESS: [&str; 5] = [
-        "no ip addresses",
-        "assign an ip",
-        "allocate for range",
-        "no available ip",
-        "range is full",
-    ];
     let node = pod.node_name();
 
     if contains_any(message, &["oom-killed", "memory limit too low"]) {
