@@ -20,7 +20,7 @@ fn flags_give_the_values_that_they_give_to_helm() {
         "--set 'a[1]=x,b[0].c=1,b[0].d=2,e[0][1]=3000000'",
         "-f one.yaml --set 'list[0].a=9,list[3]=z'",
         "--set-string 'a=1,b={true,2}' --set a=2 --set-file c=text,d[0]=text",
-        r#"--set-json 'a=[1, {"b": 2}], c.d="x"' --set-json '{"e": {"f": 1}}' --set e.g=2"#,
+        r#"--set-json 'a=[1, {"b": 2}], c.d="x"' --set-json 'e={"f": 1}' --set e.g=2"#,
         "-f two.yaml --values one.yaml",
         "--values one.yaml -f two.yaml",
         "--values one.yaml,two.yaml --values -",

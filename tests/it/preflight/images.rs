@@ -192,7 +192,9 @@ fn only_a_definite_answer_counts() {
     }
     let printed = |outcome: Outcome, id: &str| {
         let from_finding = outcome.stderr.lines().skip_while(|line| !line.contains(id));
-        let finding: Vec<_> = from_finding.take_while(|line| !line.is_empty()).collect();
+        let finding: Vec<_> = from_finding
+            .take_while(|line| !line.is_empty() && !line.starts_with('✓'))
+            .collect();
         finding
             .join("\n")
             .replace(&registry.host, "HOST")
