@@ -1,5 +1,7 @@
 //! What a run reads follows the install, not its neighbours.
 
+use std::collections::BTreeSet;
+
 use super::*;
 
 fn secrets(prefix: &str, count: usize) -> Vec<Value> {
@@ -31,18 +33,22 @@ fn other_peoples_secrets_are_not_listed_whole() {
         let earlier = proxy.requests().len();
         app.run("diff --exit-code", &ours).success();
 
+        // A slow server makes the program ask again, so each request counts once.
         let requests = proxy.requests().split_off(earlier);
-        let singly = requests
+        let asked: BTreeSet<(&str, &str)> = requests
             .iter()
-            .filter(|request| request.path.contains("/secrets/ours-"));
+            .map(|request| (request.path.as_str(), request.query.as_str()))
+            .collect();
+        let singly = asked
+            .iter()
+            .filter(|(path, _)| path.contains("/secrets/ours-"));
         assert_eq!(singly.count(), gets);
+
         // One list is of metadata. Any other leaves the neighbours out.
-        let lists = requests
-            .iter()
-            .filter(|request| request.path.ends_with("/secrets"));
+        let lists = asked.iter().filter(|(path, _)| path.ends_with("/secrets"));
         assert_eq!(
             lists
-                .filter(|list| !list.query.contains("theirs-1"))
+                .filter(|(_, query)| !query.contains("theirs-1"))
                 .count(),
             1
         );

@@ -14,6 +14,7 @@ fn a_headless_service_gets_an_address_only_with_recreate() {
 
     let outcome = app.run("install", &[&plain]).exits(3);
     app.assert_printed("headless_dropped", &outcome, "immutable-field");
+    outcome.says("Its addresses then change.");
     app.run("install --recreate", &[&plain]).success();
     assert_ne!(app.ns.get("Service", "web")["spec"]["clusterIP"], "None");
 }
@@ -33,6 +34,7 @@ fn a_changed_pvc_template_is_named_by_preflight_diff_and_the_apply() {
 
     let checked = app.run("install", &[&sized("2Gi")]).exits(3);
     app.assert_printed("pvc_template_changed", &checked, "immutable-field");
+    checked.says("Its PVCs stay as they are");
     app.run("diff", &[&sized("2Gi")])
         .says("1Gi in the cluster, 2Gi in the source");
     let applied = app
@@ -60,6 +62,7 @@ fn a_pvc_cannot_shrink() {
 
     let outcome = app.run("install", &[&sized("1Gi")]).exits(3);
     app.assert_printed("pvc_shrinks", &outcome, "immutable-field");
+    outcome.says("Ask for 8Gi in the source.");
 }
 
 #[test]
