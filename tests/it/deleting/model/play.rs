@@ -195,11 +195,12 @@ impl Player<'_> {
         })
     }
 
+    /// A dry run of a rollback reads the whole of a revision.
     fn history_is_readable(&self, id: InstallId) -> Result<()> {
         let numbers = revisions(&self.now, id);
         let mut commands = Vec::from_iter(numbers.first().map(|_| format!("history {}", id.1)));
         for number in numbers {
-            commands.push(format!("get manifest {} --revision {number}", id.1));
+            commands.push(format!("rollback {} {number} --dry-run --take-over", id.1));
         }
         for command in commands {
             let outcome = self.site.run(&self.arguments(&command, id));
