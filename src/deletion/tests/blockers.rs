@@ -14,7 +14,8 @@ fn goes_first(old: Value, new: &Value, refusal: Option<&str>) -> Option<String> 
     };
     move_forward(&mut removal, &facts.candidates, &[arrival]);
 
-    assert_eq!(removal.early.len() + removal.phases.len(), 2);
+    assert_eq!(removal.targets().count(), 2);
+    assert!(removal.phases.iter().all(|phase| !phase.is_empty()));
     let (_, why) = removal.early.first()?.reason().split_once(": ")?;
     Some(why.to_owned())
 }
