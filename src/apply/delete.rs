@@ -187,12 +187,7 @@ async fn retain_pvcs(cluster: &Cluster, set: &ObjectKey) -> ApiResult<()> {
 async fn disown(cluster: &Cluster, pvc: &ObjectKey) -> ApiResult<()> {
     let patch = json!({"metadata": {"ownerReferences": null}});
     cluster
-        .merge_patch(
-            &Resource::CLAIMS,
-            pvc.namespace.as_deref(),
-            &pvc.name,
-            &patch,
-        )
+        .merge_patch(&Resource::PVCS, pvc.namespace.as_deref(), &pvc.name, &patch)
         .await?;
     Ok(())
 }

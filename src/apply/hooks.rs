@@ -73,7 +73,7 @@ impl Run<'_> {
             .filter_map(|item| self.finished_hook(item))
             .collect();
 
-        let cluster = self.cluster.for_cleanup(false);
+        let cluster = self.cluster.for_cleanup();
         cluster
             .events()
             .say(&names::of_targets("deleting", &targets));

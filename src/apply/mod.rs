@@ -26,16 +26,12 @@ use crate::plan::{Plan, Step};
 use crate::release::Lock;
 use crate::wait;
 
-#[derive(Clone, Copy, clap::Args)]
-#[group(id = "running")]
+#[derive(Clone, Copy)]
 pub(crate) struct Options {
-    /// Return once everything is applied. A component is still waited for if another needs it
-    #[arg(long)]
+    /// Return once everything is applied. A component is still waited for if another needs it.
     pub no_wait: bool,
-    /// The most requests, and the most components, under way at once
-    #[arg(long, value_name = "N", default_value_t = 32, value_parser = clap::value_parser!(u16).range(1..))]
+    /// The most requests, and the most components, under way at once.
     pub concurrency: u16,
-    #[command(flatten)]
     pub waiting: wait::Options,
 }
 

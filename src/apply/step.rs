@@ -156,7 +156,7 @@ impl Run<'_> {
             probe.remove("metadata.namespace");
         }
 
-        match self.cluster.create(&resource, &probe, true).await {
+        match self.cluster.try_create(&resource, &probe).await {
             // The name is checked after admission.
             Err(error) if !error.is_conflict() => Err(error),
             _ => Ok(()),

@@ -1,7 +1,8 @@
 use super::Session;
 use super::source::SourceArgs;
+use crate::cli::options::{PlanArgs, PreflightArgs};
 use crate::failure::Result;
-use crate::plan::{self, Plan};
+use crate::plan::Plan;
 use crate::preflight;
 use crate::report::Output;
 use crate::stack::Stack;
@@ -20,9 +21,9 @@ pub(super) struct Args {
     #[arg(long)]
     offline: bool,
     #[command(flatten)]
-    plan: plan::Options,
+    plan: PlanArgs,
     #[command(flatten)]
-    preflight: preflight::Options,
+    preflight: PreflightArgs,
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
@@ -35,7 +36,7 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
 
 async fn check_files(args: Args, session: &Session) -> Result<Output> {
     let stack = args.source.load(session, None).await?;
-    preflight::check_files(&stack, &args.preflight, &session.events())?;
+    preflight::check_files(&stack, &args.preflight.into(), &session.events())?;
 
     let text = format!(
         "Nothing in the files of {} stands in the way. The cluster was not checked.",
@@ -46,17 +47,20 @@ async fn check_files(args: Args, session: &Session) -> Result<Output> {
         .with("offline", true))
 }
 
-async fn check_with_cluster(mut args: Args, session: &Session) -> Result<Output> {
+async fn check_with_cluster(args: Args, session: &Session) -> Result<Output> {
     let cluster = session.connect().await?;
     let mut stack = args.source.load(session, Some(&cluster)).await?;
     let cluster = cluster.until(session.deadline_or(stack.timeout));
     let id = stack.id.clone();
 
     skip_empty_components(&mut stack);
-    let plan = Plan::build(&cluster, stack, args.plan).await?;
+    let plan = Plan::build(&cluster, stack, args.plan.into()).await?;
     plan.check_safety()?;
-    args.preflight.report_only = true;
-    preflight::run(&cluster, &plan, &args.preflight).await?;
+    let options = preflight::Options {
+        report_only: true,
+        ..args.preflight.into()
+    };
+    preflight::run(&cluster, &plan, &options).await?;
 
     let text = format!(
         "Nothing that was checked stands in the way of {} in {}.",

@@ -1,9 +1,10 @@
 use super::Session;
 use super::source::SourceArgs;
+use crate::cli::options::PlanArgs;
 use crate::failure::{Exit, Result};
 use crate::finding::{Finding, Severity};
 use crate::install::{Difference, Summary};
-use crate::plan::{self, Item, Plan};
+use crate::plan::{Item, Plan};
 use crate::redact;
 use crate::report::Output;
 use crate::stack::InstallId;
@@ -23,7 +24,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", value_delimiter = ',')]
     revision: Vec<u32>,
     #[command(flatten)]
-    plan: plan::Options,
+    plan: PlanArgs,
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
@@ -52,7 +53,7 @@ async fn against_cluster(args: &Args, session: &Session) -> Result<(InstallId, V
         redact::remember_from(&object.value);
     }
 
-    let plan = Plan::build(&cluster.until(session.deadline()), stack, args.plan).await?;
+    let plan = Plan::build(&cluster.until(session.deadline()), stack, args.plan.into()).await?;
     for obstacle in obstacles(&plan) {
         cluster.events().notice(obstacle);
     }

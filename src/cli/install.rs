@@ -1,6 +1,7 @@
 use super::Session;
 use super::changes::{self, Answer};
 use super::source::SourceArgs;
+use crate::cli::options::{HistoryArgs, InstallArgs};
 use crate::cluster::Cluster;
 use crate::failure::{Failure, Result};
 use crate::install::{self, Prepared};
@@ -20,9 +21,9 @@ pub(super) struct Args {
     #[command(flatten)]
     pub source: SourceArgs,
     #[command(flatten)]
-    options: install::Options,
+    options: InstallArgs,
     #[command(flatten)]
-    history: install::HistoryOptions,
+    history: HistoryArgs,
     /// The default; accepted as a habit from Helm
     #[arg(long, hide = true, conflicts_with = "no_wait")]
     wait: bool,
@@ -40,16 +41,17 @@ pub(super) async fn install_stack(
     cluster: Cluster,
     stack: Stack,
 ) -> Result<Output> {
+    let options = args.options.clone().into();
     let id = stack.id.clone();
     let timeout = stack.timeout;
     let mut prepared = install::prepare(
         &cluster.until(session.deadline_or(timeout)),
         stack,
-        &args.options,
+        &options,
     )
     .await?;
 
-    prepared.history = args.history;
+    prepared.history = args.history.into();
     changes::guard_ocm(&cluster, &install::Summary::of(&prepared.plan)).await?;
 
     let output = if session.globals.dry_run {
@@ -73,7 +75,7 @@ pub(super) async fn install_stack(
         {
             return Err(with_way_back(failure, session, &id, &prepared));
         }
-        applied(session, &id, &prepared, &args.options)
+        applied(session, &id, &prepared, &options)
     };
     Ok(output
         .with("install", &id)

@@ -127,7 +127,7 @@ fn reference(commands: &[Command]) -> String {
     let sections = commands
         .iter()
         .enumerate()
-        .map(|(position, command)| section(command, position == 0));
+        .map(|(position, command)| section(command, position));
     format!(
         "# Commands\n\nThis page is the output of `hubwright manual`. To bring it up to date in a checkout, run\n\
          `cargo run --bin hubwright manual > docs/commands.md`.\n\n| Command | What it does |\n|---|---|\n{}{}",
@@ -136,8 +136,8 @@ fn reference(commands: &[Command]) -> String {
     )
 }
 
-/// Global options are listed once, under the program itself.
-fn section(command: &Command, is_program: bool) -> String {
+/// The program itself comes first.
+fn section(command: &Command, position: usize) -> String {
     let about = command
         .get_long_about()
         .or(command.get_about())
@@ -161,22 +161,16 @@ fn section(command: &Command, is_program: bool) -> String {
     if !aliases.is_empty() {
         parts.push(format!("Also spelt {}.", aliases.join(", ")));
     }
-    let own =
-        |argument: &&Arg| is_program || !(argument.is_global_set() || argument.get_id() == "help");
-    let rows: String = command
-        .get_arguments()
-        .filter(|argument| !argument.is_hide_set())
-        .filter(own)
-        .map(row)
-        .collect();
-    if !rows.is_empty() {
-        let heading = if is_program {
-            "Global option"
-        } else {
-            "Argument"
-        };
-        parts.push(format!("| {heading} | Meaning |\n|---|---|{rows}"));
-    }
+    parts.push(if position == 0 {
+        argument_table("Global option", command.get_arguments())
+    } else {
+        // Global options are listed once, under the program itself.
+        let own = command
+            .get_arguments()
+            .filter(|argument| !argument.is_global_set() && argument.get_id() != "help");
+        argument_table("Argument", own)
+    });
+
     let (notes, examples) = closing_text(command);
     parts.extend([
         prose(&notes),
@@ -187,6 +181,17 @@ fn section(command: &Command, is_program: bool) -> String {
         .filter(|part| !part.is_empty())
         .map(|part| format!("\n{part}\n"))
         .collect()
+}
+
+fn argument_table<'a>(heading: &str, arguments: impl Iterator<Item = &'a Arg>) -> String {
+    let rows: String = arguments
+        .filter(|argument| !argument.is_hide_set())
+        .map(row)
+        .collect();
+    if rows.is_empty() {
+        return rows;
+    }
+    format!("| {heading} | Meaning |\n|---|---|{rows}")
 }
 
 fn row(argument: &Arg) -> String {

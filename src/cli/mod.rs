@@ -12,6 +12,7 @@ mod list;
 mod manual;
 mod mirror;
 mod ocm;
+mod options;
 mod process;
 mod render;
 mod revision;

@@ -14,7 +14,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::ocm::clusteradm;
 use super::{Cli, Command, Format, Session, completion};
 use crate::failure::{Exit, Failure, Result};
-use crate::report::{self, Output, Reporter};
+use crate::report::{self, Form, Output, Reporter};
 use crate::{cluster, redact, text};
 
 /// After a signal, how long a command has to release its lock and say where things stand.
@@ -26,7 +26,7 @@ pub fn run() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();
     completion::answer_shell(&arguments);
     if let Some(candidates) = completion::answer_kubectl(&arguments) {
-        return ExitCode::from(Reporter::new("", false, 0).finish(&Ok(candidates)) as u8);
+        return ExitCode::from(Reporter::new("", Form::Text, 0).finish(&Ok(candidates)) as u8);
     }
 
     let program = program_name(arguments.first());
@@ -42,7 +42,11 @@ pub fn run() -> ExitCode {
         Ok((name, Cli { command, globals })) => {
             let reporter = Reporter::new(
                 &name,
-                globals.output == Some(Format::Json),
+                if globals.output == Some(Format::Json) {
+                    Form::Json
+                } else {
+                    Form::Text
+                },
                 globals.verbosity,
             );
             let session = Session::new(globals, program.clone(), reporter);
@@ -86,7 +90,8 @@ fn explain_usage(error: &clap::Error, arguments: &[OsString]) -> Exit {
 
     if error.use_stderr() && (wants_json || is_hostile || has_secret) {
         let failure = Failure::bad_input(message.trim_start_matches("error: ").trim_end());
-        return Reporter::new("", wants_json, 0).finish(&Err(failure));
+        let form = if wants_json { Form::Json } else { Form::Text };
+        return Reporter::new("", form, 0).finish(&Err(failure));
     }
     let _ = error.print();
     if error.use_stderr() {

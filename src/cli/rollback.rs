@@ -1,8 +1,9 @@
 use super::Session;
 use super::changes::{self, Answer};
 use super::session::dns_label;
+use crate::cli::options::{HistoryArgs, InstallArgs};
 use crate::failure::Result;
-use crate::install::{self, Summary, rollback};
+use crate::install::{Summary, rollback};
 use crate::release::store;
 use crate::report::Output;
 
@@ -22,9 +23,9 @@ pub(super) struct Args {
     /// A number from `hubwright history` [default: the last revision seen working]
     revision: Option<u32>,
     #[command(flatten)]
-    options: install::Options,
+    options: InstallArgs,
     #[command(flatten)]
-    history: install::HistoryOptions,
+    history: HistoryArgs,
     /// The default; accepted as a habit from Helm
     #[arg(long, hide = true, conflicts_with = "no_wait")]
     wait: bool,
@@ -38,10 +39,11 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         store::check_unambiguous(&cluster, id)?;
     }
 
+    let options = args.options.into();
     // As for Helm, revision 0 stands for none.
     let number = args.revision.filter(|number| *number > 0);
-    let mut prepared = rollback::prepare(&cluster, &record, number, &args.options).await?;
-    prepared.history = args.history;
+    let mut prepared = rollback::prepare(&cluster, &record, number, &options).await?;
+    prepared.history = args.history.into();
     changes::guard_ocm(&cluster, &Summary::of(&prepared.plan)).await?;
     let target = prepared.restores().unwrap_or_default();
     let output = if session.globals.dry_run {
@@ -55,7 +57,7 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         changes::confirm_plan(session, &cluster, &action, &mut prepared, Answer::Yes)?;
         prepared.apply(&cluster.until(session.deadline())).await?;
 
-        let mut output = super::install::applied(session, id, &prepared, &args.options);
+        let mut output = super::install::applied(session, id, &prepared, &options);
         output.text = format!("Rolled back to revision {target}. {}", output.text);
         output
     };

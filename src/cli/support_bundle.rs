@@ -44,7 +44,7 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
 
     let cluster = session.connect().await?;
     let namespace = place_to_look(&cluster, session, args.all_namespaces).await?;
-    let (findings, page) = match diagnose::survey(&cluster, namespace).await {
+    let (findings, page) = match diagnose::scan(&cluster, namespace).await {
         Ok(survey) if survey.findings.is_empty() => {
             (Vec::new(), "Nothing was found to be wrong.".to_owned())
         }

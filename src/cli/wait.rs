@@ -2,6 +2,7 @@
 
 use super::Session;
 use super::source::SourceArgs;
+use crate::cli::options::WaitArgs;
 use crate::cluster::{Cluster, Discovery, Resource};
 use crate::diagnose::Scope;
 use crate::failure::{Failure, Result};
@@ -30,7 +31,7 @@ pub(super) struct Args {
     #[arg(short = 'R', long)]
     recursive: bool,
     #[command(flatten)]
-    options: wait::Options,
+    options: WaitArgs,
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
@@ -57,7 +58,8 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         }
     }
 
-    let statuses = wait::until_ready(&cluster, "wait", targets, &scope, args.options).await?;
+    let statuses =
+        wait::until_ready(&cluster, "wait", targets, &scope, args.options.into()).await?;
     let keys: Vec<_> = statuses.iter().map(|status| &status.key).collect();
     Ok(Output::text(format!("Ready: {}.", text::list(&keys, 5))).with("objects", keys))
 }

@@ -95,7 +95,7 @@ fn verdict(scan: &Scan, place: &str, args: &Args, session: &Session) -> String {
 }
 
 /// `None` for the whole cluster. A mistyped namespace must not pass for a healthy one.
-#[allow(clippy::fn_params_excessive_bools)]
+#[allow(clippy::fn_params_excessive_bools, reason = "it is the flag -A")]
 pub(super) async fn place_to_look<'a>(
     cluster: &'a Cluster,
     session: &'a Session,

@@ -33,7 +33,7 @@ impl Cluster {
     }
 
     async fn dry_run(&self, request: Request) -> ApiResult<Applied> {
-        let request = request.query("fieldManager", FIELD_MANAGER).dry_run(true);
+        let request = request.query("fieldManager", FIELD_MANAGER).dry_run();
         self.exchange(&request, |reply| {
             Ok(Applied {
                 live: reply.json()?,

@@ -10,6 +10,8 @@ use super::watch::Watches;
 use crate::deadline::Deadline;
 use crate::event::Events;
 
+const CLEANUP_TIME: Duration = Duration::from_secs(3);
+
 /// A connection and a deadline. Clones share the connection, its discovery and its watches.
 #[derive(Clone)]
 pub(crate) struct Cluster {
@@ -65,14 +67,23 @@ impl Cluster {
     }
 
     /// The same connection with a little time even after the deadline or a signal, to store a record or release a
-    /// lock. Work that has `succeeded` may use the rest of its time too; a failure should be told soon.
-    pub fn for_cleanup(&self, succeeded: bool) -> Self {
-        let left = if succeeded {
-            self.deadline.remaining()
+    /// lock. It is no longer than that, since a failure should be told soon.
+    pub fn for_cleanup(&self) -> Self {
+        self.until(Deadline::grace(CLEANUP_TIME))
+    }
+
+    /// The same after work that has succeeded, which may use the rest of its time too.
+    pub fn for_finishing(&self) -> Self {
+        self.until(Deadline::grace(self.deadline.remaining().max(CLEANUP_TIME)))
+    }
+
+    /// One or the other, by how the work ended.
+    pub fn after<T, E>(&self, outcome: &Result<T, E>) -> Self {
+        if outcome.is_ok() {
+            self.for_finishing()
         } else {
-            Duration::ZERO
-        };
-        self.until(Deadline::grace(left.max(Duration::from_secs(3))))
+            self.for_cleanup()
+        }
     }
 
     /// Never has more than this many requests in flight from now on.

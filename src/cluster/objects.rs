@@ -37,6 +37,10 @@ pub(crate) struct LogOptions<'a> {
     pub limit_bytes: usize,
 }
 
+fn creation(resource: &Resource, object: &Value) -> Request {
+    Request::post(resource.path(object.namespace()), object).query("fieldManager", FIELD_MANAGER)
+}
+
 impl Cluster {
     /// `None` if the object, its namespace or its kind does not exist.
     pub async fn get(
@@ -96,8 +100,12 @@ impl Cluster {
             Request::with_body(Method::PATCH, path, "application/apply-patch+yaml", object)
                 .query("fieldManager", options.manager.unwrap_or(FIELD_MANAGER))
                 .query("fieldValidation", "Strict")
-                .query("force", if options.force { "true" } else { "false" })
-                .dry_run(options.dry_run);
+                .query("force", if options.force { "true" } else { "false" });
+        let request = if options.dry_run {
+            request.dry_run()
+        } else {
+            request
+        };
         self.exchange(&request, |reply| {
             Ok(Applied {
                 live: reply.json()?,
@@ -121,19 +129,13 @@ impl Cluster {
         self.apply(resource, &object, options).await
     }
 
-    pub async fn create(
-        &self,
-        resource: &Resource,
-        object: &Value,
-        dry_run: bool,
-    ) -> ApiResult<Value> {
-        let request = Request::post(resource.path(object.namespace()), object);
-        self.send(
-            &request
-                .query("fieldManager", FIELD_MANAGER)
-                .dry_run(dry_run),
-        )
-        .await
+    pub async fn create(&self, resource: &Resource, object: &Value) -> ApiResult<Value> {
+        self.send(&creation(resource, object)).await
+    }
+
+    /// A dry run of `create`.
+    pub async fn try_create(&self, resource: &Resource, object: &Value) -> ApiResult<Value> {
+        self.send(&creation(resource, object).dry_run()).await
     }
 
     pub async fn merge_patch(
@@ -146,21 +148,6 @@ impl Cluster {
         let path = resource.object_path(namespace, name);
         let request =
             Request::with_body(Method::PATCH, path, "application/merge-patch+json", patch);
-        self.send(&request.query("fieldManager", FIELD_MANAGER))
-            .await
-    }
-
-    /// RFC 6902. A `test` operation that fails is a 422; setting a stale `/metadata/resourceVersion` is a conflict.
-    pub async fn json_patch(
-        &self,
-        resource: &Resource,
-        namespace: Option<&str>,
-        name: &str,
-        operations: &Value,
-    ) -> ApiResult<Value> {
-        let path = resource.object_path(namespace, name);
-        let content_type = "application/json-patch+json";
-        let request = Request::with_body(Method::PATCH, path, content_type, operations);
         self.send(&request.query("fieldManager", FIELD_MANAGER))
             .await
     }

@@ -60,12 +60,8 @@ impl Request {
         Self { accept, ..self }
     }
 
-    pub fn dry_run(self, dry_run: bool) -> Self {
-        if dry_run {
-            self.query("dryRun", "All")
-        } else {
-            self
-        }
+    pub fn dry_run(self) -> Self {
+        self.query("dryRun", "All")
     }
 
     /// How long the server may stay silent at first. A write may sit behind a webhook, which gets ten seconds,

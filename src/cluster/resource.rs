@@ -18,7 +18,7 @@ pub(crate) struct Resource {
 
 impl Resource {
     pub const CONFIG_MAPS: Self = Self::namespaced("", "v1", "ConfigMap", "configmaps");
-    pub const CLAIMS: Self =
+    pub const PVCS: Self =
         Self::namespaced("", "v1", "PersistentVolumeClaim", "persistentvolumeclaims");
     pub const EVENTS: Self = Self::namespaced("", "v1", "Event", "events");
     pub const LIMIT_RANGES: Self = Self::namespaced("", "v1", "LimitRange", "limitranges");

@@ -72,7 +72,7 @@ impl Decision<'_> {
             KeepReason::PartlyRead(gap.clone())
         } else if installs_of(live).any(|other| other != install) {
             KeepReason::Shared
-        } else if let Some(installer) = candidate.later_installer() {
+        } else if let Some(installer) = candidate.later_installer(&self.facts.install) {
             let note = left_to(candidate.key(), &installer);
             self.removal.warnings.push(note);
             KeepReason::ManagedBy(installer)
@@ -124,7 +124,7 @@ impl Decision<'_> {
                 let entry = Entry::new(ObjectKey::of(pvc), "");
                 self.admit(Candidate {
                     entry,
-                    resource: Resource::CLAIMS,
+                    resource: Resource::PVCS,
                     live: pvc.clone(),
                 });
             }

@@ -82,11 +82,18 @@ impl Candidate {
     }
 
     /// The installer that has taken the object since we made it. On an adopted one, its marks may be left from before.
-    pub(super) fn later_installer(&self) -> Option<String> {
+    pub(super) fn later_installer(&self, install: &InstallId) -> Option<String> {
         if self.entry.adopted {
             return None;
         }
         INSTALLERS.iter().find_map(|(key, installer)| {
+            // A chart's install is that release.
+            if *key == marks::HELM_RELEASE
+                && self.entry.helm
+                && marks::is_of_helm_release(&self.live, install)
+            {
+                return None;
+            }
             let value = self.live.annotation(key).or(self.live.label(key))?;
             let holders: Vec<FieldManager<'_>> = FieldManager::all(&self.live)
                 .filter(|manager| {

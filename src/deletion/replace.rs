@@ -32,7 +32,7 @@ pub(crate) fn recreate(
     data_loss: DataLoss,
 ) -> Result<DeleteTarget, Box<Finding>> {
     let key = ObjectKey::of(live);
-    let is_empty_pvc = *resource == Resource::CLAIMS && Pvc(live).volume_name().is_empty();
+    let is_empty_pvc = *resource == Resource::PVCS && Pvc(live).volume_name().is_empty();
     let loses_data =
         (needs_purge(live) && !is_empty_pvc) || !secrets::filled_in(manifest, live).is_empty();
     if live.is_terminating() || !loses_data {

@@ -76,6 +76,13 @@ pub(crate) struct Diagnoser {
     listener: JoinSet<()>,
 }
 
+/// Whether the wait goes on after a diagnosis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Round {
+    Interim,
+    Last,
+}
+
 impl Diagnoser {
     pub(super) fn suspecting(suspects: HashSet<ObjectKey>) -> Self {
         Self {
@@ -84,16 +91,16 @@ impl Diagnoser {
         }
     }
 
-    /// Root causes, most telling first; empty while nothing is known to be wrong. `last` says that the wait is
-    /// over: every symptom must then be accounted for, if only as `cause-unknown` with what was seen.
-    #[allow(clippy::fn_params_excessive_bools)]
+    /// Root causes, most telling first; empty while nothing is known to be wrong. In the last round,
+    /// every symptom must be accounted for, if only as `cause-unknown` with what was seen.
     pub async fn diagnose(
         &mut self,
         cluster: &Cluster,
         symptoms: &[Symptom],
         scope: &Scope,
-        last: bool,
+        round: Round,
     ) -> Vec<Finding> {
+        let last = round == Round::Last;
         let now = cluster.now();
         if !last {
             self.began.get_or_insert(now);

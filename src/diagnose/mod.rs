@@ -20,8 +20,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub(crate) use diagnoser::Diagnoser;
-pub(crate) use scan::scan as survey;
+pub(crate) use diagnoser::{Diagnoser, Round};
 pub(crate) use scan::{Scan, scan, scan_named};
 
 use crate::manifest::{ObjectKey, Origin};

@@ -9,7 +9,7 @@ use crate::cluster::{ApiResult, Cluster, Resource};
 use crate::deletion::replace;
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
-use crate::plan::Action;
+use crate::plan::{Action, Install};
 use crate::release::helm::{self, Saved};
 use crate::release::{
     Operation, Outcome, Record, Revision, Snapshot, State, revision, secret_name, snapshots,
@@ -66,12 +66,9 @@ impl History {
         }
 
         let install = recorder.install;
-        let previous = install
-            .previous
-            .as_ref()
-            .filter(|record| record.state != State::Uninstalled);
-        if let Some(previous) =
-            previous.filter(|record| record.history.is_empty() && record.ever_succeeded)
+        if let Some(previous) = &install.previous
+            && previous.history.is_empty()
+            && previous.ever_succeeded
         {
             let found = snapshot::of_live(cluster, previous).await?;
             history
@@ -84,24 +81,7 @@ impl History {
                 .await?;
         }
 
-        let operation = match (restores, previous) {
-            (Some(_), _) => Operation::Rollback,
-            (None, Some(previous)) if previous.ever_succeeded => Operation::Upgrade,
-            (None, _) => Operation::Install,
-        };
-        let revision = Revision {
-            operation,
-            restores,
-            source: install.source.clone(),
-            version: install.version.clone(),
-            digest,
-            user: cluster
-                .user_name()
-                .await
-                .unwrap_or_else(|| cluster.endpoint().context.clone()),
-            time: cluster.now(),
-            ..Revision::default()
-        };
+        let revision = new_revision(cluster, install, restores, digest).await;
         history.is_new = history
             .add(cluster, &install.id, revision, &snapshot)
             .await?;
@@ -182,6 +162,34 @@ impl History {
             }
         }
         revision::trim(&mut self.revisions, limit);
+    }
+}
+
+async fn new_revision(
+    cluster: &Cluster,
+    install: &Install,
+    restores: Option<u32>,
+    digest: String,
+) -> Revision {
+    let is_upgrade = install
+        .previous
+        .as_ref()
+        .is_some_and(|record| record.ever_succeeded);
+    let operation = match restores {
+        Some(_) => Operation::Rollback,
+        None if is_upgrade => Operation::Upgrade,
+        None => Operation::Install,
+    };
+    let user = cluster.user_name().await;
+    Revision {
+        operation,
+        restores,
+        source: install.source.clone(),
+        version: install.version.clone(),
+        digest,
+        user: user.unwrap_or_else(|| cluster.endpoint().context.clone()),
+        time: cluster.now(),
+        ..Revision::default()
     }
 }
 
@@ -292,20 +300,4 @@ pub(super) async fn drop_others(
             .map(|target| apply::request_deletion(cluster, target)),
     )
     .await;
-}
-
-/// Deletes an install's history and record, for a command that has removed its objects in another way.
-pub(crate) async fn forget(cluster: &Cluster, install: &InstallId) -> Result<()> {
-    drop_others(cluster, install, &[], &[]).await;
-    let record = cluster
-        .get(
-            &Resource::SECRETS,
-            Some(&install.namespace),
-            &secret_name(&install.name),
-        )
-        .await?;
-    if let Some(target) = record.and_then(|record| replace::own_storage(&record, install)) {
-        apply::request_deletion(cluster, &target).await?;
-    }
-    Ok(())
 }

@@ -59,22 +59,7 @@ pub(super) async fn run(
         ..Stack::default()
     };
     let mut plan = Plan::arranged(cluster, stack).await?;
-    for item in plan.steps.iter_mut().flat_map(|step| &mut step.items) {
-        let Some(resource) = &item.resource else {
-            continue;
-        };
-        if let Some(earlier) = cluster
-            .get(resource, item.key.namespace.as_deref(), &item.key.name)
-            .await?
-        {
-            item.replaces = replace::earlier_hook(resource, &item.key, earlier.uid());
-            item.action = if item.replaces.is_some() {
-                Action::Recreate
-            } else {
-                Action::Unchanged
-            };
-        }
-    }
+    replace_earlier_runs(cluster, &mut plan).await?;
 
     let scope: Scope = plan
         .items()
@@ -95,6 +80,26 @@ pub(super) async fn run(
     Ok(plan.items().map(|item| item.key.clone()).collect())
 }
 
+async fn replace_earlier_runs(cluster: &Cluster, plan: &mut Plan) -> Result<()> {
+    for item in plan.steps.iter_mut().flat_map(|step| &mut step.items) {
+        let Some(resource) = &item.resource else {
+            continue;
+        };
+        if let Some(earlier) = cluster
+            .get(resource, item.key.namespace.as_deref(), &item.key.name)
+            .await?
+        {
+            item.replaces = replace::earlier_hook(resource, &item.key, earlier.uid());
+            item.action = if item.replaces.is_some() {
+                Action::Recreate
+            } else {
+                Action::Unchanged
+            };
+        }
+    }
+    Ok(())
+}
+
 /// Runs a chart's tests, and returns those that ran.
 pub(crate) async fn test(
     cluster: &Cluster,
@@ -111,8 +116,6 @@ pub(crate) async fn test(
     };
     let result: Result<Vec<ObjectKey>> = tests.await;
 
-    let released = lock
-        .release(&cluster.for_cleanup(result.is_ok()), None)
-        .await;
+    let released = lock.release(&cluster.after(&result), None).await;
     result.and_then(|ran| released.map(|()| ran))
 }

@@ -14,7 +14,6 @@ mod summary;
 mod uninstall;
 
 pub(crate) use diff::Difference;
-pub(crate) use history::forget;
 pub(crate) use hooks::{Hooks, test};
 pub(crate) use status::health;
 pub(crate) use summary::Summary;
@@ -29,25 +28,18 @@ use crate::{apply, preflight, redact};
 
 const HISTORY_MAX: usize = 10;
 
-#[derive(Clone, Default, clap::Args)]
-#[group(id = "installing")]
+#[derive(Clone, Default)]
 pub(crate) struct Options {
-    #[command(flatten)]
     pub apply: apply::Options,
-    #[command(flatten)]
     pub plan: plan::Options,
-    #[command(flatten)]
     pub preflight: preflight::Options,
 }
 
-#[derive(Clone, Copy, clap::Args)]
-#[group(id = "history")]
+#[derive(Clone, Copy)]
 pub(crate) struct HistoryOptions {
-    /// On failure, go back to the last revision seen working; remove a first install, data aside
-    #[arg(long, visible_alias = "atomic")]
+    /// On failure, go back to the last revision seen working; remove a first install, data aside.
     pub rollback_on_failure: bool,
-    /// How many revisions to keep, besides the last one seen working; 0 keeps all
-    #[arg(long, value_name = "N", default_value_t = HISTORY_MAX)]
+    /// How many revisions to keep, besides the last one seen working; 0 keeps all.
     pub history_max: usize,
 }
 

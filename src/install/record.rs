@@ -10,7 +10,7 @@ use crate::apply::ApplyResults;
 use crate::deletion::{KeepReason, Kept, Removal};
 use crate::manifest::ObjectKey;
 use crate::plan::{Install, Plan};
-use crate::release::{Entry, Record, State};
+use crate::release::{Entry, Record, State, marks};
 use crate::stack::{ChartInfo, Provenance, ReadyRule, SourceForm};
 
 /// One install of a plan.
@@ -43,7 +43,11 @@ impl<'a> Recorder<'a> {
             .into_iter()
             .map(|(entry, _)| entry.clone());
         let mut objects: Vec<Entry> = items
-            .map(|item| results.entry(item))
+            .map(|item| Entry {
+                helm: install.chart.is_some()
+                    && marks::is_of_helm_release(&item.object.value, &install.id),
+                ..results.entry(item)
+            })
             .chain(leftovers)
             .collect();
         // The PVCs that a StatefulSet made can be found only while it exists.

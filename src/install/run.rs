@@ -43,7 +43,7 @@ impl Prepared {
     pub(super) async fn apply_once(&mut self, cluster: &Cluster) -> Result<()> {
         let mut locks = Vec::new();
         if let Err(failure) = self.lock_and_record(cluster, &mut locks).await {
-            let cleanup = cluster.for_cleanup(false);
+            let cleanup = cluster.for_cleanup();
             join_all(locks.iter().map(|lock| lock.release(&cleanup, None))).await;
             return Err(failure);
         }
@@ -57,7 +57,7 @@ impl Prepared {
             self.end_steps(cluster, &results);
         }
 
-        let cleanup = cluster.for_cleanup(outcome.is_ok());
+        let cleanup = cluster.after(&outcome);
         let installs = Recorder::all(&self.plan).zip(&self.histories).zip(&locks);
         let releases = installs.map(async |((recorder, history), lock)| {
             let record = self.final_record(recorder, history, &results, &outcome, cluster);
@@ -200,8 +200,13 @@ impl Prepared {
             self.check(cluster).await?;
             Summary::of(&self.plan).check_within(self.confirmed.as_ref())?;
         }
+        self.histories = self.begin_revisions(cluster, locks).await?;
+        Ok(())
+    }
+
+    async fn begin_revisions(&self, cluster: &Cluster, locks: &[Lock]) -> Result<Vec<History>> {
         let mut histories = Vec::new();
-        for (recorder, lock) in Recorder::all(&self.plan).zip(&*locks) {
+        for (recorder, lock) in Recorder::all(&self.plan).zip(locks) {
             let began = Instant::now();
             let history = History::begin(cluster, recorder, self.restores).await?;
             lock.save(
@@ -215,8 +220,7 @@ impl Prepared {
             }
             histories.push(history);
         }
-        self.histories = histories;
-        Ok(())
+        Ok(histories)
     }
 }
 

@@ -135,6 +135,27 @@ pub(super) async fn of_live(cluster: &Cluster, record: &Record) -> Result<Snapsh
     })
     .await?;
 
+    let mut components = in_components(&entries, manifests);
+    share_out_rules(&mut components, record);
+
+    // Such a record does not say which values are secret, so all are taken to be.
+    let secret_values = record.values.keys().cloned().collect();
+    let (values, provenance) = (record.values.clone(), record.provenance.clone());
+    Ok(Snapshot {
+        components,
+        values,
+        secret_values,
+        notes: None,
+        chart: None,
+        provenance,
+        is_partial,
+    })
+}
+
+fn in_components(
+    entries: &[&Entry],
+    mut manifests: HashMap<&ObjectKey, Value>,
+) -> Vec<StoredComponent<'static>> {
     let mut components: Vec<StoredComponent<'static>> = Vec::new();
     for entry in entries {
         if components
@@ -152,20 +173,7 @@ pub(super) async fn of_live(cluster: &Cluster, record: &Record) -> Result<Snapsh
             component.objects.push(Cow::Owned(manifest));
         }
     }
-    share_out_rules(&mut components, record);
-
-    // Such a record does not say which values are secret, so all are taken to be.
-    let secret_values = record.values.keys().cloned().collect();
-    let (values, provenance) = (record.values.clone(), record.provenance.clone());
-    Ok(Snapshot {
-        components,
-        values,
-        secret_values,
-        notes: None,
-        chart: None,
-        provenance,
-        is_partial,
-    })
+    components
 }
 
 pub(super) fn manifest_of(live: &Value) -> Value {

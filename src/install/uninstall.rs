@@ -77,7 +77,7 @@ impl Uninstall {
         };
 
         // A lock that cannot be released expires.
-        let _ = lock.release(&cluster.for_cleanup(false), None).await;
+        let _ = lock.release(&cluster.for_cleanup(), None).await;
         let fix = failure
             .fix
             .clone()
@@ -158,7 +158,7 @@ impl Uninstall {
         self.removal.kept.extend(last_pass.kept);
 
         if home.is_empty() {
-            self.leave_record(lock, &cluster.for_cleanup(true), &mut record)
+            self.leave_record(lock, &cluster.for_finishing(), &mut record)
                 .await?;
         } else {
             // The record goes with its namespace, so there is no moment when the namespace is left untracked.

@@ -3,9 +3,6 @@
 //! Objects stay JSON on their way to the server. Rules read them through the small views here, so that a misspelt
 //! path cannot compile.
 
-// Until every rule reads through the views.
-#![allow(dead_code, unused_imports)]
-
 mod condition;
 mod container;
 mod container_status;

@@ -135,7 +135,12 @@ pub(super) async fn create(
     object: &Value,
     mode: RunMode,
 ) -> ApiResult<()> {
-    match cluster.create(resource, object, mode.is_dry_run()).await {
+    let created = if mode.is_dry_run() {
+        cluster.try_create(resource, object).await
+    } else {
+        cluster.create(resource, object).await
+    };
+    match created {
         Err(error) if error.reason != "AlreadyExists" => Err(error),
         _ => Ok(()),
     }

@@ -14,7 +14,6 @@ use crate::identity::ObjectKey;
 use crate::k8s::ocm::{Klusterlet, WORK_GROUP};
 
 /// Refuses if deleting `going` would take works, clusters or other people's objects along.
-#[allow(dead_code)]
 pub(crate) async fn guard_uninstall(cluster: &Cluster, going: &[ObjectKey]) -> Result<()> {
     let going = Going(going);
     if going.ends_hub() {

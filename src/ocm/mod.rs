@@ -17,6 +17,5 @@ pub(crate) mod worker;
 
 pub(crate) use address::certificates;
 pub(crate) use api::{RunMode, all, not_a_hub, require, require_clusters, require_hub};
-#[allow(unused_imports)]
 pub(crate) use guard::guard_uninstall;
 pub(crate) use operator::DEFAULT_BUNDLE;

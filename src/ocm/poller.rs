@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use crate::cluster::Cluster;
 use crate::deadline::{Backoff, Deadline};
-use crate::diagnose::{Diagnoser, Scope, Symptom};
+use crate::diagnose::{Diagnoser, Round, Scope, Symptom};
 use crate::event::{Event, StepState};
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
@@ -107,8 +107,12 @@ impl<'a> Poller<'a> {
     }
 
     async fn diagnose(&mut self, symptom: Symptom, turn: Turn) -> Vec<Finding> {
-        let is_last = turn == Turn::GiveUp;
-        let hurried = if is_last {
+        let round = if turn == Turn::GiveUp {
+            Round::Last
+        } else {
+            Round::Interim
+        };
+        let hurried = if round == Round::Last {
             self.cluster.until(Deadline::grace(EVIDENCE_TIME))
         } else {
             self.cluster.within(EVIDENCE_TIME)
@@ -116,7 +120,7 @@ impl<'a> Poller<'a> {
         let scope = Scope::from([(symptom.key.clone(), None)]);
         let mut findings = self
             .diagnoser
-            .diagnose(&hurried, &[symptom], &scope, is_last)
+            .diagnose(&hurried, &[symptom], &scope, round)
             .await;
 
         // Whoever polls is accepting the cluster, or says at its end whether that is needed.

@@ -93,32 +93,23 @@ pub(crate) struct Step {
     pub skipped: Option<String>,
 }
 
-#[derive(Clone, Copy, Default, clap::Args)]
-#[group(id = "planning")]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Options {
-    /// Take objects and fields from the installer that manages them
-    #[arg(long)]
+    /// Take objects and fields from the installer that manages them.
     pub take_over: bool,
-    /// Delete and make anew what cannot be changed in place
-    #[arg(long)]
+    /// Delete and make anew what cannot be changed in place.
     pub recreate: bool,
-    /// With --recreate: make PVCs and volumes anew too, and lose their data
-    #[arg(long, requires = "recreate")]
+    /// With --recreate: make PVCs and volumes anew too, and lose their data.
     pub purge: bool,
-    /// Delete what is missing from the source even if the source seems incomplete
-    #[arg(long)]
+    /// Delete what is missing from the source even if the source seems incomplete.
     pub prune: bool,
-    /// Replace a generated secret of which the cluster has the only copy
-    #[arg(long)]
+    /// Replace a generated secret of which the cluster has the only copy.
     pub replace_secrets: bool,
-    /// Remove the fields that were added by hand, as with kubectl edit
-    #[arg(long)]
+    /// Remove the fields that were added by hand, as with kubectl edit.
     pub remove_additions: bool,
-    /// Restart the workloads whose pods would not see a changed ConfigMap or Secret
-    #[arg(long)]
+    /// Restart the workloads whose pods would not see a changed ConfigMap or Secret.
     pub restart: bool,
-    /// Run none of a chart's hooks
-    #[arg(long)]
+    /// Run none of a chart's hooks.
     pub no_hooks: bool,
 }
 

@@ -8,14 +8,11 @@ use crate::text;
 
 const SKIP_VARIABLE: &str = "HUBWRIGHT_SKIP_CHECKS";
 
-#[derive(Clone, Default, clap::Args)]
-#[group(id = "preflight")]
+#[derive(Clone, Default)]
 pub(crate) struct Options {
-    /// Leave out a check by its name, a finding by its id, or all; adds to $HUBWRIGHT_SKIP_CHECKS
-    #[arg(id = "skip_check", long = "skip-check", value_name = "ID", value_delimiter = ',', value_parser = Options::parse_skip)]
+    /// Leave out a check by its name, a finding by its id, or all; adds to $HUBWRIGHT_SKIP_CHECKS.
     pub skip: Vec<String>,
-    /// Report what is being deleted, and do not wait for it to go
-    #[arg(from_global, id = "dry_run")]
+    /// Report what is being deleted, and do not wait for it to go.
     pub report_only: bool,
 }
 

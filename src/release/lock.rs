@@ -344,7 +344,7 @@ fn stamp(secret: &mut Value, token: &str, after: After, cluster: &Cluster) {
 /// The resource version makes the write fail if anyone else has written since.
 async fn store(cluster: &Cluster, secret: &Value) -> ApiResult<Value> {
     if secret.uid().is_empty() {
-        return cluster.create(&Resource::SECRETS, secret, false).await;
+        return cluster.create(&Resource::SECRETS, secret).await;
     }
     cluster
         .send(&Request::put(

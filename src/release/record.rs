@@ -82,7 +82,7 @@ pub(crate) struct Entry {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[serde(rename = "retired")]
     pub orphaned: bool,
-    /// Helm applied it last, so it bears Helm's marks and perhaps not ours.
+    /// It is in a Helm release's manifest, so it bears Helm's marks and, if Helm applied it last, not ours.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub helm: bool,
     /// A Job that was seen to finish, and may therefore be absent.

@@ -24,5 +24,4 @@ pub(crate) use hooks::of_event as hook_components;
 pub(crate) use load::{embedded, embedded_defaults, load};
 pub(crate) use request::{Loaded, Purpose, Request};
 pub(crate) use values::{Reuse, ValueFlags};
-#[allow(unused_imports, reason = "for `get values` and failed upgrades")]
 pub(crate) use values::{keep_generated, value_origins};

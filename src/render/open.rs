@@ -23,7 +23,7 @@ pub(super) struct Source {
 pub(super) enum Content {
     Objects(Vec<Object>),
     Bundle(Folder),
-    Chart(Chart),
+    Chart(Box<Chart>),
 }
 
 impl Source {
@@ -78,7 +78,10 @@ async fn open_remote_chart(loader: &Loader<'_>, word: &str) -> Result<Source> {
     let chart = remote.fetch(&loader.helm, &loader.downloader).await?;
     let last = word.rsplit('/').next().unwrap_or(word);
     let untagged = last.split([':', '@']).next().unwrap_or(last);
-    Ok(Source::named_after(untagged, Content::Chart(chart)))
+    Ok(Source::named_after(
+        untagged,
+        Content::Chart(Box::new(chart)),
+    ))
 }
 
 async fn open_standard_input(loader: &mut Loader<'_>) -> Result<Source> {
@@ -191,7 +194,7 @@ async fn open_folder(loader: &mut Loader<'_>, folder: Folder, path: &str) -> Res
         let chart = Chart::in_folder(folder)?;
         return Ok(Source::named_after(
             &chart.info.name.clone(),
-            Content::Chart(chart),
+            Content::Chart(Box::new(chart)),
         ));
     }
 

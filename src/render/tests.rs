@@ -252,6 +252,7 @@ impl RenderEnv for Equipped {
         &'a self,
         _: Option<&'a str>,
         name: &'a str,
+        _form: crate::stack::SourceForm,
     ) -> futures::future::LocalBoxFuture<'a, Result<Vec<Recorded>>> {
         Box::pin(async move { Ok(Vec::from_iter((name == "demo").then(|| self.0.clone()))) })
     }

@@ -52,6 +52,14 @@ pub(super) fn document(
     for key in ["error", "findings", "steps"] {
         document.get_mut(key).into_iter().for_each(scrub);
     }
+    document.set("changes", changes(history));
+    if let Ok(output) = result {
+        document.map_mut("").extend(output.json.clone());
+    }
+    escape(&format!("{document:#}"))
+}
+
+fn changes(history: &History) -> Vec<Value> {
     let changes = history.objects.iter().map(|(key, change)| {
         let mut entry = json!(key);
         entry.set("change", json!(change));
@@ -63,11 +71,7 @@ pub(super) fn document(
         }
         entry
     });
-    document.set("changes", changes.collect::<Vec<_>>());
-    if let Ok(output) = result {
-        document.map_mut("").extend(output.json.clone());
-    }
-    escape(&format!("{document:#}"))
+    changes.collect()
 }
 
 fn scrub(value: &mut Value) {

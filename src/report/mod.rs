@@ -68,6 +68,13 @@ impl Output {
     }
 }
 
+/// How the result is printed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Form {
+    Text,
+    Json,
+}
+
 /// How progress is drawn. Both kinds of view see the history after the event has joined it.
 trait View: Send {
     fn changed(&mut self, history: &History, event: &Event);
@@ -98,7 +105,7 @@ pub(crate) struct Reporter {
 }
 
 impl Reporter {
-    pub fn new(command: &str, json: bool, verbosity: u8) -> Self {
+    pub fn new(command: &str, form: Form, verbosity: u8) -> Self {
         streams::choose_colours();
         let view: Box<dyn View> = if streams::stderr_can_redraw() {
             Box::new(live::Live::new())
@@ -117,7 +124,7 @@ impl Reporter {
         Self {
             state,
             command: command.into(),
-            json,
+            json: form == Form::Json,
             verbosity,
         }
     }

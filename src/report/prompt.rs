@@ -20,8 +20,6 @@ pub(crate) enum Prompt<'a> {
     },
     /// Hidden, and asked twice.
     Secret { question: &'a str },
-    /// Answers `true` or `false`.
-    Confirm { question: &'a str, default: bool },
 }
 
 pub(super) fn ask(prompt: Prompt<'_>) -> Result<String> {
@@ -49,14 +47,6 @@ pub(super) fn ask(prompt: Prompt<'_>) -> Result<String> {
             .with_prompt(safe(question))
             .with_confirmation("Once more", "The two do not match.")
             .interact(),
-        Prompt::Confirm { question, default } => {
-            let choices = if default { "[Y/n]" } else { "[y/N]" };
-            let typed = Input::<String>::new()
-                .with_prompt(format!("{} {choices}", safe(question)))
-                .allow_empty(true)
-                .interact_text();
-            typed.map(|typed| is_yes(&typed).unwrap_or(default).to_string())
-        }
     };
     if answer.is_err() {
         restore_terminal();
@@ -68,12 +58,6 @@ pub(super) fn ask(prompt: Prompt<'_>) -> Result<String> {
             "Stopped at a question. Nothing was changed.",
         )
     })
-}
-
-/// `None` for a bare Enter. Anything but a plain yes is a no.
-fn is_yes(typed: &str) -> Option<bool> {
-    let typed = typed.trim().to_lowercase();
-    (!typed.is_empty()).then_some(matches!(typed.as_str(), "y" | "yes"))
 }
 
 /// Undoes what an unanswered question did to the terminal, and says whether there was one.

@@ -13,6 +13,7 @@ use super::progress::Progress;
 use super::tracker::{Applying, ObjectStatus, StatusTracker};
 use crate::cluster::ApiError;
 use crate::deadline::Deadline;
+use crate::diagnose::Round;
 use crate::diagnose::Symptom;
 use crate::event::{Event, Events, StepState};
 use crate::failure::{Exit, Failure, Result};
@@ -20,13 +21,6 @@ use crate::finding::Finding;
 use crate::text;
 
 const TIMER_TICK: Duration = Duration::from_millis(100);
-
-/// Whether a diagnosis will be followed by others.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Round {
-    Interim,
-    Last,
-}
 
 /// Why a wait ends without success.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -58,7 +58,7 @@ impl Judge<'_> {
         if !is_pending || target.rule.is_some() || live.is_terminating() {
             return alone;
         }
-        if target.resource == Resource::CLAIMS {
+        if target.resource == Resource::PVCS {
             return self.pending_pvc(Pvc(live)).unwrap_or(alone);
         }
         if target.resource == Resource::SERVICES

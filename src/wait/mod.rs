@@ -22,6 +22,7 @@ pub(crate) use tracker::{Applying, ObjectStatus};
 
 use crate::cluster::Cluster;
 use crate::deadline::Deadline;
+use crate::diagnose::Round;
 use crate::diagnose::{Diagnoser, Scope};
 use crate::event::StepState;
 use crate::failure::Result;
@@ -29,7 +30,6 @@ use crate::finding::Finding;
 use crate::k8s::readiness::Readiness;
 use crate::manifest::ObjectKey;
 use crate::text;
-use follow::Round;
 use progress::Progress;
 use tracker::StatusTracker;
 
@@ -38,14 +38,11 @@ const EVIDENCE_TIME: Duration = Duration::from_secs(8);
 /// The last diagnosis runs after the deadline, so it is brief.
 const LAST_EVIDENCE_TIME: Duration = Duration::from_secs(3);
 
-#[derive(Clone, Copy, clap::Args)]
-#[group(id = "waiting")]
+#[derive(Clone, Copy)]
 pub(crate) struct Options {
-    /// Wait until the deadline even when the failure is certain
-    #[arg(long)]
+    /// Wait until the deadline even when the failure is certain.
     pub keep_waiting: bool,
-    /// How long a container with no readiness probe must stay up
-    #[arg(long, value_name = "TIME", default_value = "3s", value_parser = text::parse_duration)]
+    /// How long a container with no readiness probe must stay up.
     pub settle: Duration,
 }
 
@@ -134,9 +131,7 @@ impl<'a> Wait<'a> {
                     Round::Last => cluster.until(Deadline::grace(LAST_EVIDENCE_TIME)),
                 };
                 let mut diagnoser = diagnoser.lock().await;
-                diagnoser
-                    .diagnose(&hurried, &symptoms, scope, round == Round::Last)
-                    .await
+                diagnoser.diagnose(&hurried, &symptoms, scope, round).await
             },
         )
         .await
@@ -187,7 +182,7 @@ pub(crate) async fn look_once(
     let hurried = cluster.within(EVIDENCE_TIME);
     let diagnosis = wait
         .diagnoser
-        .diagnose(&hurried, &progress.symptoms, scope, true);
+        .diagnose(&hurried, &progress.symptoms, scope, Round::Last);
     let findings = diagnosis.await;
     (progress.statuses, findings)
 }

@@ -65,12 +65,17 @@ impl Operators {
         }
 
         let is_managed = self.manage(resource);
+        let expect = if is_managed {
+            Expectation::with_operator
+        } else {
+            Expectation::from_crd
+        };
         if let Some(crd) = shipped_crd {
-            return Expectation::from_crd(crd, &resource.version, is_managed);
+            return expect(crd, &resource.version);
         }
         let name = resource.full_name();
         match cluster.get(&Resource::CRDS, None, &name).await {
-            Ok(Some(crd)) => Expectation::from_crd(&crd, &resource.version, is_managed),
+            Ok(Some(crd)) => expect(&crd, &resource.version),
             _ => Expectation::default(),
         }
     }

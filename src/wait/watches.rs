@@ -206,7 +206,7 @@ fn related_queries(target: &Target) -> impl Iterator<Item = Query> + use<> {
     if target.resource == Resource::JOBS {
         queries.push(events(namespace, JOB_EVENTS));
     }
-    if target.resource == Resource::CLAIMS {
+    if target.resource == Resource::PVCS {
         queries.push(everything(&Resource::STORAGE_CLASSES, None));
     }
     for service in &target.services {

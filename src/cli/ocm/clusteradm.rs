@@ -24,8 +24,16 @@ const IGNORED: [(&str, bool); 15] = [
     ("--vmodule", true),
 ];
 
-const GLOBALS_WITH_VALUES: [&str; 9] = [
+const GLOBALS_WITH_VALUES: [&str; 17] = [
     "--kubeconfig",
+    "--kube-context",
+    "--as",
+    "--as-group",
+    "--server",
+    "--user",
+    "--token",
+    "--request-timeout",
+    "--certificate-authority",
     "--context",
     "--timeout",
     "--namespace",

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::cli::options::{PlanArgs, PreflightArgs, WaitArgs};
 use clap::{Arg, ArgAction};
 
 use crate::cli::Session;
@@ -43,22 +44,22 @@ pub(super) fn go_switch(argument: Arg) -> Arg {
 #[command(next_help_heading = "Installing")]
 pub(super) struct EngineArgs {
     #[command(flatten)]
-    waiting: wait::Options,
+    waiting: WaitArgs,
     #[command(flatten)]
-    plan: plan::Options,
+    plan: PlanArgs,
     #[command(flatten)]
-    preflight: preflight::Options,
+    preflight: PreflightArgs,
 }
 
 impl EngineArgs {
     /// A run that neither waits nor forces.
     pub fn into_run(self, session: &Session) -> Run {
         let mut install = install::Options {
-            plan: self.plan,
-            preflight: self.preflight,
+            plan: self.plan.into(),
+            preflight: self.preflight.into(),
             ..install::Options::default()
         };
-        install.apply.waiting = self.waiting;
+        install.apply.waiting = self.waiting.into();
         Run {
             mode: run_mode(session),
             install,

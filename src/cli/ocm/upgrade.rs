@@ -3,8 +3,8 @@
 use super::flags::{EngineArgs, ImageArgs, go_switch};
 use super::output::preview;
 use crate::cli::Session;
+use crate::cli::options::HistoryArgs;
 use crate::failure::Result;
-use crate::install::HistoryOptions;
 use crate::ocm::input::{self, InputFile};
 use crate::ocm::operator::{ImageOptions, Run};
 use crate::ocm::{hub, worker};
@@ -44,7 +44,7 @@ pub(crate) struct Common {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
-    history: HistoryOptions,
+    history: HistoryArgs,
     #[command(flatten)]
     images: ImageArgs,
     #[command(flatten)]
@@ -54,8 +54,8 @@ pub(crate) struct Common {
 impl Common {
     fn into_options(self, session: &Session) -> (ImageOptions, Run) {
         let mut run = self.engine.into_run(session);
-        run.wait = self.wait || self.history.rollback_on_failure;
-        run.history = self.history;
+        run.history = self.history.into();
+        run.wait = self.wait || run.history.rollback_on_failure;
         run.force = self.force;
         (self.images.into(), run)
     }

@@ -205,10 +205,6 @@ impl Session {
         self.prompt(Prompt::Secret { question })
     }
 
-    pub fn confirm(&self, question: &str, default: bool) -> Result<bool> {
-        Ok(self.prompt(Prompt::Confirm { question, default })? == "true")
-    }
-
     fn prompt(&self, prompt: Prompt<'_>) -> Result<String> {
         let began = std::time::Instant::now();
         let answer = self.reporter.ask(prompt);

@@ -85,7 +85,7 @@ fn held_by(mut object: Value, manager: &str, path: &[&str]) -> Value {
 
 fn resource_of(live: &Value) -> Resource {
     if live.kind() == "PersistentVolumeClaim" {
-        return Resource::CLAIMS;
+        return Resource::PVCS;
     }
     let is_namespaced = live.namespace().is_some();
     Resource::new(live.group(), "v1", live.kind(), "things", is_namespaced)

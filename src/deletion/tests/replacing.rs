@@ -52,7 +52,7 @@ fn a_hook_is_deleted_unless_it_holds_data() {
         assert_eq!(target.propagation(), propagation);
         assert!(!target.can_be_taken() && !target.was_adopted());
         assert!(replace::of_adopted(target).was_adopted());
-        assert!(decide(&Resource::CLAIMS, &ObjectKey::of(&disk), "a").is_none());
+        assert!(decide(&Resource::PVCS, &ObjectKey::of(&disk), "a").is_none());
     }
 }
 

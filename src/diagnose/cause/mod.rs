@@ -92,7 +92,10 @@ impl Cause {
     }
 
     /// A certain cause ends the wait.
-    #[allow(clippy::fn_params_excessive_bools)]
+    #[allow(
+        clippy::fn_params_excessive_bools,
+        reason = "it is a condition, and no mode"
+    )]
     pub fn certain_if(mut self, is_certain: bool) -> Self {
         self.finding.severity = if is_certain {
             Severity::Certain

@@ -18,7 +18,7 @@ pub(super) use format::Level;
 pub(super) use mention::listening_on;
 pub(super) use record::Record;
 pub(super) use signature::{Denial, LogSignature, Problem, Sign};
-pub(super) use words::{contains_any, has_any, is_about_connecting, sounds_like_failure};
+pub(super) use words::{contains_any, is_about_connecting, sounds_like_failure};
 
 /// A log of up to this many lines is shown whole, and an excerpt is no longer.
 const EXCERPT_LINES: usize = 6;

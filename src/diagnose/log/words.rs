@@ -62,11 +62,6 @@ pub(in crate::diagnose) fn contains_any(text: &str, phrases: &[&str]) -> bool {
     phrases.iter().any(|phrase| text.contains(phrase))
 }
 
-/// Whether `text` holds one of the phrases between the bars. New code uses `contains_any`.
-pub(in crate::diagnose) fn has_any(text: &str, phrases: &str) -> bool {
-    phrases.split('|').any(|phrase| text.contains(phrase))
-}
-
 pub(in crate::diagnose) fn sounds_like_failure(text: &str) -> bool {
     contains_any(&text.to_lowercase(), FAILURE)
 }

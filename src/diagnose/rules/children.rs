@@ -116,7 +116,7 @@ fn neighbours<'a>(context: &RuleContext<'a>, parent: &Value) -> Vec<&'a Value> {
     // Every pod or PVC of a cluster is too many.
     if namespace.is_some() {
         all.extend(context.all(&Resource::PODS, namespace));
-        all.extend(context.all(&Resource::CLAIMS, namespace));
+        all.extend(context.all(&Resource::PVCS, namespace));
     }
     all.extend(context.all(&Resource::JOBS, namespace));
     for resource in custom_kinds(context, parent) {

@@ -24,7 +24,7 @@ const BUILT_IN: [Resource; 13] = [
     Resource::DAEMON_SETS,
     Resource::JOBS,
     Resource::PODS,
-    Resource::CLAIMS,
+    Resource::PVCS,
     Resource::SERVICES,
     Resource::NODES,
     Resource::NAMESPACES,
@@ -169,7 +169,7 @@ async fn expectation(cluster: &Cluster, resource: &Resource) -> Expectation {
     }
     let name = resource.full_name();
     match cluster.get(&Resource::CRDS, None, &name).await {
-        Ok(Some(definition)) => Expectation::from_crd(&definition, &resource.version, false),
+        Ok(Some(definition)) => Expectation::from_crd(&definition, &resource.version),
         _ => Expectation::default(),
     }
 }
@@ -312,6 +312,6 @@ async fn diagnose(
 
     let cluster = cluster.within(EVIDENCE_TIME);
     Diagnoser::suspecting(suspects)
-        .diagnose(&cluster, &symptoms, &Scope::new(), true)
+        .diagnose(&cluster, &symptoms, &Scope::new(), super::Round::Last)
         .await
 }

@@ -82,7 +82,7 @@ fn is_mentioned<'a>(index: &Index<'a>, backends: &[Workload<'a>], port: &Value) 
 }
 
 fn pod_mentions(pod: Pod<'_>, number: &str) -> bool {
-    has_number(&pod.0["metadata"]["annotations"], number)
+    has_number(pod.0.at("metadata.annotations"), number)
         || pod
             .containers()
             .any(|container| has_number(container.0, number))

@@ -72,8 +72,11 @@ pub(in crate::diagnose) fn sentence(webhook: Webhook<'_>, server: &ObjectKey) ->
 
 pub(in crate::diagnose) fn fix(webhook: Webhook<'_>, server: &ObjectKey) -> String {
     let namespace = server.namespace.as_deref().unwrap_or_default();
-    let is_for_this_namespace =
-        webhook.namespace_selector()["matchLabels"][NAME_LABEL] == namespace;
+    let is_for_this_namespace = webhook
+        .namespace_selector()
+        .at("matchLabels")
+        .get(NAME_LABEL)
+        .is_some_and(|name| name == namespace);
     if is_for_this_namespace {
         return "Exempt them: give those pods a label of their own, and the webhook an objectSelector that excludes it."
             .into();

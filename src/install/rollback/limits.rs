@@ -28,7 +28,7 @@ pub(super) async fn keep_what_cannot_go_back(
         let key = object.key();
         let cause = if key.is_crd() {
             keep_schema(cluster, &mut object.value).await?
-        } else if key.is("", &Resource::CLAIMS.kind) {
+        } else if key.is("", &Resource::PVCS.kind) {
             keep_size(cluster, &mut object.value).await?
         } else {
             None
@@ -40,7 +40,7 @@ pub(super) async fn keep_what_cannot_go_back(
 
 async fn keep_size(cluster: &Cluster, manifest: &mut Value) -> Result<Option<String>> {
     let Some(live) = cluster
-        .get(&Resource::CLAIMS, manifest.namespace(), manifest.name())
+        .get(&Resource::PVCS, manifest.namespace(), manifest.name())
         .await?
     else {
         return Ok(None);

@@ -35,6 +35,10 @@ impl Readiness {
         }
     }
 
+    #[allow(
+        clippy::fn_params_excessive_bools,
+        reason = "it is a condition, and no mode"
+    )]
     fn when(ready: bool, otherwise: impl Into<String>) -> Self {
         if ready {
             Self::Ready

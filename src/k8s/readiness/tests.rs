@@ -66,7 +66,7 @@ fn built_in_kinds() {
 #[test]
 fn custom_resources_follow_their_conditions_and_their_crd() {
     let column = json!({"name": "v1", "additionalPrinterColumns": [{"jsonPath": ".status.conditions[?(@.type==\"Ready\")].status"}]});
-    let printing = Expectation::from_crd(&json!({"spec": {"versions": [column]}}), "v1", false);
+    let printing = Expectation::from_crd(&json!({"spec": {"versions": [column]}}), "v1");
     let stale =
         json!({"conditions": [{"type": "Ready", "status": "True", "observedGeneration": 1}]});
     for (status, expectation, expected) in [

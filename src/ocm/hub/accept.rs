@@ -45,6 +45,7 @@ pub(crate) struct Acceptance<'a> {
 }
 
 /// What one look at the cluster leads to.
+#[allow(clippy::large_enum_variant, reason = "there is only ever one")]
 enum Next {
     Done,
     /// Wait, and diagnose the ManagedCluster.
@@ -339,7 +340,12 @@ async fn approve(hub: &Cluster, csr: Csr<'_>, mode: RunMode) -> ApiResult<()> {
     approved.set("status.conditions", conditions);
 
     let path = format!("{}/approval", Resource::CSRS.object_path(None, csr.name()));
-    hub.send(&Request::put(path, &approved).dry_run(mode.is_dry_run()))
-        .await?;
+    let request = Request::put(path, &approved);
+    hub.send(&if mode.is_dry_run() {
+        request.dry_run()
+    } else {
+        request
+    })
+    .await?;
     Ok(())
 }

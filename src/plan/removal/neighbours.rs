@@ -72,7 +72,7 @@ fn lists_for(candidate: &Candidate) -> Vec<(Resource, Option<String>)> {
     }
     // Anything can own a PVC. An operator may also do so through a workload.
     if is_namespaced || is_custom {
-        kinds.push(Resource::CLAIMS);
+        kinds.push(Resource::PVCS);
     }
     if is_custom {
         kinds.extend([Resource::STATEFUL_SETS, Resource::DEPLOYMENTS]);
@@ -118,14 +118,14 @@ impl Neighbours {
             // A namespace may have thousands of pods that need nothing of ours.
             consumer
                 .needs
-                .retain(|need| self.at_stake.contains(need) || need.kind == Resource::CLAIMS.kind);
+                .retain(|need| self.at_stake.contains(need) || need.kind == Resource::PVCS.kind);
             if !consumer.needs.is_empty() || object.kind() != Resource::PODS.kind {
                 self.consumers.push(consumer);
             }
         }
 
         object.remove("metadata.managedFields");
-        if object.kind() == Resource::CLAIMS.kind {
+        if object.kind() == Resource::PVCS.kind {
             self.pvcs.push(object);
         } else if object.kind() == Resource::STATEFUL_SETS.kind {
             self.stateful_sets.push(object);

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::cluster::{Cluster, Resource};
 use crate::deadline::{Backoff, Deadline};
-use crate::diagnose::{Diagnoser, Scope, Symptom};
+use crate::diagnose::{Diagnoser, Round, Scope, Symptom};
 use crate::event::{Event, Events, StepState};
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::{Finding, Severity};
@@ -174,7 +174,7 @@ impl Terminating {
 
         let cluster = cluster.until(Deadline::grace(DIAGNOSIS_TIME));
         let causes = diagnoser
-            .diagnose(&cluster, &symptoms, &Scope::new(), false)
+            .diagnose(&cluster, &symptoms, &Scope::new(), Round::Interim)
             .await;
         if causes.is_empty() {
             return self.keys().map(being_deleted).collect();

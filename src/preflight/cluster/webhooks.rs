@@ -50,21 +50,6 @@ impl<'a> Outages<'a> {
         }
     }
 
-    /// `None` if the webhook will not be in the way. `rehearsed` says that it was met in another
-    /// namespace.
-    pub async fn finding(
-        &mut self,
-        item: &Item,
-        error: &ApiError,
-        rehearsed: bool,
-    ) -> Option<Finding> {
-        if rehearsed {
-            self.met_elsewhere(item, error).await
-        } else {
-            self.met_in_place(item, error).await
-        }
-    }
-
     /// For a dry run in the object's own namespace. `None` if the webhook will not be in the way.
     pub async fn met_in_place(&mut self, item: &Item, error: &ApiError) -> Option<Finding> {
         if let Some(namespace) = &item.key.namespace

@@ -87,11 +87,11 @@ async fn dry_run_pod(
     pod.remove("spec.priority");
 
     let cluster = context.facts.hurried();
-    match cluster.create(&Resource::PODS, &pod, true).await {
+    match cluster.try_create(&Resource::PODS, &pod).await {
         Err(error) if error.message.contains("error looking up service account") => {
             pod.remove("spec.serviceAccount");
             pod.remove("spec.serviceAccountName");
-            cluster.create(&Resource::PODS, &pod, true).await
+            cluster.try_create(&Resource::PODS, &pod).await
         }
         answer => answer,
     }

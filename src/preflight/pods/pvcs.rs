@@ -58,7 +58,7 @@ pub(super) async fn new_pvcs<'a>(
         let existing = match existing_in.entry(namespace) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {
-                let all = context.after_install(&Resource::CLAIMS, namespace).await?;
+                let all = context.after_install(&Resource::PVCS, namespace).await?;
                 unknown.insert(all.iter().map(|pvc| pvc.name().to_owned()).collect())
             }
         };

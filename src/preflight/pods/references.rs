@@ -19,7 +19,7 @@ const KINDS: [Resource; 5] = [
     Resource::SECRETS,
     Resource::CONFIG_MAPS,
     Resource::SERVICE_ACCOUNTS,
-    Resource::CLAIMS,
+    Resource::PVCS,
     Resource::PRIORITY_CLASSES,
 ];
 

@@ -20,6 +20,8 @@ const OURS: &str = "hubwright";
 /// Recorded beside a chart's values, and not among them.
 const RESERVED_VALUES: &str = "hubwright/";
 
+const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+
 pub(super) const DEPLOYED: &str = "deployed";
 pub(super) const SUPERSEDED: &str = "superseded";
 pub(super) const FAILED: &str = "failed";
@@ -224,7 +226,7 @@ impl Release {
             name: self.0.text("name").to_owned(),
             objects: objects
                 .into_iter()
-                .map(|object| Cow::Owned(self.without_own_namespace(object.value)))
+                .map(|object| Cow::Owned(self.without_what_applying_adds(object.value)))
                 .collect(),
             ..StoredComponent::default()
         };
@@ -241,8 +243,14 @@ impl Release {
         })
     }
 
-    /// We store an object with its namespace and Helm without, which must not show as a difference.
-    fn without_own_namespace(&self, mut object: Value) -> Value {
+    /// We store an object with its namespace and Helm's label, and Helm may not, which must not show as a difference.
+    fn without_what_applying_adds(&self, mut object: Value) -> Value {
+        if object.label(MANAGED_BY) == Some("Helm") {
+            object.map_mut("metadata.labels").remove(MANAGED_BY);
+            if object.map_mut("metadata.labels").is_empty() {
+                object.remove("metadata.labels");
+            }
+        }
         if object.namespace() == Some(self.0.text("namespace")) {
             object.remove("metadata.namespace");
         }

@@ -114,7 +114,7 @@ pub(crate) async fn save(
     else {
         return Ok(Saved::TooLarge);
     };
-    match cluster.create(&Resource::SECRETS, &secret, false).await {
+    match cluster.create(&Resource::SECRETS, &secret).await {
         Err(error) if error.is_conflict() => {}
         created => return Ok(Saved::As(created?.uid().to_owned())),
     }

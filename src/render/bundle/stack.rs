@@ -11,7 +11,7 @@ use super::spec::BundleSpec;
 use super::template::Templates;
 use crate::failure::Result;
 use crate::source::Folder;
-use crate::stack::{Component, SourceForm, Stack};
+use crate::stack::{Component, Reading, SourceForm, Stack};
 use crate::text;
 
 pub(super) fn build(
@@ -62,16 +62,24 @@ pub(super) fn build(
     if scope.is_outermost {
         stack.findings.extend(scope.values.reuse_note.clone());
     }
-    stack.reading.secret_values = spec.secret_names().collect();
-    stack.reading.provenance.form = SourceForm::Bundle;
+    stack.reading = reading_of(scope);
+    Ok(stack)
+}
+
+fn reading_of(scope: &Scope<'_>) -> Reading {
+    let mut reading = Reading {
+        secret_values: scope.bundle.spec.secret_names().collect(),
+        generated: scope.values.generated.clone(),
+        ..Reading::default()
+    };
+    reading.provenance.form = SourceForm::Bundle;
     if !scope.is_outermost {
         // Two bundles may each use one of this name, and those are not the same stack.
-        stack.reading.provenance.used = true;
-        stack.reading.provenance.location = Some(location(scope.folder));
-        stack.reading.name_was_guessed = true;
+        reading.provenance.used = true;
+        reading.provenance.location = Some(location(scope.folder));
+        reading.name_was_guessed = true;
     }
-    stack.reading.generated.clone_from(&scope.values.generated);
-    Ok(stack)
+    reading
 }
 
 /// In words that do not depend on the working folder. For an entry of the catalog, its name.

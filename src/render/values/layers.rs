@@ -149,7 +149,6 @@ impl Layers {
 }
 
 /// For each recorded value by its dotted path: a file's name, a flag, `generated`, `prompt`, and so on.
-#[allow(dead_code, reason = "for `get values`")]
 pub(crate) fn value_origins(values: &BTreeMap<String, Value>) -> BTreeMap<String, String> {
     let layers = record::restore(values);
     let origins = origins(&layers).into_iter();

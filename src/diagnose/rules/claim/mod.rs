@@ -42,7 +42,7 @@ pub(super) fn explain(context: &RuleContext<'_>, pvc: &Value) -> Option<Cause> {
 
 /// The first of the pod's PVCs that is missing or has no volume.
 pub(super) fn of_pod(context: &RuleContext<'_>, pod: &Value) -> Option<Cause> {
-    let existing = context.list(&Resource::CLAIMS, pod.namespace())?;
+    let existing = context.list(&Resource::PVCS, pod.namespace())?;
     Placement(pod).pvc_names().iter().find_map(|name| {
         match existing.iter().find(|pvc| pvc.name() == name) {
             Some(pvc) => Some(
@@ -81,7 +81,7 @@ pub(super) fn node_requirements(context: &RuleContext<'_>, pod: &Value) -> Vec<S
 
 fn node_requirement(context: &RuleContext<'_>, pod: &Value, name: &str) -> Option<String> {
     let pvc = Pvc(context
-        .object(&Resource::CLAIMS, pod.namespace(), name)
+        .object(&Resource::PVCS, pod.namespace(), name)
         .found()?);
     let volume = PersistentVolume(
         context

@@ -109,7 +109,7 @@ fn unmanaged_storage(inputs: &Inputs<'_>, mount: VolumeMount<'_>) -> Option<&'st
         let namespace = inputs.container.pod.namespace();
         let pvc = inputs
             .context
-            .object(&Resource::CLAIMS, namespace, name)
+            .object(&Resource::PVCS, namespace, name)
             .found()?;
         let volume = inputs
             .context

@@ -47,7 +47,6 @@ pub(super) fn explain(context: &RuleContext<'_>, object: &Value) -> Vec<Cause> {
 }
 
 /// For an object that is being deleted. `None` leaves it to the general rules, which look for a local controller.
-#[allow(dead_code)]
 pub(super) fn explain_deletion(context: &RuleContext<'_>, object: &Value) -> Option<Vec<Cause>> {
     match (object.group(), object.kind()) {
         (OPERATOR_GROUP, "Klusterlet") => Some(vec![operator::waits_for_managed_cluster(

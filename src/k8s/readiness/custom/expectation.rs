@@ -16,8 +16,8 @@ pub(crate) enum Expectation {
 }
 
 impl Expectation {
-    /// A schema alone promises conditions only if the install brings the operator that writes them.
-    pub fn from_crd(crd: &Value, version: &str, ships_operator: bool) -> Self {
+    /// What the columns that a CRD prints promise.
+    pub fn from_crd(crd: &Value, version: &str) -> Self {
         let mut versions = crd.items("spec.versions").iter();
         let Some(version) = versions.find(|served| served.text("name") == version) else {
             return Self::Nothing;
@@ -29,15 +29,28 @@ impl Expectation {
             .map(|column| column.text("jsonPath"))
             .filter(|path| path.starts_with(".status.conditions"))
             .collect();
-        let schema = version.at("schema.openAPIV3Schema.properties.status.properties.conditions");
 
         let mut quoted_words = printed.iter().flat_map(|path| path.split(['"', '\'']));
         if quoted_words.any(|word| matches!(word, "Ready" | "Available")) {
             Self::ReadyCondition
-        } else if !printed.is_empty() || (ships_operator && !schema.is_null()) {
+        } else if !printed.is_empty() {
             Self::Conditions
         } else {
             Self::Nothing
+        }
+    }
+
+    /// Where the install brings the operator that writes them, conditions in the schema are a promise too.
+    pub fn with_operator(crd: &Value, version: &str) -> Self {
+        let declares_conditions = crd.items("spec.versions").iter().any(|served| {
+            served.text("name") == version
+                && !served
+                    .at("schema.openAPIV3Schema.properties.status.properties.conditions")
+                    .is_null()
+        });
+        match Self::from_crd(crd, version) {
+            Self::Nothing if declares_conditions => Self::Conditions,
+            printed => printed,
         }
     }
 }
