@@ -89,7 +89,7 @@ impl Item {
         let patch = text::shell(&json!({"status": {"storedVersions": [storage]}}).to_string());
         let fix = format!(
             "{first} migrate the stored objects, and tell the CRD so:\n  \
-             kubectl get {name} -A -o json | kubectl replace -f -\n  \
+             kubectl get {name} -A -o json | kubectl replace --validate=false -f -\n  \
              kubectl patch crd {name} --subresource status --type merge -p {patch}"
         );
 

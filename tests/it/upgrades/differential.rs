@@ -75,8 +75,8 @@ fn faults_in(pairs: &[[Value; 2]], installer: Installer) -> Vec<String> {
     let mut flags = "";
     match installer {
         Installer::Hubwright => drop(app.run(UNCHECKED, &first).success()),
-        Installer::Kubectl => app.kubectl_apply("--validate=false", &first),
-        Installer::KubectlServerSide => app.kubectl_apply("--validate=false --server-side", &first),
+        Installer::Kubectl => app.kubectl_apply("", &first),
+        Installer::KubectlServerSide => app.kubectl_apply("--server-side", &first),
         Installer::Helm => {
             app.helm_install(&first);
             flags = "--take-over";

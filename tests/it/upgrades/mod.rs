@@ -52,7 +52,10 @@ impl App {
     fn kubectl_apply(&self, flags: &str, objects: &[&Value]) {
         let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
         let file = self.shell.write("old.json", list.to_string());
-        self.kubectl(&format!("apply {flags} -f {}", file.display()));
+        self.kubectl(&format!(
+            "apply --validate=false {flags} -f {}",
+            file.display()
+        ));
     }
 
     /// Installs the objects as the Helm release `old`.
