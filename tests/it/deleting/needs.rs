@@ -82,7 +82,7 @@ fn a_renamed_service_gets_the_node_port_of_the_old_one() {
     let node_port = node_port_of("old");
 
     let renamed = scene.install(service("new", &node_port), "").success();
-    renamed.says("Service/old").says("goes first");
+    renamed.says("Service/old").says("make way");
     assert!(!scene.has("Service", "old"));
     assert_eq!(node_port_of("new"), node_port);
 }
