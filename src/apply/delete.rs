@@ -12,7 +12,7 @@ use crate::deletion::{DeleteTarget, Detachment, Propagation, names};
 use crate::diagnose::Scope;
 use crate::event::{Change, Event, StepState};
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::Workload;
 use crate::manifest::ObjectKey;
 use crate::plan::read_live;
@@ -85,7 +85,7 @@ fn taken(key: &ObjectKey, install: &str) -> Finding {
         "The hubwright install {install} took {} while this run was under way.",
         key.located()
     );
-    Finding::certain("kept-by-another", cause)
+    Finding::certain(FindingId::KeptByAnother, cause)
         .about(key.clone())
         .fix("Run the same command again. It will leave that object alone.")
 }
@@ -197,7 +197,7 @@ fn refused(action: &str, key: &ObjectKey, error: ApiError) -> Failure {
         return error.into();
     }
     let finding = Finding::certain(
-        "request-refused",
+        FindingId::RequestRefused,
         format!("The API server refuses to {action} {}.", key.located()),
     );
     Failure::from_finding(

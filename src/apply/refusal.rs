@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::cluster::ApiError;
 use crate::failure::{Exit, Failure};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::manifest::Json;
 use crate::plan::Item;
 use crate::redact;
@@ -50,7 +50,7 @@ pub(super) fn refused(item: &Item, error: &ApiError) -> Failure {
     let field = error.causes.first().map_or("", |cause| cause.text("field"));
     let origin = item.object.origin_of(field);
     let cause = format!("The API server refuses {}.", item.key.located());
-    let mut finding = Finding::certain("apply-refused", cause).about(item.key.clone());
+    let mut finding = Finding::certain(FindingId::ApplyRefused, cause).about(item.key.clone());
 
     if let Some(explained) = item.explain_refusal(error) {
         finding = finding.at(explained.origin).evidence(explained.cause);
@@ -76,7 +76,7 @@ pub(super) fn lost(item: &Item, owner: &str) -> Failure {
         "The hubwright install {owner} took {} while this run was under way.",
         item.key.located()
     );
-    let finding = Finding::certain("kept-by-another", cause)
+    let finding = Finding::certain(FindingId::KeptByAnother, cause)
         .about(item.key.clone())
         .at(item.object.origin.clone())
         .fix("Leave it out of one of the two. To take it anyway, run again with --take-over.");

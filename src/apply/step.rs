@@ -10,7 +10,7 @@ use super::{Run, hooks};
 use crate::cluster::ApiResult;
 use crate::event::{Change, Event, StepState};
 use crate::failure::Result;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::readiness::Readiness;
 use crate::manifest::{Json, ObjectKey};
 use crate::plan::{Action, Step};
@@ -133,7 +133,7 @@ impl Run<'_> {
                 );
                 self.cluster
                     .events()
-                    .notice(Finding::note("not-verified", cause));
+                    .notice(Finding::note(FindingId::NotVerified, cause));
                 return;
             }
 

@@ -2,7 +2,7 @@ use super::Session;
 use super::source::SourceArgs;
 use crate::cli::options::PlanArgs;
 use crate::failure::{Exit, Result};
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingId, Severity};
 use crate::install::{Difference, Summary};
 use crate::plan::{Item, Plan};
 use crate::redact;
@@ -79,7 +79,7 @@ fn obstacle_to(item: &Item) -> Option<Finding> {
         "As things stand, {} could not be applied.",
         item.key.located()
     );
-    let mut finding = Finding::may_heal("apply-refused", cause).about(item.key.clone());
+    let mut finding = Finding::may_heal(FindingId::ApplyRefused, cause).about(item.key.clone());
     if let Some(owner) = &item.owner {
         return Some(finding.evidence(format!("{} manages it", owner.name)));
     }

@@ -14,6 +14,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::ocm::clusteradm;
 use super::{Cli, Command, Format, Session, completion};
 use crate::failure::{Exit, Failure, Result};
+use crate::finding::FindingId;
 use crate::report::{self, Form, Output, Reporter};
 use crate::{cluster, redact, text};
 
@@ -185,7 +186,7 @@ fn interrupted(exit: Exit, mut failure: Failure) -> Failure {
     failure.findings.retain(|finding| {
         !matches!(
             finding.id,
-            "control-plane-down" | "cluster-unreachable" | "cause-unknown"
+            FindingId::ControlPlaneDown | FindingId::ClusterUnreachable | FindingId::CauseUnknown
         )
     });
     Failure {

@@ -7,7 +7,7 @@ use super::source::{self, SourceArgs};
 use super::{Format, Session};
 use crate::cluster::Resource;
 use crate::failure::Result;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::kinds;
 use crate::manifest::{self, Json};
 use crate::render::Purpose;
@@ -57,7 +57,7 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     let is_named = loaded.is_bundle || session.namespace().is_some();
     let mut objects = placed(stack, if is_named { None } else { Some(&stack.id) });
     if !args.show_secrets && mask_all(&mut objects, &loaded.secrets) {
-        let note = Finding::note("secrets-hidden", "Secret values are hidden.");
+        let note = Finding::note(FindingId::SecretsHidden, "Secret values are hidden.");
         session
             .events()
             .notice(note.fix("Add --show-secrets to print them."));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::failure::{Exit, Failure};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::manifest::Json;
 use crate::text;
 
@@ -166,23 +166,26 @@ impl From<ApiError> for Failure {
         let finding = if error.code == 401 {
             exit = Exit::Unreachable;
             Finding::certain(
-                "login-refused",
+                FindingId::LoginRefused,
                 "The cluster does not accept these credentials.",
             )
             .fix("Log in again or fetch a new kubeconfig, then run the same command.")
         } else if error.is_transient() {
             exit = Exit::Deadline;
             let cause = "Time ran out while the API server was not answering.";
-            Finding::may_heal("control-plane-down", cause)
+            Finding::may_heal(FindingId::ControlPlaneDown, cause)
                 .fix("Check the control plane, then run the same command again:\n  kubectl get --raw '/readyz?verbose'")
         } else if error.is_forbidden() {
             Finding::certain(
-                "request-refused",
+                FindingId::RequestRefused,
                 "You lack a permission that this command needs.",
             )
             .fix("Ask for the permission named above, or use another context.")
         } else {
-            Finding::certain("request-refused", "The API server refused a request.")
+            Finding::certain(
+                FindingId::RequestRefused,
+                "The API server refused a request.",
+            )
         };
         Failure::from_finding(exit, finding.evidence(error.message))
     }

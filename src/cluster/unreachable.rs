@@ -3,7 +3,7 @@
 use super::error::ApiError;
 use super::kubeconfig::Endpoint;
 use crate::failure::{Exit, Failure};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 
 const CHECK_CLOCK: &str =
     "Check this machine's clock. If it is right, renew the cluster's certificates.";
@@ -31,17 +31,17 @@ pub(super) fn explain(endpoint: &Endpoint, error: &ApiError) -> Failure {
     let said = error.message.to_lowercase();
     let finding = if error.is_impersonation_refused() {
         Finding::certain(
-            "login-refused",
+            FindingId::LoginRefused,
             format!("{server} does not let you act as that user."),
         )
         .fix("Ask for permission to impersonate, or leave out --as and --as-group.")
     } else if said.contains("alert: handshakefailure") || said.contains("alert: protocolversion") {
         let cause =
             format!("{server} has no TLS version, cipher or key type in common with hubwright.");
-        Finding::certain("cluster-unreachable", cause)
+        Finding::certain(FindingId::ClusterUnreachable, cause)
             .fix("It must offer TLS 1.2 with ECDHE and AES-GCM or ChaCha20, or TLS 1.3, with a key that is not P-521. It may also be asking for a client certificate.")
     } else if error.code == 401 || said.contains("received fatal alert") {
-        Finding::certain("login-refused", format!("{server} does not accept these credentials."))
+        Finding::certain(FindingId::LoginRefused, format!("{server} does not accept these credentials."))
             .fix("They may have expired, or be for an earlier cluster. Log in again or fetch a new kubeconfig.")
     } else if said.contains("certificate") {
         untrusted(server, &said)
@@ -67,7 +67,7 @@ fn untrusted(server: &str, said: &str) -> Finding {
         }
     };
     let cause = format!("The certificate of {server} cannot be trusted.");
-    Finding::certain("certificate-untrusted", cause).fix(fix)
+    Finding::certain(FindingId::CertificateUntrusted, cause).fix(fix)
 }
 
 fn unreachable(endpoint: &Endpoint, error: &ApiError, said: &str) -> Finding {
@@ -104,5 +104,5 @@ fn unreachable(endpoint: &Endpoint, error: &ApiError, said: &str) -> Finding {
             "Check the address and port.",
         )
     };
-    Finding::certain("cluster-unreachable", cause).fix(fix)
+    Finding::certain(FindingId::ClusterUnreachable, cause).fix(fix)
 }

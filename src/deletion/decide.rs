@@ -11,7 +11,7 @@ use super::{
     secrets, volumes,
 };
 use crate::cluster::Resource;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::Stage;
 use crate::manifest::{Json, ObjectKey};
 use crate::release::{Entry, marks};
@@ -254,7 +254,7 @@ fn left_to(key: ObjectKey, installer: &str) -> Finding {
         "{} is not deleted: it is now managed by {installer}.",
         key.located()
     );
-    Finding::note("kept-by-another", cause).about(key)
+    Finding::note(FindingId::KeptByAnother, cause).about(key)
 }
 
 fn deleted_while_needed(key: ObjectKey, consumer: &ObjectKey) -> Finding {
@@ -262,7 +262,7 @@ fn deleted_while_needed(key: ObjectKey, consumer: &ObjectKey) -> Finding {
         "{} is still needed by {consumer}, which is not part of this install.",
         key.located()
     );
-    Finding::may_heal("still-needed", cause)
+    Finding::may_heal(FindingId::StillNeeded, cause)
         .about(key)
         .fix(format!(
             "Give {consumer} a copy of its own, or its next pod will not start."

@@ -73,12 +73,18 @@ impl Candidate {
             resource,
             live,
         };
-        if candidate.live.kind() != "Secret" && candidate.later_installer().is_none() {
+        if candidate.live.kind() != "Secret" && !candidate.has_installers_mark() {
             for part in ["data", "binaryData", "metadata.managedFields"] {
                 candidate.live.remove(part);
             }
         }
         candidate
+    }
+
+    fn has_installers_mark(&self) -> bool {
+        INSTALLERS
+            .iter()
+            .any(|(key, _)| self.live.annotation(key).or(self.live.label(key)).is_some())
     }
 
     /// The installer that has taken the object since we made it. On an adopted one, its marks may be left from before.

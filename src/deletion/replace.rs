@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::decide::needs_purge;
 use super::{DeleteTarget, Propagation, holds_data, secrets};
 use crate::cluster::Resource;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::{Pvc, Workload};
 use crate::manifest::{Json, ObjectKey};
 use crate::release::marks;
@@ -61,7 +61,7 @@ pub(crate) fn recreate(
         "Undo the change, or give the new object another name and copy the data.\nTo lose the data, add --purge as well as --recreate."
     };
     Err(Box::new(
-        Finding::certain("recreate-loses-data", cause)
+        Finding::certain(FindingId::RecreateLosesData, cause)
             .about(key)
             .fix(fix),
     ))
@@ -101,7 +101,7 @@ pub(crate) fn warn_of_scaling_down(manifest: &Value, live: &Value) -> Option<Fin
     );
     let fix = "To keep the data, set persistentVolumeClaimRetentionPolicy.whenScaled to Retain.";
     Some(
-        Finding::may_heal("scale-down-loses-data", cause)
+        Finding::may_heal(FindingId::ScaleDownLosesData, cause)
             .about(key)
             .fix(fix),
     )

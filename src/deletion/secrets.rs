@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::{FieldManager, Secret};
 use crate::manifest::{Json, ObjectKey};
 use crate::release::marks;
@@ -91,7 +91,7 @@ pub(crate) fn check_not_regenerated(overwrite: &Overwrite<'_>) -> Result<(), Box
         "Give the value that is in use with --set-file, under the name {flag}. To read it:\n  kubectl get {} -o yaml\nTo replace it all the same, add --replace-secrets.",
         key.kubectl_words()
     );
-    let finding = Finding::certain("secret-would-change", cause)
+    let finding = Finding::certain(FindingId::SecretWouldChange, cause)
         .about(key)
         .evidence(format!(
             "This run generated the new one, having none on record for {install}."

@@ -1,7 +1,7 @@
 //! Whether an object's absence from the source means that it is unwanted.
 
 use super::Candidate;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::Workload;
 use crate::manifest::{Json, Object, ObjectKey};
 use crate::release::Record;
@@ -39,7 +39,7 @@ pub(crate) fn refuse_other_stack(
         "{} is another stack: this source has none of its objects.",
         record.id
     );
-    let finding = Finding::certain("another-stack", cause)
+    let finding = Finding::certain(FindingId::AnotherStack, cause)
         .evidence(format!(
             "It was installed from {}.",
             location.unwrap_or(&record.source)

@@ -14,7 +14,7 @@ use super::evidence::{EvidenceSource, Question};
 use super::gather::Gatherer;
 use super::{Scope, Symptom, rules};
 use crate::cluster::Cluster;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::readiness::{self, Readiness};
 use crate::manifest::ObjectKey;
 
@@ -136,7 +136,10 @@ impl Diagnoser {
 
     fn is_mere_suspicion(&self, key: &ObjectKey, cause: &Cause) -> bool {
         self.suspects.contains(key)
-            && matches!(cause.finding.id, "cause-unknown" | "operator-missing")
+            && matches!(
+                cause.finding.id,
+                FindingId::CauseUnknown | FindingId::OperatorMissing
+            )
     }
 
     fn remember_jobs(&mut self, symptoms: &[Symptom], causes: &[(ObjectKey, Cause)]) {

@@ -1,6 +1,10 @@
 //! What is wrong, how we know, and what to do: the one shape of every check and diagnosis.
 
+mod id;
+
 use serde::Serialize;
+
+pub(crate) use id::FindingId;
 
 use crate::identity::{ObjectKey, Origin};
 
@@ -16,8 +20,7 @@ pub(crate) enum Severity {
 /// One thing that is wrong or worth knowing, with its evidence and its fix.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub(crate) struct Finding {
-    /// Stable, and a heading in `docs/findings.md`.
-    pub id: &'static str,
+    pub id: FindingId,
     #[serde(rename = "outlook")]
     pub severity: Severity,
     pub subject: Option<ObjectKey>,
@@ -53,7 +56,7 @@ pub(crate) struct Series {
 }
 
 impl Finding {
-    pub fn new(id: &'static str, severity: Severity, cause: impl Into<String>) -> Self {
+    pub fn new(id: FindingId, severity: Severity, cause: impl Into<String>) -> Self {
         Self {
             id,
             severity,
@@ -69,15 +72,15 @@ impl Finding {
         }
     }
 
-    pub fn certain(id: &'static str, cause: impl Into<String>) -> Self {
+    pub fn certain(id: FindingId, cause: impl Into<String>) -> Self {
         Self::new(id, Severity::Certain, cause)
     }
 
-    pub fn may_heal(id: &'static str, cause: impl Into<String>) -> Self {
+    pub fn may_heal(id: FindingId, cause: impl Into<String>) -> Self {
         Self::new(id, Severity::MayHeal, cause)
     }
 
-    pub fn note(id: &'static str, cause: impl Into<String>) -> Self {
+    pub fn note(id: FindingId, cause: impl Into<String>) -> Self {
         Self::new(id, Severity::Note, cause)
     }
 

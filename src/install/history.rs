@@ -8,7 +8,7 @@ use crate::apply;
 use crate::cluster::{ApiResult, Cluster, Resource};
 use crate::deletion::replace;
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::plan::{Action, Install};
 use crate::release::helm::{self, Saved};
 use crate::release::{
@@ -108,7 +108,7 @@ impl History {
             }
             Err(error) if error.is_transient() || error.code == 401 => Err(error.into()),
             Err(error) => {
-                let finding = Finding::may_heal("history-not-stored", format!("This run of {install} is not kept as a revision, so it cannot be gone back to."))
+                let finding = Finding::may_heal(FindingId::HistoryNotStored, format!("This run of {install} is not kept as a revision, so it cannot be gone back to."))
                     .evidence(error.message)
                     .fix(format!("Allow the Secrets {}.v* to be created in {}.", secret_name(&install.name), install.namespace));
                 cluster.events().notice(finding);
@@ -194,7 +194,10 @@ async fn new_revision(
 }
 
 fn changed_by_helm(install: &InstallId) -> Failure {
-    let finding = Finding::may_heal("install-locked", format!("Helm is changing {install}."));
+    let finding = Finding::may_heal(
+        FindingId::InstallLocked,
+        format!("Helm is changing {install}."),
+    );
     Failure::from_finding(Exit::Failed, finding.fix("Let it finish, then run again."))
 }
 
@@ -202,7 +205,8 @@ fn too_large_for_helm(install: &InstallId) -> Finding {
     let cause = format!(
         "This revision of {install} is larger than the 1 MiB that Helm can store, so Helm will not see it."
     );
-    Finding::may_heal("history-not-stored", cause).fix("Manage this release with hubwright alone.")
+    Finding::may_heal(FindingId::HistoryNotStored, cause)
+        .fix("Manage this release with hubwright alone.")
 }
 
 /// Refuses to change a release while Helm may be at work on it.
@@ -224,7 +228,7 @@ pub(super) fn check_not_pending(record: &Record) -> Result<()> {
     );
     Err(Failure::from_finding(
         Exit::Refused,
-        Finding::certain("helm-release-pending", cause).fix(fix),
+        Finding::certain(FindingId::HelmReleasePending, cause).fix(fix),
     ))
 }
 

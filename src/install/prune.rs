@@ -10,7 +10,7 @@ use crate::deletion::{KeepReason, Kept, Removal};
 use crate::diagnose::Scope;
 use crate::event::{Event, StepState};
 use crate::failure::Result;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::manifest::ObjectKey;
 use crate::plan::Plan;
 use crate::release::{Lock, marks};
@@ -142,12 +142,12 @@ fn note_on(reason: &KeepReason, keys: &[&ObjectKey]) -> Option<Finding> {
         text::list(keys, 3)
     );
     let finding = match reason {
-        KeepReason::PartlyRead(_) => Finding::may_heal("prune-skipped", cause).fix(
+        KeepReason::PartlyRead(_) => Finding::may_heal(FindingId::PruneSkipped, cause).fix(
             "If that was not meant, run again with the whole source. To delete them, add --prune.",
         ),
-        KeepReason::InUse(_) => Finding::may_heal("still-needed", cause)
+        KeepReason::InUse(_) => Finding::may_heal(FindingId::StillNeeded, cause)
             .fix("The first install after that need has ended deletes it."),
-        _ => Finding::note("data-kept", cause).fix(format!(
+        _ => Finding::note(FindingId::DataKept, cause).fix(format!(
             "When it is not needed:\n  kubectl delete {}",
             first.kubectl_words()
         )),

@@ -8,8 +8,9 @@ use serde_json::Value;
 use super::history::History;
 use crate::apply::ApplyResults;
 use crate::deletion::{KeepReason, Kept, Removal};
+use crate::k8s::readiness::rule_is_for;
 use crate::manifest::ObjectKey;
-use crate::plan::{Install, Plan};
+use crate::plan::{Install, Plan, Step};
 use crate::release::{Entry, Record, State, marks};
 use crate::stack::{ChartInfo, Provenance, ReadyRule, SourceForm};
 
@@ -177,7 +178,7 @@ impl<'a> Recorder<'a> {
         let own: Vec<ReadyRule> = self
             .plan
             .steps_of(self.index)
-            .flat_map(|step| step.ready.clone())
+            .flat_map(named_rules)
             .collect();
         let mut rules = Vec::new();
         if self
@@ -195,6 +196,34 @@ impl<'a> Recorder<'a> {
         rules.extend(own);
         rules
     }
+}
+
+/// A rule with no name is for the objects of one component, which the record's single list could not tell.
+fn named_rules(step: &Step) -> Vec<ReadyRule> {
+    let (mut rules, for_kinds): (Vec<ReadyRule>, Vec<ReadyRule>) = step
+        .ready
+        .iter()
+        .cloned()
+        .partition(|rule| rule.name.is_some());
+    for key in step.items.iter().map(|item| &item.key) {
+        let has_own_rule = step
+            .ready
+            .iter()
+            .any(|rule| rule.name.is_some() && rule_is_for(rule, key));
+        if let (Some(rule), false) = (
+            for_kinds.iter().rfind(|rule| rule_is_for(rule, key)),
+            has_own_rule,
+        ) {
+            let group = Some(key.group.clone());
+            rules.push(ReadyRule {
+                group,
+                name: Some(key.name.clone()),
+                namespace: key.namespace.clone(),
+                ..rule.clone()
+            });
+        }
+    }
+    rules
 }
 
 /// The entry for an object that is kept, although no manifest names it.

@@ -14,7 +14,7 @@ use crate::deletion::Removal;
 use crate::diagnose::Scope;
 use crate::event::{Change, Event, StepState};
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::plan::{Install, ownership};
 use crate::release::{Lock, Record, State, helm, marks, store};
 
@@ -257,7 +257,8 @@ fn check_same_values(install: &Install, stored: Option<&Record>) -> Result<()> {
         "Another run changed the values of {} while this one was starting.",
         install.id
     );
-    let finding = Finding::may_heal("install-locked", cause).fix("Run the same command again.");
+    let finding =
+        Finding::may_heal(FindingId::InstallLocked, cause).fix("Run the same command again.");
     Err(Failure::from_finding(Exit::Failed, finding))
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::cluster::{Cluster, Resource};
 use crate::diagnose::{self, Scope, wiring};
 use crate::failure::Result;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingId, Severity};
 use crate::k8s::readiness::Readiness;
 use crate::manifest::{Json, ObjectKey};
 use crate::plan::read_live;
@@ -154,7 +154,7 @@ fn missing_objects(mut missing: Vec<ObjectKey>) -> Option<Finding> {
         "{} is part of this install, and does not exist.",
         first.located()
     );
-    let mut finding = Finding::certain("object-missing", cause)
+    let mut finding = Finding::certain(FindingId::ObjectMissing, cause)
         .about(first.clone())
         .fix("Run the install again to make it.");
     finding.also = others.to_vec();
@@ -179,7 +179,7 @@ fn unfinished_run(record: &Record) -> Option<Finding> {
         ),
     };
     let cause = format!("The last run of {} {what}.", record.id.name);
-    Some(Finding::certain("run-unfinished", cause).fix(fix))
+    Some(Finding::certain(FindingId::RunUnfinished, cause).fix(fix))
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use super::object::Object;
 use super::objects::{is_meant_as_objects, refuse, unwrap};
 use super::stream::{MAX_OBJECTS, each_document};
 use crate::failure::{Failure, Result};
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingId, Severity};
 use crate::identity::{ObjectKey, Origin};
 use crate::text;
 
@@ -159,7 +159,7 @@ impl Contents {
             self.file
         );
         self.findings
-            .push(Finding::note("stray-file", cause).at(origin));
+            .push(Finding::note(FindingId::StrayFile, cause).at(origin));
         Ok(())
     }
 }
@@ -193,7 +193,7 @@ fn duplicate_key(duplicate: &Duplicate, objects: &[Object]) -> Option<Finding> {
         ..holder.origin.clone()
     };
     Some(
-        Finding::new("duplicate-key", severity, cause)
+        Finding::new(FindingId::DuplicateKey, severity, cause)
             .about(subject)
             .at(origin)
             .fix(fix),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::cluster::ocm_kinds::MANAGED_CLUSTERS;
 use crate::cluster::{ApiResult, Cluster, Filter, Request, Resource};
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::json::Json;
 use crate::text;
 
@@ -100,7 +100,7 @@ pub(crate) async fn require_hub(cluster: &Cluster) -> Result<()> {
 pub(crate) fn not_a_hub(cluster: &Cluster) -> Failure {
     let context = &cluster.endpoint().context;
     let cause = format!("A hub has not been initialized on {context}.");
-    let finding = Finding::certain("not-a-hub", cause).fix(
+    let finding = Finding::certain(FindingId::NotAHub, cause).fix(
         "Name the hub with --context. If init has just run there, let it finish: run it again with --wait.",
     );
     Failure::from_finding(Exit::Failed, finding)

@@ -11,7 +11,7 @@ use crate::deadline::{Backoff, Deadline};
 use crate::diagnose::{Diagnoser, Round, Scope, Symptom};
 use crate::event::{Event, StepState};
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::identity::ObjectKey;
 use crate::text;
 
@@ -124,9 +124,10 @@ impl<'a> Poller<'a> {
             .await;
 
         // Whoever polls is accepting the cluster, or says at its end whether that is needed.
-        findings.retain(|finding| is_last || finding.id != "waiting-for-accept");
+        findings
+            .retain(|finding| round == Round::Last || finding.id != FindingId::WaitingForAccept);
         for finding in &mut findings {
-            if finding.id == "waiting-for-accept" {
+            if finding.id == FindingId::WaitingForAccept {
                 finding.fix = None;
             }
         }

@@ -11,7 +11,7 @@ use crate::deletion::ocm::{Decision, by_kind};
 use crate::diagnose::Scope;
 use crate::event::{Change, Event, StepState};
 use crate::failure::Result;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::identity::ObjectKey;
 use crate::json::Json;
 use crate::plan::removal::namespace_contents;
@@ -84,7 +84,7 @@ fn announce(cluster: &Cluster, decision: &Decision) {
         let cause = format!("This makes OCM's controllers delete {count}.");
         cluster.events().notice(Finding {
             evidence: by_kind(&decision.along),
-            ..Finding::note("ocm-deleted-along", cause)
+            ..Finding::note(FindingId::OcmDeletedAlong, cause)
         });
     }
     for notice in &decision.notices {

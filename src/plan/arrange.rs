@@ -6,7 +6,7 @@ use super::{Install, Item, Plan, Scopes, Step, normalize};
 use crate::cluster::Discovery;
 use crate::deletion::Removal;
 use crate::failure::{Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::readiness;
 use crate::manifest::{ObjectKey, Origin};
 use crate::release::marks;
@@ -209,7 +209,7 @@ impl Duplicates {
 
         if *first_digest != digest {
             let cause = format!("{} is defined twice, differently.", item.key.located());
-            let finding = Finding::certain("duplicate-object", cause)
+            let finding = Finding::certain(FindingId::DuplicateObject, cause)
                 .about(item.key.clone())
                 .at(item.object.origin.clone())
                 .evidence(format!("first at {first}"))

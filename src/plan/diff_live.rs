@@ -19,6 +19,11 @@ impl Plan {
     pub async fn diff_live(&mut self, cluster: &Cluster) -> Result<()> {
         for (index, install) in self.installs.iter_mut().enumerate() {
             install.read_state(cluster).await?;
+            if install.previous.is_none() {
+                for item in items_of(&mut self.steps, index) {
+                    item.keep_apart_from_other_releases();
+                }
+            }
             compare_all(cluster, install, items_of(&mut self.steps, index)).await?;
         }
 

@@ -104,6 +104,14 @@ impl Item {
         helm::mark(&mut self.object.value, release);
     }
 
+    /// What is in `crds/` bears no release's name. Before this release exists, whatever `helm` holds of such a CRD is
+    /// another's, and a change to it must conflict.
+    pub(super) fn keep_apart_from_other_releases(&mut self) {
+        if self.key.is_crd() && self.object.value.annotation(marks::HELM_RELEASE).is_none() {
+            self.is_in_release = false;
+        }
+    }
+
     /// What is sent to the server: the object, without the fields that are left to others.
     pub fn manifest(&self) -> Cow<'_, Value> {
         match &self.update.manifest {

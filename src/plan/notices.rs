@@ -6,7 +6,7 @@ use std::sync::PoisonError;
 use super::update::Ceded;
 use super::{Action, Item, Plan};
 use crate::event::Events;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingId, Severity};
 use crate::{redact, text};
 
 /// The most fields that one finding names.
@@ -34,7 +34,8 @@ impl Plan {
         for warning in warnings {
             if warned.insert((item.key.clone(), warning.clone())) {
                 let cause = format!("The server warns: {}", redact::scrub_quotation(warning));
-                let finding = Finding::note("server-warning", cause).about(item.key.clone());
+                let finding =
+                    Finding::note(FindingId::ServerWarning, cause).about(item.key.clone());
                 events.notice(finding.at(item.object.origin.clone()));
             }
         }
@@ -54,7 +55,7 @@ fn added_by_hand(item: &Item) -> Option<Finding> {
     let lines = additions
         .iter()
         .map(|addition| format!("{} (by {})", addition.path, addition.manager));
-    let finding = Finding::may_heal("added-by-hand", cause)
+    let finding = Finding::may_heal(FindingId::AddedByHand, cause)
         .fix("Such fields stay. Put them in the source, or run with --remove-additions.");
     Some(with_fields(finding, item, lines.collect()))
 }
@@ -76,7 +77,7 @@ fn left_to_controller(item: &Item) -> Option<Finding> {
         Severity::MayHeal
     };
     let lines = ceded.iter().map(|Ceded { path, .. }| path.to_string());
-    let finding = Finding::new("left-to-controller", severity, cause)
+    let finding = Finding::new(FindingId::LeftToController, severity, cause)
         .fix("To set the source's values all the same, add --take-over.");
     Some(with_fields(finding, item, lines.collect()))
 }

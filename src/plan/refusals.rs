@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::item::Item;
 use crate::cluster::ApiError;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::{Pvc, Service, Stage, quantity};
 use crate::manifest::Json;
 use crate::{redact, text};
@@ -97,7 +97,7 @@ impl Item {
             format!("The CRD cannot drop {dropped}: objects may still be stored in that version.");
         let kept = text::list(versions.iter().map(|version| version.text("name")), 5);
         let stored = text::list(live.texts("status.storedVersions"), 5);
-        let finding = Finding::certain("invalid-object", cause)
+        let finding = Finding::certain(FindingId::InvalidObject, cause)
             .evidence(format!(
                 "status.storedVersions has {stored}; the source has {kept}"
             ))
@@ -112,7 +112,7 @@ impl Item {
             live: Pvc(live).requested_storage(),
             wanted: Pvc(&self.object.value).requested_storage(),
         };
-        let finding = Finding::certain("immutable-field", "A PVC cannot shrink.")
+        let finding = Finding::certain(FindingId::ImmutableField, "A PVC cannot shrink.")
             .evidence(difference.line())
             .fix(format!(
                 "Ask for {size} in the source. For a smaller volume, add a PVC with another name and copy the data."
@@ -141,7 +141,8 @@ impl Item {
         };
 
         let cause = format!("The change to {changed} cannot be made in place: it is immutable.");
-        let mut finding = Finding::certain("immutable-field", cause).fix(self.way_forward(&fields));
+        let mut finding =
+            Finding::certain(FindingId::ImmutableField, cause).fix(self.way_forward(&fields));
         finding.evidence.extend(
             differences
                 .iter()

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use serde_json::Value;
 
 use super::{Action, Item, Plan};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::{Pod, Reference, Workload};
 use crate::manifest::{Json, ObjectKey};
 use crate::text;
@@ -122,7 +122,7 @@ impl StaleWorkload {
         } else {
             format!("Once the change is applied, run:\n{command}")
         };
-        Finding::may_heal("restart-needed", cause)
+        Finding::may_heal(FindingId::RestartNeeded, cause)
             .about(self.key.clone())
             .fix(fix)
     }

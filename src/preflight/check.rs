@@ -2,11 +2,11 @@
 
 use std::fmt::Display;
 
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingId, Severity};
 use crate::plan::Item;
 
 /// The id of the note that a check could not do all its work.
-pub(super) const NOT_RUN: &str = "check-not-run";
+pub(super) const NOT_RUN: FindingId = FindingId::CheckNotRun;
 
 /// What a check found, or why it could not run.
 pub(super) type Outcome = Result<Vec<Finding>, String>;
@@ -15,23 +15,26 @@ pub(super) type Outcome = Result<Vec<Finding>, String>;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Check {
     pub name: &'static str,
-    pub findings: &'static [&'static str],
+    pub findings: &'static [FindingId],
 }
 
 impl Check {
-    pub const OWNERS: Self = Self::new("owners", &["kept-by-another"]);
+    pub const OWNERS: Self = Self::new("owners", &[FindingId::KeptByAnother]);
     pub const DRY_RUN: Self = Self::new(
         "dry-run",
         &[
-            "invalid-object",
-            "immutable-field",
-            "policy-denied",
-            "webhook-down",
+            FindingId::InvalidObject,
+            FindingId::ImmutableField,
+            FindingId::PolicyDenied,
+            FindingId::WebhookDown,
         ],
     );
-    pub const IMAGES: Self = Self::new("images", &["image-missing", "image-architecture"]);
+    pub const IMAGES: Self = Self::new(
+        "images",
+        &[FindingId::ImageMissing, FindingId::ImageArchitecture],
+    );
 
-    pub const fn new(name: &'static str, findings: &'static [&'static str]) -> Self {
+    pub const fn new(name: &'static str, findings: &'static [FindingId]) -> Self {
         Self { name, findings }
     }
 

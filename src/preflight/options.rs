@@ -20,12 +20,14 @@ impl Options {
     /// Accepts a check's name, a finding's id, or `all`.
     pub fn parse_skip(name: &str) -> Result<String, String> {
         let checks: Vec<_> = every_check().map(|check| check.name).collect();
-        let ids = every_check().flat_map(|check| check.findings).copied();
+        let ids = every_check()
+            .flat_map(|check| check.findings)
+            .map(|id| id.as_str());
         let known: Vec<_> = checks
             .iter()
             .copied()
             .chain(ids)
-            .chain([ALL, NOT_RUN])
+            .chain([ALL, NOT_RUN.as_str()])
             .collect();
         if known.contains(&name) {
             return Ok(name.to_owned());

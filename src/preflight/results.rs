@@ -44,7 +44,7 @@ impl<'a> CheckResults<'a> {
     /// Keeps the server's own words for whatever no check has put better.
     pub fn add_unexplained(&mut self, mut findings: Vec<Finding>) {
         let explained: HashSet<_> = self.findings.iter().map(|known| known.id).collect();
-        findings.retain(|finding| !explained.contains(finding.id));
+        findings.retain(|finding| !explained.contains(&finding.id));
         self.keep(findings);
     }
 

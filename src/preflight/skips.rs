@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::check::Check;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 
 /// The name that stands for every check.
 pub(super) const ALL: &str = "all";
@@ -12,7 +12,7 @@ pub(super) struct Skips {
     /// Checks' names and findings' ids, as given.
     names: HashSet<String>,
     /// The findings of the checks that were named. Another check may come upon them too.
-    implied: HashSet<&'static str>,
+    implied: HashSet<FindingId>,
 }
 
 impl Skips {
@@ -28,10 +28,14 @@ impl Skips {
     }
 
     pub fn check(&self, check: Check) -> bool {
-        self.names.contains(check.name) || check.findings.iter().all(|id| self.names.contains(*id))
+        self.names.contains(check.name)
+            || check
+                .findings
+                .iter()
+                .all(|id| self.names.contains(id.as_str()))
     }
 
     pub fn finding(&self, finding: &Finding) -> bool {
-        self.names.contains(finding.id) || self.implied.contains(finding.id)
+        self.names.contains(finding.id.as_str()) || self.implied.contains(&finding.id)
     }
 }

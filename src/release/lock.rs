@@ -14,7 +14,7 @@ use crate::cluster::{ApiResult, Cluster, Request, Resource};
 use crate::deadline::Deadline;
 use crate::event::StepState;
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::manifest::Json;
 use crate::stack::InstallId;
 
@@ -356,7 +356,7 @@ async fn store(cluster: &Cluster, secret: &Value) -> ApiResult<Value> {
 
 fn locked(id: &InstallId, holder: &str, exit: Exit) -> Failure {
     let finding = Finding::may_heal(
-        "install-locked",
+        FindingId::InstallLocked,
         format!("Another run is changing {id}: {holder}."),
     );
     Failure::from_finding(

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::revision::Revision;
 use super::{marks, packing};
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::manifest::{Json, ObjectKey};
 use crate::stack::{ChartInfo, InstallId, Provenance, ReadyRule};
 
@@ -193,7 +193,7 @@ fn too_new(key: ObjectKey, format: u64) -> Failure {
     let cause = format!(
         "A newer hubwright wrote this record, in format {format}; this one reads up to {FORMAT}."
     );
-    let finding = Finding::certain("record-too-new", cause)
+    let finding = Finding::certain(FindingId::RecordTooNew, cause)
         .about(key)
         .fix("Upgrade hubwright.");
     Failure::from_finding(Exit::Refused, finding)
@@ -205,7 +205,7 @@ fn unreadable(key: ObjectKey) -> Failure {
         key.kubectl_words()
     );
     let finding = Finding::certain(
-        "record-unreadable",
+        FindingId::RecordUnreadable,
         "The record of this install cannot be read.",
     );
     Failure::from_finding(Exit::Refused, finding.about(key).fix(fix))

@@ -9,7 +9,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::failure::{Exit, Failure};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::manifest::ObjectKey;
 use crate::stack::{ChartInfo, InstallId, Provenance, ReadyRule};
 use crate::{redact, text};
@@ -211,7 +211,7 @@ pub(crate) fn trim(history: &mut Vec<Revision>, limit: usize) {
 
 pub(super) fn unreadable(install: &InstallId, number: u32, why: &str) -> Failure {
     let finding = Finding::certain(
-        "revision-unreadable",
+        FindingId::RevisionUnreadable,
         format!("Revision {number} of {install} cannot be read."),
     )
     .evidence(why)

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::kinds;
 use crate::manifest::{Json, Object, ObjectKey};
 use crate::stack::Stack;
@@ -61,7 +61,7 @@ fn replace(first: &mut Object, mut second: Object) -> Option<Finding> {
         "{} is defined twice, and differently.",
         second.key().located()
     );
-    let finding = Finding::certain("duplicate-object", cause)
+    let finding = Finding::certain(FindingId::DuplicateObject, cause)
         .about(second.key())
         .at(second.origin.clone())
         .evidence(format!("first at {}", first.origin))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::helm::{self, Release};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::manifest::{Json, Object};
 use crate::source::digest::sha256;
 use crate::stack::{Component, Hook};
@@ -159,7 +159,7 @@ fn delete_hook_not_run(hook: &Object) -> Option<Finding> {
         events.join(" or ")
     );
     Some(
-        Finding::note("hook-not-run", cause)
+        Finding::note(FindingId::HookNotRun, cause)
             .about(hook.key())
             .at(hook.origin.clone()),
     )

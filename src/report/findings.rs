@@ -8,7 +8,7 @@ use super::series::folded;
 use super::streams::safe;
 use crate::event::StepState;
 use crate::failure::Failure;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingId, Severity};
 use crate::text;
 
 const MARGIN: &str = "       ";
@@ -80,7 +80,7 @@ impl Width {
     }
 
     /// The cause, then its id.
-    fn headline(self, sentence: &str, id: &str) -> Vec<String> {
+    fn headline(self, sentence: &str, id: FindingId) -> Vec<String> {
         let tag = format!("[{id}]");
         let mut lines = self.prose(&format!("{sentence}  {tag}"));
         if let Some(last) = lines.last_mut()
@@ -310,9 +310,12 @@ mod tests {
     #[test]
     fn text_wraps_between_words_and_a_command_stays_whole() {
         let command = format!("kubectl -n shop logs {}", "web ".repeat(20).trim_end());
-        let finding = Finding::certain("crash", "word ".repeat(14) + "end.")
-            .evidence(format!("  └ log: {}", "more ".repeat(20)))
-            .fix(format!("Read it:\n  {command}"));
+        let finding = Finding::certain(
+            crate::finding::FindingId::CauseUnknown,
+            "word ".repeat(14) + "end.",
+        )
+        .evidence(format!("  └ log: {}", "more ".repeat(20)))
+        .fix(format!("Read it:\n  {command}"));
         let expected = format!(
             "Cause  word word word word word word word word word word word word word word\n       end.  [crash]\n         \
              └ log: more more more more more more more more more more more more more\n           \

@@ -105,7 +105,7 @@ fn annotation(level: &str, finding: &Finding) -> String {
     format!(
         "::{level} {}title={}::{}",
         place.unwrap_or_default(),
-        property(finding.id),
+        property(finding.id.as_str()),
         escaped(&words)
     )
 }
@@ -133,7 +133,7 @@ mod tests {
     #[test]
     fn a_log_line_cannot_leave_its_annotation_or_its_code_block() {
         let finding = Finding::may_heal(
-            "container-crashed",
+            crate::finding::FindingId::ContainerCrashed,
             "100%0A\n::stop-commands::x\r```\n# Heading",
         );
         let line = annotation("error", &finding);

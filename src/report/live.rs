@@ -142,7 +142,8 @@ mod tests {
             "word ".repeat(20),
             "x".repeat(90)
         );
-        let cause = Finding::may_heal("crash", sentence).evidence("a\n".repeat(10));
+        let cause = Finding::may_heal(crate::finding::FindingId::CauseUnknown, sentence)
+            .evidence("a\n".repeat(10));
         let mut history = History::new();
         history.add(&Event::Step {
             name: "app".into(),

@@ -159,7 +159,8 @@ mod tests {
             console::strip_ansi_codes(&news).into_owned()
         };
 
-        let mut crash = Finding::may_heal("crash", "It exits.").fix("Wait.\n  kubectl logs a");
+        let mut crash = Finding::may_heal(crate::finding::FindingId::CauseUnknown, "It exits.")
+            .fix("Wait.\n  kubectl logs a");
         assert!(
             tell(&crash).starts_with("  Waiting on: It exits.  [crash]\n    If it lasts: Wait.")
         );
@@ -176,7 +177,10 @@ mod tests {
     #[test]
     fn a_cause_that_two_steps_share_is_told_and_withdrawn_once() {
         let mut plain = Plain::new();
-        let cause = [Finding::may_heal("image-missing", "No image.")];
+        let cause = [Finding::may_heal(
+            crate::finding::FindingId::ImageMissing,
+            "No image.",
+        )];
         assert_eq!(plain.news("operator", &cause).len(), 1);
         assert_eq!(plain.news("hub", &cause), [""; 0]);
         assert_eq!(plain.news("operator", &[]), [""; 0]);

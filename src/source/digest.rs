@@ -4,7 +4,7 @@ use sha2::{Digest, Sha256};
 
 use super::folder::Files;
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 
 /// In hexadecimal, as `sha256sum` prints it.
 pub(crate) fn sha256(bytes: &[u8]) -> String {
@@ -41,7 +41,7 @@ pub(super) fn verify_any(what: &str, expected: Option<&str>, actual: &[String]) 
     let found = actual.first().map_or("", String::as_str);
     let fix = "It was changed or damaged, at its source or in a mirror. \
         Find out why before you trust the new digest.";
-    let finding = Finding::certain("digest-mismatch", cause)
+    let finding = Finding::certain(FindingId::DigestMismatch, cause)
         .evidence(format!("expected {expected}"))
         .evidence(format!("found    {found}"))
         .fix(fix);

@@ -14,7 +14,7 @@ use super::run::RunContext;
 use crate::deadline::Backoff;
 use crate::event::Event;
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::manifest::{self, MAX_BYTES, too_large};
 
 const ATTEMPTS: u32 = 5;
@@ -218,7 +218,7 @@ impl Problem {
             }
         };
         let cause = format!("Cannot download {}.", shown(url));
-        let finding = Finding::certain("download-failed", cause)
+        let finding = Finding::certain(FindingId::DownloadFailed, cause)
             .evidence(&self.reason)
             .fix(fix);
         Failure::from_finding(Exit::BadInput, finding)

@@ -10,7 +10,7 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use super::error::cannot;
 use crate::deadline::Deadline;
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::manifest::{MAX_BYTES, too_large};
 use crate::{redact, text};
 
@@ -24,7 +24,7 @@ const NOISE: &[&str] = &[
 
 pub(crate) fn missing(program: &str, source: &str, how_to_get: &str) -> Failure {
     let cause = format!("{source} needs {program}, which is not on the PATH.");
-    let finding = Finding::certain("program-missing", cause).fix(how_to_get);
+    let finding = Finding::certain(FindingId::ProgramMissing, cause).fix(how_to_get);
     Failure::from_finding(Exit::BadInput, finding)
 }
 
@@ -92,7 +92,10 @@ async fn collect(stdout: Option<ChildStdout>) -> Vec<u8> {
 }
 
 fn failed(program: &str, source: &str, stderr: &[u8]) -> Failure {
-    let mut finding = Finding::certain("render-failed", format!("{program} fails on {source}."));
+    let mut finding = Finding::certain(
+        FindingId::RenderFailed,
+        format!("{program} fails on {source}."),
+    );
     finding.evidence = String::from_utf8_lossy(stderr)
         .lines()
         .filter(|line| !line.trim().is_empty() && !NOISE.iter().any(|noise| line.contains(noise)))

@@ -17,7 +17,7 @@ use crate::diagnose::Round;
 use crate::diagnose::Symptom;
 use crate::event::{Event, Events, StepState};
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::text;
 
 const TIMER_TICK: Duration = Duration::from_millis(100);
@@ -153,7 +153,11 @@ impl World<'_> {
         }
 
         let last = diagnose(progress.symptoms.clone(), Round::Last).await;
-        if last.iter().all(|finding| finding.id == "cause-unknown") && !known.is_empty() {
+        if last
+            .iter()
+            .all(|finding| finding.id == FindingId::CauseUnknown)
+            && !known.is_empty()
+        {
             known
         } else {
             last
@@ -189,14 +193,14 @@ fn server_at_fault(stop: Stop, progress: &Progress) -> Option<Finding> {
         let unseen = text::list(unseen, 3);
         let cause = format!("The API server would not show {unseen}, so its state is unknown.");
         let fix = "Check the control plane, then run the same command again.";
-        return Some(Finding::may_heal("control-plane-down", cause).fix(fix));
+        return Some(Finding::may_heal(FindingId::ControlPlaneDown, cause).fix(fix));
     }
 
     if stop == Stop::Deadline && progress.remaining > 0 {
         let detail = progress.detail();
         let cause = format!("The API server was too slow: time ran out ({detail}).");
         let fix = "Allow more time with --timeout, or ease the load with --concurrency 4.";
-        return Some(Finding::may_heal("control-plane-down", cause).fix(fix));
+        return Some(Finding::may_heal(FindingId::ControlPlaneDown, cause).fix(fix));
     }
     None
 }

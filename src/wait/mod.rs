@@ -26,7 +26,7 @@ use crate::diagnose::Round;
 use crate::diagnose::{Diagnoser, Scope};
 use crate::event::StepState;
 use crate::failure::Result;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::readiness::Readiness;
 use crate::manifest::ObjectKey;
 use crate::text;
@@ -216,7 +216,7 @@ fn not_verified(statuses: &[ObjectStatus]) -> Vec<Finding> {
     for (reason, keys) in by_reason {
         if let Some((first, others)) = keys.split_first() {
             let cause = format!("{first} is not verified: {reason}.");
-            let mut note = Finding::note("not-verified", cause).about(first.clone());
+            let mut note = Finding::note(FindingId::NotVerified, cause).about(first.clone());
             note.also = others.to_vec();
             notes.push(note);
         }

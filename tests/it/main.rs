@@ -7,7 +7,6 @@ mod deleting;
 mod diagnosis;
 mod edges;
 mod faults;
-mod findings;
 mod help;
 mod history;
 mod install;

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::cli::Session;
 use crate::cluster::Cluster;
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::json::Json;
 use crate::report::{self, Output};
 use crate::{manifest, ocm, redact};
@@ -44,7 +44,7 @@ pub(super) fn with_failures(
         .flat_map(|(place, failure)| findings_at(&place, failure))
         .collect();
     if session.deadline().is_interrupted() && exit != Exit::Done {
-        findings.retain(|finding| finding.id != "cluster-failed");
+        findings.retain(|finding| finding.id != FindingId::ClusterFailed);
         return Err(Failure::new(exit, "").findings(findings));
     }
 
@@ -67,7 +67,7 @@ fn findings_at(place: &str, failure: Failure) -> Vec<Finding> {
     if findings.is_empty() {
         findings.push(Finding {
             fix: failure.fix,
-            ..Finding::certain("cluster-failed", failure.message)
+            ..Finding::certain(FindingId::ClusterFailed, failure.message)
         });
     }
     for finding in &mut findings {

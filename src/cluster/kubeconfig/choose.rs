@@ -10,7 +10,7 @@ use super::error::{FETCH_AGAIN, Problem, invalid, missing};
 use super::files::{self, Entries, Merged, setting};
 use super::server;
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::manifest::Json;
 use crate::text;
 
@@ -247,7 +247,7 @@ fn unknown(what: &str, wanted: &str, known: &Entries) -> Failure {
         Some(likely) => format!("Did you mean --{what} {}?", text::shell(likely)),
         None => format!("Choose one with --{what}."),
     };
-    let mut finding = Finding::certain("context-unknown", cause).fix(fix);
+    let mut finding = Finding::certain(FindingId::ContextUnknown, cause).fix(fix);
     if !known.is_empty() {
         finding = finding.evidence(format!("it has {}", text::list(known.names(), 8)));
     }

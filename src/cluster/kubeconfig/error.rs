@@ -1,17 +1,17 @@
 //! How a kubeconfig fails. No message quotes one, since it holds credentials.
 
 use crate::failure::{Exit, Failure};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 
 pub(super) const FETCH_AGAIN: &str = "Fetch the cluster's kubeconfig again.";
 
 pub(super) fn invalid(cause: impl Into<String>, fix: impl Into<String>) -> Failure {
-    let finding = Finding::certain("kubeconfig-invalid", cause).fix(fix);
+    let finding = Finding::certain(FindingId::KubeconfigInvalid, cause).fix(fix);
     Failure::from_finding(Exit::BadInput, finding)
 }
 
 pub(super) fn missing(cause: &str, looked_in: &str) -> Failure {
-    let finding = Finding::certain("kubeconfig-missing", cause)
+    let finding = Finding::certain(FindingId::KubeconfigMissing, cause)
         .evidence(format!("looked in {looked_in}"))
         .fix("Pass --kubeconfig FILE or set KUBECONFIG. k3s keeps its own in /etc/rancher/k3s/k3s.yaml.");
     Failure::from_finding(Exit::Unreachable, finding)

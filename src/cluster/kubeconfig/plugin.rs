@@ -15,7 +15,7 @@ use super::endpoint::Endpoint;
 use super::files::{self, is_on, setting};
 use crate::cluster::sync::lock;
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::manifest::Json;
 
 /// Long enough for a login in a browser.
@@ -131,7 +131,7 @@ impl<'a> Plugin<'a> {
             None => format!("Check that {command} is installed and that you are logged in."),
         };
         let cause = format!("The credential plugin {command} gave no credentials.");
-        let finding = Finding::certain("credential-plugin-failed", cause);
+        let finding = Finding::certain(FindingId::CredentialPluginFailed, cause);
         Failure::from_finding(Exit::Unreachable, finding.evidence(why).fix(fix))
     }
 }

@@ -101,7 +101,7 @@ fn try_to_use(text: &str) -> Option<&'static str> {
     let failure = built.err()?;
     // A panic while the client is built would otherwise pass for a failed auth-provider.
     assert!(!failure.message.contains("gave no token") || text.contains("oidc"));
-    Some(failure.findings[0].id)
+    Some(failure.findings[0].id.as_str())
 }
 
 fn odd_values() -> impl Strategy<Value = Value> {

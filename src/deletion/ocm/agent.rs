@@ -6,7 +6,7 @@ use super::decision::{Decision, command, command_lines, refusal, withdraw_comman
 use super::namespace::{self, Contents};
 use crate::cluster::ocm_kinds::KLUSTERLETS;
 use crate::failure::Result;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::identity::ObjectKey;
 use crate::json::Json;
 use crate::k8s::ocm::{AppliedWork, Klusterlet, Work};
@@ -86,7 +86,7 @@ pub(crate) fn none_named(
     let names = text::list(others.clone().map(Klusterlet::cluster_name), 5);
     let cause = format!("No klusterlet here is named {name}. This cluster has {names}.");
     let Some(own) = others.clone().find(|other| !other.is_hosted()) else {
-        return Ok(Some(Finding::may_heal("klusterlet-missing", cause)));
+        return Ok(Some(Finding::may_heal(FindingId::KlusterletMissing, cause)));
     };
 
     let mut words = vec![
@@ -101,19 +101,19 @@ pub(crate) fn none_named(
             .into_iter()
             .flat_map(|hub| ["--hub-context", hub]),
     );
-    Err(refusal(Finding::certain("klusterlet-missing", cause).fix(
-        format!(
+    Err(refusal(
+        Finding::certain(FindingId::KlusterletMissing, cause).fix(format!(
             "If this is the cluster that is to leave:\n  {}",
             command(&words)
-        ),
-    )))
+        )),
+    ))
 }
 
 fn in_use(agent: &Agent, works: &[AppliedWork<'_>]) -> Finding {
     let cluster = agent.cluster_name();
     let names = text::list(works.iter().map(|work| work.work_name()), 5);
     let cause = format!("{cluster} still runs work from a hub: {names}.");
-    let mut finding = Finding::certain("cluster-in-use", cause);
+    let mut finding = Finding::certain(FindingId::ClusterInUse, cause);
 
     let mut withdrawals = Vec::new();
     for work in works {
@@ -162,7 +162,7 @@ fn abandoned(agent: &Agent, works: &[AppliedWork<'_>]) -> Finding {
         let name = text::shell(work.0.name());
         format!("kubectl delete appliedmanifestwork {name}")
     });
-    Finding::may_heal("work-abandoned", cause).fix(format!(
+    Finding::may_heal(FindingId::WorkAbandoned, cause).fix(format!(
         "To delete it later, run this on that cluster:{}",
         command_lines(commands)
     ))

@@ -6,7 +6,7 @@ use super::decision::{Decision, command, command_lines, refusal, withdraw_comman
 use crate::cluster::Resource;
 use crate::cluster::ocm_kinds::MANAGED_CLUSTERS;
 use crate::failure::{Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::identity::ObjectKey;
 use crate::json::Json;
 use crate::k8s::ocm::{Klusterlet, ManagedCluster, Work};
@@ -101,15 +101,17 @@ pub(crate) fn refuse_other_hub(klusterlet: Option<Klusterlet<'_>>, tie: &Tie) ->
         return Ok(());
     }
     let cause = format!("The cluster is joined to {server}, which is not the hub that was named.");
-    Err(refusal(Finding::certain("joined-elsewhere", cause).fix(
-        "Check --context and --hub-context. To remove only the agent, leave out --hub-context.",
-    )))
+    Err(refusal(
+        Finding::certain(FindingId::JoinedElsewhere, cause).fix(
+            "Check --context and --hub-context. To remove only the agent, leave out --hub-context.",
+        ),
+    ))
 }
 
 fn mix_up(entry: &Entry, reason: &str) -> Failure {
     let name = entry.cluster.name();
     let cause = format!("The {name} on {} may be another cluster.", entry.context);
-    let finding = Finding::certain("cluster-name-taken", cause).evidence(reason);
+    let finding = Finding::certain(FindingId::ClusterNameTaken, cause).evidence(reason);
     refusal(finding.fix(format!(
         "Check --context and --hub-context. {}",
         how_to_delete(entry)
@@ -138,13 +140,13 @@ pub(crate) fn refuse_while_it_has_works(entry: &Entry) -> Result<()> {
     }
     let name = entry.cluster.name();
     let cause = format!("The hub still has work for {name}: {}.", work_names(entry));
-    Err(refusal(Finding::certain("cluster-in-use", cause).fix(
-        format!(
+    Err(refusal(
+        Finding::certain(FindingId::ClusterInUse, cause).fix(format!(
             "On the hub, withdraw each. That also deletes what it deployed:{}\n\
          To remove only the agent, add --force.",
             command_lines(withdrawals(entry))
-        ),
-    )))
+        )),
+    ))
 }
 
 /// Deletes the entry and its certificate requests, if it is ours and no work would go with it.
@@ -153,7 +155,7 @@ pub(crate) fn managed_cluster(entry: &Entry, ownership: &Ownership) -> Decision 
     if let Ownership::Foreign(reason) = ownership {
         let cause = format!("The entry {name} stays on the hub, because {reason}.");
         return Decision::keep(
-            Finding::may_heal("hub-entry-kept", cause).fix(how_to_delete(entry)),
+            Finding::may_heal(FindingId::HubEntryKept, cause).fix(how_to_delete(entry)),
         );
     }
     if !entry.works.is_empty() {
@@ -186,7 +188,7 @@ fn kept_for_works(entry: &Entry) -> Finding {
         let owner = work.owner()?;
         Some(withdraw_command(work.name(), Some(owner), name))
     });
-    Finding::may_heal("hub-entry-kept", cause).fix(format!(
+    Finding::may_heal(FindingId::HubEntryKept, cause).fix(format!(
         "Run this on the hub, and then unjoin again:{}",
         command_lines(of_owners.chain(forced))
     ))

@@ -7,7 +7,7 @@ use super::namespace::{self, Contents};
 use crate::cluster::Resource;
 use crate::cluster::ocm_kinds::CLUSTER_MANAGERS;
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::identity::ObjectKey;
 use crate::json::Json;
 use crate::k8s::ocm::{ManagedCluster, OperatorResource, Work};
@@ -73,7 +73,7 @@ pub(super) fn works_remain(hub: &Hub) -> Option<Finding> {
         "The hub still has {}. Each cluster would delete what they deployed, an offline one when it returns.",
         text::count(works.len(), "work")
     );
-    let mut finding = Finding::certain("hub-has-works", cause);
+    let mut finding = Finding::certain(FindingId::HubHasWorks, cause);
     for of_cluster in works.chunk_by(|one, next| one.cluster() == next.cluster()) {
         let cluster = of_cluster.first().map_or("", |work| work.cluster());
         let names = text::list(of_cluster.iter().map(|work| work.name()), usize::MAX);
@@ -122,7 +122,7 @@ fn clusters_remain(hub: &Hub) -> Option<Finding> {
     ]);
     let delete = text::shell_words(["--context", &hub.context, "delete", "managedcluster", first]);
     let cause = format!("The hub still manages {}.", text::list(&names, 5));
-    Some(Finding::certain("hub-in-use", cause).fix(format!(
+    Some(Finding::certain(FindingId::HubInUse, cause).fix(format!(
         "Unjoin each, with that cluster's own context:\n  {unjoin} --context CONTEXT\n\
          One that has left already stays available for five minutes. Remove it now with:\n  kubectl {delete}"
     )))

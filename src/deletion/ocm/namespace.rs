@@ -6,7 +6,7 @@ use super::decision::{Decision, by_kind, refusal};
 use crate::cluster::Resource;
 use crate::deletion::{self, foreign_contents};
 use crate::failure::Result;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::identity::ObjectKey;
 use crate::json::Json;
 use crate::k8s::ocm::{
@@ -79,7 +79,7 @@ pub(super) fn refuse_if_shared(resource: &Value, namespaces: &[Contents]) -> Res
     );
     let finding = Finding {
         evidence: by_kind(&foreign),
-        ..Finding::certain("ocm-namespace-shared", cause)
+        ..Finding::certain(FindingId::OcmNamespaceShared, cause)
     };
     Err(refusal(
         finding.fix("Uninstall, move or delete them, and run this again."),
@@ -126,10 +126,12 @@ pub(crate) fn if_unused(contents: &Contents, going: &[ObjectKey], install: &str)
 
     let name = contents.namespace.name();
     let cause = format!("The namespace {name} stays, because {reason}.");
-    Decision::keep(Finding::note("ocm-namespace-kept", cause).fix(format!(
-        "To delete it with all that it holds:\n  kubectl delete namespace {}",
-        text::shell(name)
-    )))
+    Decision::keep(
+        Finding::note(FindingId::OcmNamespaceKept, cause).fix(format!(
+            "To delete it with all that it holds:\n  kubectl delete namespace {}",
+            text::shell(name)
+        )),
+    )
 }
 
 fn reason_to_keep(contents: &Contents, going: &[ObjectKey], install: &str) -> Option<String> {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::decision::{Decision, by_kind, command, refusal};
 use crate::cluster::ocm_kinds::{BINDINGS, SETS};
 use crate::failure::{Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::identity::ObjectKey;
 use crate::json::Json;
 use crate::k8s::ocm::{AddOn, Placement, WorkReplicaSet};
@@ -73,7 +73,8 @@ pub(crate) fn cluster_set(set: &Value, bindings: &[Value]) -> Result<Decision> {
     );
     let unbind = command(&["clusterset", "unbind", name, "--namespace", first]);
     Err(refusal(
-        Finding::certain("clusterset-bound", cause).fix(format!("Unbind it first:\n  {unbind}")),
+        Finding::certain(FindingId::ClustersetBound, cause)
+            .fix(format!("Unbind it first:\n  {unbind}")),
     ))
 }
 
@@ -99,7 +100,7 @@ pub(crate) fn binding(
     );
     let finding = Finding {
         evidence: by_kind(&affected),
-        ..Finding::certain("placement-followed", cause)
+        ..Finding::certain(FindingId::PlacementFollowed, cause)
     };
     Err(refusal(finding.fix(format!(
         "These follow placements that choose from it. Delete or change them first, or to go ahead:\n  kubectl delete {}",
@@ -117,6 +118,6 @@ pub(crate) fn changed_choice(placements: &[Value], followers: &Followers) -> Dec
         "The hub takes the works of these off any cluster that their placement no longer chooses.";
     Decision::keep(Finding {
         evidence: by_kind(&affected),
-        ..Finding::may_heal("placement-followed", cause)
+        ..Finding::may_heal(FindingId::PlacementFollowed, cause)
     })
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::decision::{Decision, by_kind, command, refusal, withdraw_command};
 use crate::cluster::ocm_kinds::{CLUSTER_ADDONS, WORK_SETS, WORKS};
 use crate::failure::Result;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::identity::ObjectKey;
 use crate::json::Json;
 use crate::k8s::Condition;
@@ -48,10 +48,12 @@ fn refuse_if_owned(work: Work<'_>) -> Result<()> {
     let cluster = work.cluster();
     let cause =
         format!("Work {name} in cluster {cluster} belongs to {owner}, which would put it back.");
-    Err(refusal(Finding::certain("work-owned", cause).fix(format!(
-        "Change that instead, or withdraw it:\n  {}",
-        withdraw_command(name, work.owner(), cluster)
-    ))))
+    Err(refusal(Finding::certain(FindingId::WorkOwned, cause).fix(
+        format!(
+            "Change that instead, or withdraw it:\n  {}",
+            withdraw_command(name, work.owner(), cluster)
+        ),
+    )))
 }
 
 /// Deletes a ManifestWorkReplicaSet that the user named. `works` are all of the hub's.
@@ -95,9 +97,11 @@ fn comes_back(definition: &Value) -> Option<Finding> {
     let cause = format!(
         "The hub enables {name} again on every cluster that the placement {namespace}/{placement} chooses."
     );
-    Some(Finding::may_heal("addon-placed", cause).fix(format!(
-        "Change that placement, or spec.installStrategy of ClusterManagementAddOn/{name}."
-    )))
+    Some(
+        Finding::may_heal(FindingId::AddonPlaced, cause).fix(format!(
+            "Change that placement, or spec.installStrategy of ClusterManagementAddOn/{name}."
+        )),
+    )
 }
 
 fn owned_by(owner: WorkOwner<'_>, works: &[Value]) -> Vec<Value> {
@@ -156,7 +160,7 @@ pub(crate) fn unsatisfied(placement: Placement<'_>) -> Finding {
     };
     let subject = format!("placement/{}", placement.name());
     let why = command(&["why", &subject, "-n", placement.namespace()]);
-    Finding::certain("placement-unsatisfied", cause)
+    Finding::certain(FindingId::PlacementUnsatisfied, cause)
         .evidence(evidence)
         .fix(format!(
             "Find out why:\n  {why}\nOr name the clusters, with --clusters here or in delete work."
@@ -215,7 +219,7 @@ fn stays(work: Work<'_>, reason: &str) -> Finding {
     let name = work.name();
     let cluster = work.cluster();
     let cause = format!("Work {name} stays as it is in cluster {cluster}, because {reason}.");
-    Finding::may_heal("work-kept", cause).fix(format!(
+    Finding::may_heal(FindingId::WorkKept, cause).fix(format!(
         "To take it from there:\n  {}",
         withdraw_command(name, work.owner(), cluster)
     ))
@@ -247,7 +251,7 @@ fn dropped_from(works: &[Value], manifests: &[Value]) -> Vec<Finding> {
             text::count(lost.len(), "object"),
             text::list(clusters, usize::MAX)
         );
-        let mut notice = Finding::may_heal("work-objects-deleted", cause);
+        let mut notice = Finding::may_heal(FindingId::WorkObjectsDeleted, cause);
         notice.evidence = by_kind(&lost);
         if lost.iter().any(|key| key.is_namespace() || key.is_crd()) {
             notice = notice.evidence("A Namespace or a CRD takes all of its objects with it.");

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::{Cause, Hop};
 use crate::diagnose::Scope;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::manifest::{ObjectKey, Origin};
 
 /// Causes that read the same are one finding. The certain come first, then those that explain the most.
@@ -33,7 +33,11 @@ pub(in crate::diagnose) fn findings(
     let mut findings: Vec<Finding> = groups.into_iter().map(|group| group.finding).collect();
     findings.sort_by_key(|finding| {
         let reach = Reverse(finding.also.len() + finding.consequences.len());
-        (finding.severity, finding.id == "cause-unknown", reach)
+        (
+            finding.severity,
+            finding.id == FindingId::CauseUnknown,
+            reach,
+        )
     });
     findings
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 pub(super) use grouping::findings;
 
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingId, Severity};
 use crate::k8s::Condition;
 use crate::manifest::ObjectKey;
 use crate::{redact, text};
@@ -78,7 +78,7 @@ fn excerpt_line(line: &str) -> String {
 }
 
 impl Cause {
-    pub fn new(id: &'static str, sentence: impl Into<String>) -> Self {
+    pub fn new(id: FindingId, sentence: impl Into<String>) -> Self {
         let finding = Finding::may_heal(id, sentence);
         Self {
             finding,

@@ -8,6 +8,7 @@ use super::{foreground, memory, probe, startup, verify};
 use crate::diagnose::cause::{Cause, summary};
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::log::{Log, Record, contains_any};
+use crate::finding::FindingId;
 use crate::k8s::runtime::{Probe, ProbeKind};
 use crate::k8s::{Pod, Termination};
 
@@ -152,10 +153,10 @@ fn of_log<'i>(
         Some(Lead::Elsewhere(causes)) => return causes,
         Some(Lead::Here(explanation)) if explanation.support == Support::Wording => {
             let explanation = explanation.remarks(accidents::remarks(&inputs));
-            explanation.into_cause("container-crashed", ending, record)
+            explanation.into_cause(FindingId::ContainerCrashed, ending, record)
         }
         Some(Lead::Here(explanation)) => {
-            explanation.into_cause("container-crashed", ending, record)
+            explanation.into_cause(FindingId::ContainerCrashed, ending, record)
         }
         None => {
             let joint = if record.is_error() {
@@ -164,7 +165,7 @@ fn of_log<'i>(
                 ", after logging:"
             };
             Cause::new(
-                "container-crashed",
+                FindingId::ContainerCrashed,
                 format!("{ending}{joint} {}", summary(&record.text)),
             )
             .remarks(accidents::remarks(&inputs))
@@ -206,7 +207,11 @@ pub(super) fn missing_variable(container: &Container<'_>, name: &str) -> Cause {
     } else {
         variables::how_to_set(container, name)
     };
-    Cause::new("variable-missing", variables::sentence(container, name)).fix(fix)
+    Cause::new(
+        FindingId::VariableMissing,
+        variables::sentence(container, name),
+    )
+    .fix(fix)
 }
 
 fn silent<'i>(
@@ -215,7 +220,10 @@ fn silent<'i>(
     code: i64,
     log: Option<&Log>,
 ) -> Cause {
-    let cause = Cause::new("container-crashed", format!("{}.", ending(container, code)));
+    let cause = Cause::new(
+        FindingId::ContainerCrashed,
+        format!("{}.", ending(container, code)),
+    );
     let cause = match log.map(|log| (log, log.lines.last())) {
         Some((log, Some(last))) => cause.excerpt("log, with no error", &log.excerpt(last)),
         Some((_, None)) => cause.fact("it logged nothing"),

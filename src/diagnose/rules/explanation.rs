@@ -2,6 +2,7 @@
 
 use crate::diagnose::cause::{Cause, summary};
 use crate::diagnose::log::Record;
+use crate::finding::FindingId;
 
 /// How well an explanation is founded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -84,7 +85,7 @@ impl Explanation {
     }
 
     /// `symptom` starts the sentence, as in `Container web exits with code 1`.
-    pub fn into_cause(self, id: &'static str, symptom: &str, record: &Record) -> Cause {
+    pub fn into_cause(self, id: FindingId, symptom: &str, record: &Record) -> Cause {
         let quoted = format!("{symptom}: {}", summary(&record.text));
         self.onto(Cause::new(id, quoted), symptom)
     }

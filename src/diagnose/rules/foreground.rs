@@ -5,6 +5,7 @@ use super::inputs::{Inputs, Setting, base_name};
 use crate::diagnose::cause::Cause;
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::log::{Log, mention};
+use crate::finding::FindingId;
 
 /// Settings that send a server to the background.
 #[rustfmt::skip]
@@ -29,7 +30,7 @@ pub(super) fn exits<'i>(
         container.title()
     );
     let inputs = Inputs::of(context, container);
-    let mut cause = Cause::new("container-exits", sentence);
+    let mut cause = Cause::new(FindingId::ContainerExits, sentence);
 
     cause = match detaching_setting(&inputs).or_else(|| detaching_command(&inputs)) {
         Some(fix) => cause.fix(fix).confirmed(),

@@ -8,6 +8,7 @@ use super::{admission, created};
 use crate::cluster::Resource;
 use crate::diagnose::cause::{Cause, describe_condition, kubectl, quote, summary};
 use crate::diagnose::context::{RuleContext, last_seen};
+use crate::finding::FindingId;
 use crate::k8s::objects::{Event, Rollout};
 use crate::k8s::{Condition, Pod, Workload};
 use crate::manifest::{Json, ObjectKey};
@@ -39,7 +40,7 @@ fn suspended(job: &Value) -> Cause {
     let resume = r#"{"spec":{"suspend":false}}"#;
     let patch = kubectl(job.namespace(), &["patch", "job", job.name(), "-p", resume]);
     Cause::new(
-        "rollout-paused",
+        FindingId::RolloutPaused,
         format!("{} is suspended.", ObjectKey::of(job)),
     )
     .fix(format!("Resume it, unless a queue is meant to:{patch}"))
@@ -69,7 +70,10 @@ fn of_pods(context: &RuleContext<'_>, job: &Value) -> Vec<Cause> {
 /// The Job decides whether a failed try is the end, unless no try can do better.
 fn allowing_for_retries(cause: Cause) -> Cause {
     let is_hopeless = cause.finding.is_certain()
-        && matches!(cause.finding.id, "cannot-start" | "image-architecture");
+        && matches!(
+            cause.finding.id,
+            FindingId::CannotStart | FindingId::ImageArchitecture
+        );
     cause.certain_if(is_hopeless)
 }
 
@@ -82,7 +86,7 @@ fn of_failed(
 ) -> Vec<Cause> {
     let tells_why = causes
         .iter()
-        .any(|cause| cause.quotes_a_log || cause.finding.id != "container-crashed");
+        .any(|cause| cause.quotes_a_log || cause.finding.id != FindingId::ContainerCrashed);
     if !tells_why
         && let Some(earlier) = context.earlier_cause(&ObjectKey::of(job))
         && (!earlier.is_in_reserve || failure.reason() == "DeadlineExceeded")
@@ -95,18 +99,18 @@ fn of_failed(
     let mut cause = match direct.into_iter().next() {
         // An earlier look may have added the verdict already.
         Some(cause)
-            if cause.finding.id == "job-failed" || cause.finding.evidence.contains(&verdict) =>
+            if cause.finding.id == FindingId::JobFailed
+                || cause.finding.evidence.contains(&verdict) =>
         {
             cause
         }
         Some(cause) => cause.remark(verdict),
-        None if indirect.is_empty() => Cause::new("job-failed", verdict)
+        None if indirect.is_empty() => Cause::new(FindingId::JobFailed, verdict)
             .fact(describe_condition(failure.0))
             .remarks(warning_of_deleted_pod(context, job))
             .fix("Give the Job what it needs, or more time or tries, and run it again."),
-        None => {
-            Cause::new("job-failed", verdict).fix("Put the other cause right, and run it again.")
-        }
+        None => Cause::new(FindingId::JobFailed, verdict)
+            .fix("Put the other cause right, and run it again."),
     };
 
     cause.is_in_reserve = false;
@@ -144,7 +148,7 @@ pub(super) fn before_its_deadline(context: &RuleContext<'_>, job: &Value) -> Opt
         .iter()
         .find_map(|container| container.running_log(context)?.lines.last())?;
 
-    let mut cause = Cause::new("job-failed", out_of_time(job))
+    let mut cause = Cause::new(FindingId::JobFailed, out_of_time(job))
         .quoting("its log ended", &line.text)
         .fix("See what it was waiting for, or raise spec.activeDeadlineSeconds.");
     cause.is_in_reserve = true;

@@ -9,6 +9,7 @@ use crate::diagnose::cause::Cause;
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::evidence::PodPort;
 use crate::diagnose::log::{Log, contains_any, listening_on, mention};
+use crate::finding::FindingId;
 use crate::k8s::ServicePort;
 use crate::k8s::runtime::{Probe, ProbeKind};
 use crate::manifest::Json;
@@ -113,7 +114,7 @@ pub(super) fn of_server<'i>(
         "{} listens on localhost only, where its Service cannot reach it.",
         server.title()
     );
-    let cause = Cause::new("service-wrong-port", sentence)
+    let cause = Cause::new(FindingId::ServiceWrongPort, sentence)
         .remark(evidence)
         .fix(fix(context, &server, number));
     Some(if is_measured {

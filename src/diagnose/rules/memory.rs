@@ -4,15 +4,16 @@ use super::container::Container;
 use crate::diagnose::cause::Cause;
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::log::{Log, Record, contains_any};
+use crate::finding::FindingId;
 use crate::k8s::Pod;
 
 fn cause(container: &Container<'_>, how: &str) -> Cause {
     let title = container.title();
     let name = container.name();
     match container.written().written_memory_limit() {
-        None => Cause::new("out-of-memory", format!("{title} {how}. It has no limit, so the node itself ran short."))
+        None => Cause::new(FindingId::OutOfMemory, format!("{title} {how}. It has no limit, so the node itself ran short."))
             .fix(format!("Give container {name} a memory request that matches its use, or add memory to the node.")),
-        Some(limit) => Cause::new("out-of-memory", format!("{title} {how} at its limit of {limit}."))
+        Some(limit) => Cause::new(FindingId::OutOfMemory, format!("{title} {how} at its limit of {limit}."))
             .fix(format!("Raise resources.limits.memory of container {name} above {limit}, or have it use less.")),
     }
 }

@@ -7,6 +7,7 @@ use crate::cluster::Resource;
 use crate::diagnose::cause::{Cause, kubectl, kubectl_on};
 use crate::diagnose::context::{Lookup, RuleContext};
 use crate::diagnose::log::contains_any;
+use crate::finding::FindingId;
 use crate::k8s::Pod;
 use crate::k8s::runtime::{ConfigData, ConfigUse};
 use crate::manifest::{Json, ObjectKey};
@@ -76,7 +77,7 @@ fn of_use(
                 "{}/{} lacks a key that the pod needs.",
                 used.kind, used.name
             );
-            let cause = Cause::new("key-missing", sentence).quoting("kubelet", message);
+            let cause = Cause::new(FindingId::KeyMissing, sentence).quoting("kubelet", message);
             vec![cause.fix("Add the key, or correct its name in the pod.")]
         }
         _ => {
@@ -84,7 +85,7 @@ fn of_use(
             let causes = absent(context, &key, &used.keys).into_iter();
             causes
                 .map(|cause| match cause.finding.id {
-                    "config-missing" => cause.fact(format!("{} needs it", used.user)),
+                    FindingId::ConfigMissing => cause.fact(format!("{} needs it", used.user)),
                     _ => cause,
                 })
                 .collect()
@@ -116,7 +117,7 @@ fn lacking_key(object: &Value, used: &ConfigUse<'_>) -> Option<Cause> {
         format!("Its keys: {}.", text::list(&present, 8))
     };
     let sentence = format!("{holder}{} has no key {key}.", place(object.namespace()));
-    let cause = Cause::new("key-missing", sentence).fact(format!("{} needs it", used.user));
+    let cause = Cause::new(FindingId::KeyMissing, sentence).fact(format!("{} needs it", used.user));
     Some(cause.remark(keys).fix(fix))
 }
 
@@ -124,7 +125,7 @@ fn lacking_key(object: &Value, used: &ConfigUse<'_>) -> Option<Cause> {
 pub(super) fn absent(context: &RuleContext<'_>, wanted: &ObjectKey, keys: &[&str]) -> Vec<Cause> {
     let namespace = wanted.namespace.as_deref();
     let cause = Cause::new(
-        "config-missing",
+        FindingId::ConfigMissing,
         format!("{wanted} does not exist{}.", place(namespace)),
     );
     if let Some(maker) = maker_of(context, wanted) {

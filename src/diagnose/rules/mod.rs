@@ -41,7 +41,7 @@ pub(super) use ocm::is_cut_off;
 use super::Symptom;
 use super::cause::{Cause, kubectl};
 use super::context::RuleContext;
-use crate::finding::Severity;
+use crate::finding::{FindingId, Severity};
 use crate::k8s::kinds;
 use crate::manifest::{Json, ObjectKey};
 
@@ -70,7 +70,7 @@ pub(super) fn causes(context: &RuleContext<'_>, symptoms: &[Symptom]) -> Vec<(Ob
     // When one thing has failed for certain, what is merely still starting is no news.
     let has_failed = all.iter().any(|(_, cause)| cause.finding.is_certain());
     if has_failed && !context.moment.is_out_of_time && !context.scope.is_empty() {
-        all.retain(|(_, cause)| cause.finding.id != "cause-unknown");
+        all.retain(|(_, cause)| cause.finding.id != FindingId::CauseUnknown);
     }
     all
 }
@@ -96,7 +96,7 @@ fn accounts_for_a_wait(cause: &Cause) -> bool {
 fn control_plane_down(outage: &str) -> Cause {
     let sentence = "The API server stopped answering, so the outcome is not known.";
     let look = kubectl(None, &["get", "--raw", "/readyz?verbose"]);
-    Cause::new("control-plane-down", sentence)
+    Cause::new(FindingId::ControlPlaneDown, sentence)
         .remark(format!("The last attempt: {outage}"))
         .fix(format!("Check the control plane:{look}"))
         .holding_up("could not be observed")

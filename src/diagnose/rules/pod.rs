@@ -8,6 +8,7 @@ use crate::cluster::Resource;
 use crate::diagnose::cause::{Cause, describe_condition, kubectl, quote, summary};
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::log::contains_any;
+use crate::finding::FindingId;
 use crate::k8s::{Condition, Pod};
 use crate::manifest::Json;
 use crate::text;
@@ -20,7 +21,7 @@ pub(super) fn explain(context: &RuleContext<'_>, pod: &Value) -> Vec<Cause> {
             "Pod/{} has failed, and nothing starts it again.",
             pod.name()
         );
-        causes.push(Cause::new("container-crashed", sentence));
+        causes.push(Cause::new(FindingId::ContainerCrashed, sentence));
     }
 
     for cause in causes.iter_mut().filter(|cause| !cause.is_indirect()) {
@@ -102,24 +103,28 @@ fn ended_by_node(pod: Pod<'_>) -> Option<Cause> {
                 "The pod is evicted for using more storage than it may: {}",
                 summary(message)
             );
-            Cause::new("pod-evicted", sentence)
+            Cause::new(FindingId::PodEvicted, sentence)
                 .fix("Raise its ephemeral-storage limit or the volume's sizeLimit, or have it write less.")
         }
-        "Evicted" => Cause::new("pod-evicted", "The pod was evicted, as its node ran short.").fix(
-            format!("Free or add what the node lacks, or give the pod a request for it:{look}"),
-        ),
+        "Evicted" => Cause::new(
+            FindingId::PodEvicted,
+            "The pod was evicted, as its node ran short.",
+        )
+        .fix(format!(
+            "Free or add what the node lacks, or give the pod a request for it:{look}"
+        )),
         "DeadlineExceeded" => {
             let sentence = "The pod was stopped when its activeDeadlineSeconds ran out.";
-            Cause::new("pod-evicted", sentence)
+            Cause::new(FindingId::PodEvicted, sentence)
                 .fix("Raise spec.activeDeadlineSeconds, or find what makes it slow.")
         }
         "" | "Terminated" | "Shutdown" | "NodeShutdown" | "Preempting" => {
             let sentence = "The pod was stopped to make way, or with its node.";
-            Cause::new("pod-evicted", sentence).fix(format!("Look at the node:{look}"))
+            Cause::new(FindingId::PodEvicted, sentence).fix(format!("Look at the node:{look}"))
         }
         reason => {
             let sentence = format!("The node refuses the pod ({}).", quote(reason));
-            Cause::new("pod-rejected", sentence).fix(format!(
+            Cause::new(FindingId::PodRejected, sentence).fix(format!(
                 "Change what the message names, in the pod or on the node:{look}"
             ))
         }
@@ -154,7 +159,7 @@ fn held_by_sidecar(context: &RuleContext<'_>, pod: Pod<'_>) -> Option<Cause> {
         "Container {done} has finished, but the pod cannot end while {} still runs.",
         text::list(&running, 3)
     );
-    Some(Cause::new("sidecar-holds-job", sentence).fix(
+    Some(Cause::new(FindingId::SidecarHoldsJob, sentence).fix(
         "If that is a sidecar, move it to initContainers with restartPolicy: Always (Kubernetes 1.29 and later), which \
          stops it with the pod. If a mesh injects it, turn injection off for this Job.",
     ))
@@ -176,7 +181,11 @@ fn closed_gate(context: &RuleContext<'_>, pod: &Value) -> Option<Cause> {
     let sentence =
         format!("The containers are ready, but the pod waits for its readiness gate {gate}.");
     let fix = "Install or repair the controller that sets this condition, or remove it from spec.readinessGates.";
-    Some(Cause::new("readiness-gate", sentence).fact(state).fix(fix))
+    Some(
+        Cause::new(FindingId::ReadinessGate, sentence)
+            .fact(state)
+            .fix(fix),
+    )
 }
 
 pub(super) fn on_dead_node(context: &RuleContext<'_>, pod: &Value) -> Option<Cause> {
@@ -190,7 +199,7 @@ pub(super) fn on_dead_node(context: &RuleContext<'_>, pod: &Value) -> Option<Cau
     if lookup.is_absent() {
         let sentence = format!("The pod is bound to node {name}, which does not exist.");
         return Some(
-            Cause::new("node-not-ready", sentence).fix("Correct or remove spec.nodeName."),
+            Cause::new(FindingId::NodeNotReady, sentence).fix("Correct or remove spec.nodeName."),
         );
     }
     let node = lookup.found()?;

@@ -6,6 +6,7 @@ use super::{between, created, missing};
 use crate::diagnose::cause::{Cause, kubectl, summary};
 use crate::diagnose::context::{RuleContext, last_seen, times};
 use crate::diagnose::log::contains_any;
+use crate::finding::FindingId;
 use crate::k8s::Pod;
 use crate::k8s::objects::Event;
 use crate::manifest::Json;
@@ -82,12 +83,12 @@ fn of_volume(pod: Pod<'_>, message: &str, detail: &str) -> Cause {
     let start = format!("Volume {volume} cannot be mounted");
 
     if message.contains("Multi-Attach") {
-        return Cause::new("mount-failed", format!("{start}: it is still attached to another node."))
+        return Cause::new(FindingId::MountFailed, format!("{start}: it is still attached to another node."))
             .fix("Stop the pod that uses it there. A Deployment with such a volume needs strategy: Recreate.");
     }
     if let Some(driver) = between(message, "driver name ", " not found") {
         return Cause::new(
-            "mount-failed",
+            FindingId::MountFailed,
             format!("{start}: the CSI driver {driver} is not on the node."),
         )
         .fix(format!(
@@ -101,19 +102,26 @@ fn of_volume(pod: Pod<'_>, message: &str, detail: &str) -> Cause {
     } else {
         format!("Check the volume's settings, and that node {node} can reach its storage.")
     };
-    Cause::new("mount-failed", format!("{start}: {}", summary(detail))).fix(fix)
+    Cause::new(
+        FindingId::MountFailed,
+        format!("{start}: {}", summary(detail)),
+    )
+    .fix(fix)
 }
 
 fn of_sandbox(pod: Pod<'_>, message: &str) -> Cause {
     let node = pod.node_name();
 
     if contains_any(message, &["oom-killed", "memory limit too low"]) {
-        Cause::new("out-of-memory", "The pod's memory limit is too low even to start it (OOM-killed).")
+        Cause::new(FindingId::OutOfMemory, "The pod's memory limit is too low even to start it (OOM-killed).")
             .fix("Raise resources.limits.memory. Note that 128m is a fraction of a byte; 128Mi is meant.")
             .confirmed()
     } else if contains_any(message, &NO_ADDRESS) {
-        Cause::new("pod-network", "The node has no pod IP address left.")
-            .fix("Enlarge the pod address range, or free addresses by removing pods.")
+        Cause::new(
+            FindingId::PodNetwork,
+            "The node has no pod IP address left.",
+        )
+        .fix("Enlarge the pod address range, or free addresses by removing pods.")
     } else if contains_any(message, &["cni", "network", "multus"]) {
         let on_node = format!("spec.nodeName={node}");
         let look = kubectl(
@@ -127,7 +135,7 @@ fn of_sandbox(pod: Pod<'_>, message: &str) -> Cause {
             ],
         );
         Cause::new(
-            "pod-network",
+            FindingId::PodNetwork,
             "The network plugin (CNI) cannot set up the pod's network.",
         )
         .fix(format!("See whether the plugin runs on that node:{look}"))
@@ -137,13 +145,13 @@ fn of_sandbox(pod: Pod<'_>, message: &str) -> Cause {
     ) {
         let class = pod.runtime_class();
         Cause::new(
-            "sandbox-failed",
+            FindingId::SandboxFailed,
             format!("The node's container runtime lacks the handler of RuntimeClass/{class}."),
         )
         .fix("Install that runtime on the node, or remove spec.runtimeClassName.")
     } else {
         Cause::new(
-            "sandbox-failed",
+            FindingId::SandboxFailed,
             "The node cannot create the pod's sandbox.",
         )
         .fix(format!(

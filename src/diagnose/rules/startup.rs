@@ -8,6 +8,7 @@ use super::{between, created, image, memory, missing};
 use crate::diagnose::cause::{Cause, summary};
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::log::contains_any;
+use crate::finding::FindingId;
 use crate::k8s::objects::Event;
 
 /// For a container that is waiting, with a reason other than its image.
@@ -134,7 +135,7 @@ impl Refusal<'_, '_> {
 
     fn because(&self, why: &str) -> Cause {
         Cause::new(
-            "cannot-start",
+            FindingId::CannotStart,
             format!("{} cannot start: {why}.", self.container.title()),
         )
     }
@@ -254,7 +255,7 @@ impl Refusal<'_, '_> {
             self.container.title(),
             summary(self.gist())
         );
-        Cause::new("cannot-start", sentence)
+        Cause::new(FindingId::CannotStart, sentence)
             .certain_if(self.is_fresh && self.says(AS_WRITTEN))
             .fix(fix)
     }
@@ -291,7 +292,7 @@ pub(super) fn failed_hook(context: &RuleContext<'_>, container: &Container<'_>) 
     );
     let fix = "Correct or remove lifecycle.postStart. It runs at the same moment as the program, not after it is up.";
     Some(
-        Cause::new("hook-failed", sentence)
+        Cause::new(FindingId::HookFailed, sentence)
             .quoting("hook", &hook)
             .fix(fix),
     )

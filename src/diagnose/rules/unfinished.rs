@@ -9,6 +9,7 @@ use super::verify;
 use crate::diagnose::cause::Cause;
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::log::{Log, Record, contains_any, is_about_connecting};
+use crate::finding::FindingId;
 use crate::k8s::Pod;
 
 /// How long an init container may run with nothing known to be wrong.
@@ -32,7 +33,7 @@ pub(super) fn explain<'i>(context: &'i RuleContext<'i>, container: &Container<'i
         .collect();
     let inputs = Inputs::of(context, container);
     let mut cause = Cause::new(
-        "init-blocked",
+        FindingId::InitBlocked,
         format!(
             "{} does not finish, so the others cannot start.",
             container.title()
@@ -48,7 +49,7 @@ pub(super) fn explain<'i>(context: &'i RuleContext<'i>, container: &Container<'i
         Some(Lead::Elsewhere(causes)) => return causes,
         Some(Lead::Here(explanation)) => {
             cause = explanation.onto(cause, &format!("{} does not finish", container.title()));
-            is_news |= cause.finding.id != "init-blocked" || cause.finding.is_confirmed;
+            is_news |= cause.finding.id != FindingId::InitBlocked || cause.finding.is_confirmed;
         }
         None => cause = cause.remarks(state_of_services(&inputs)),
     }

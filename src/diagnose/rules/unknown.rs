@@ -8,6 +8,7 @@ use super::{custom, operator, workload};
 use crate::diagnose::Symptom;
 use crate::diagnose::cause::{Cause, describe_condition, kubectl_on, quote};
 use crate::diagnose::context::RuleContext;
+use crate::finding::FindingId;
 use crate::k8s::objects::Event;
 use crate::k8s::{Pod, Workload, kinds};
 use crate::manifest::{Json, ObjectKey};
@@ -30,7 +31,7 @@ pub(super) fn in_brief(context: &RuleContext<'_>, symptom: &Symptom) -> Cause {
 
 fn unknown(symptom: &Symptom) -> Cause {
     let cause = Cause::new(
-        "cause-unknown",
+        FindingId::CauseUnknown,
         "No cause was found. This is what the cluster shows.",
     );
     match &symptom.refusal {

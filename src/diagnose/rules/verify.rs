@@ -7,6 +7,7 @@ use crate::cluster::{Discovery, Resource};
 use crate::diagnose::cause::{Cause, kubectl};
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::log::{LogSignature, Record};
+use crate::finding::FindingId;
 use crate::k8s::{Pod, kinds};
 use crate::manifest::Json;
 
@@ -96,7 +97,7 @@ pub(super) fn missing_namespace(context: &RuleContext<'_>, name: &str) -> Option
     }
     let create = kubectl(None, &["create", "namespace", name]);
     let cause = Cause::new(
-        "namespace-missing",
+        FindingId::NamespaceMissing,
         format!("Namespace/{name} does not exist."),
     );
     Some(vec![cause.fix(format!(
@@ -138,7 +139,7 @@ pub(super) fn missing_kind(
         (name, group) => format!("the kind {name} of {group}"),
     };
     let mut cause = Cause::new(
-        "kind-not-served",
+        FindingId::KindNotServed,
         format!("The cluster does not serve {what}."),
     );
     if !context.scope.is_empty() {

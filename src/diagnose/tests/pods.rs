@@ -357,7 +357,7 @@ fn a_failed_job_is_explained_by_its_own_container_or_by_what_was_seen_before() {
             .is_certain()
     );
     gone.earlier = Some(crate::diagnose::cause::Cause::new(
-        "config-missing",
+        crate::finding::FindingId::ConfigMissing,
         "Secret/login does not exist.",
     ));
     assert!(

@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::index::{Index, MOST_WORKLOADS};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
+use crate::json::Json;
 use crate::k8s::{ContainerPort, Pod, Service, Workload};
 use crate::manifest::ObjectKey;
 use crate::text;
@@ -46,8 +47,11 @@ pub(super) fn check<'a>(
                 && !is_mentioned(index, backends, port.target()))
     })?;
 
-    let finding = Finding::may_heal("service-wrong-port", sentence(service, wrong.target()))
-        .evidence(ports_of(*backends.first()?, &declared));
+    let finding = Finding::may_heal(
+        FindingId::ServiceWrongPort,
+        sentence(service, wrong.target()),
+    )
+    .evidence(ports_of(*backends.first()?, &declared));
     let choices = unused
         .iter()
         .filter(|port| port.protocol() == wrong.protocol());

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::index::{Index, Pair, pairs, selector_pairs, simplified, unmatched};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::objects::Metadata;
 use crate::k8s::{Service, Workload};
 use crate::manifest::ObjectKey;
@@ -25,7 +25,7 @@ pub(super) fn check<'a>(index: &Index<'a>, service: Service<'a>) -> Option<Findi
 
     here.extend(index.resembling(service));
 
-    let finding = Finding::may_heal("service-no-endpoints", sentence(service));
+    let finding = Finding::may_heal(FindingId::ServiceNoEndpoints, sentence(service));
     if let Some(near) = nearest(service, &here) {
         return Some(finding.evidence(labels_of(near)).fix(fix(service, near)));
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::index::Index;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::objects::{Metadata, Webhook};
 use crate::k8s::{Service, Workload, selector};
 use crate::manifest::{Json, ObjectKey};
@@ -14,7 +14,7 @@ pub(super) fn check<'a>(index: &Index<'a>, configuration: &'a Value) -> Option<F
     Webhook::all(configuration).find_map(|webhook| {
         let server = blocked_server(index, webhook)?;
         let key = index.key(server.0);
-        let finding = Finding::may_heal("webhook-blocks-itself", sentence(webhook, &key))
+        let finding = Finding::may_heal(FindingId::WebhookBlocksItself, sentence(webhook, &key))
             .about(index.key(configuration))
             .evidence("It fails closed, so once its last pod is gone no new one can be created.")
             .fix(fix(webhook, &key));

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::cluster::{Cluster, Filter, Resource};
 use crate::failure::Result;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::{Crd, Pvc, quantity};
 use crate::manifest::{Json, ObjectKey};
 use crate::plan::{Action, Plan};
@@ -33,7 +33,7 @@ pub(super) async fn keep_what_cannot_go_back(
         } else {
             None
         };
-        notes.extend(cause.map(|cause| Finding::may_heal("not-undone", cause).about(key)));
+        notes.extend(cause.map(|cause| Finding::may_heal(FindingId::NotUndone, cause).about(key)));
     }
     Ok(notes)
 }
@@ -108,5 +108,5 @@ pub(super) fn jobs_that_ran(record: &Record, plan: &Plan) -> Option<Finding> {
         "{} ran, and what that did is not undone.",
         text::list(ran, 5)
     );
-    Some(Finding::may_heal("not-undone", cause).about(first))
+    Some(Finding::may_heal(FindingId::NotUndone, cause).about(first))
 }

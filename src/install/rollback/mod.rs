@@ -10,7 +10,7 @@ use super::revisions::{self, Opened};
 use super::{Options, Prepared, hooks, snapshot};
 use crate::cluster::{Cluster, Resource};
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::manifest::{Object, ObjectKey};
 use crate::release::{Outcome, Record, marks, revision};
 use crate::stack::{Component, Reading, Stack};
@@ -83,7 +83,7 @@ fn default_target(cluster: &Cluster, record: &Record) -> Result<u32> {
         );
         cluster
             .events()
-            .notice(Finding::note("not-verified", cause));
+            .notice(Finding::note(FindingId::NotVerified, cause));
     }
     Ok(target.number)
 }

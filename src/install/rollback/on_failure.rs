@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::cluster::Cluster;
 use crate::deletion::{Intent, names};
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::install::history::History;
 use crate::install::{Prepared, Uninstall};
 use crate::plan::Install;
@@ -30,7 +30,7 @@ impl Prepared {
         for (install, history) in self.plan.installs.iter().zip(&self.histories).rev() {
             match self.undo(&cluster, install, history).await {
                 Ok(None) => {}
-                Ok(Some(outcome)) => outcomes.push(Finding::note("rolled-back", outcome)),
+                Ok(Some(outcome)) => outcomes.push(Finding::note(FindingId::RolledBack, outcome)),
                 Err(second) => {
                     outcomes.extend(rollback_failed(install, second));
                     break;
@@ -154,7 +154,7 @@ async fn disown(cluster: &Cluster, record: &Record, adopted: &[Entry]) -> Result
 fn rollback_failed(install: &Install, failure: Failure) -> Vec<Finding> {
     let id = &install.id;
     let mut finding = Finding::certain(
-        "rollback-failed",
+        FindingId::RollbackFailed,
         format!("Going back failed too, so {id} may not be working."),
     )
     .evidence(failure.message)

@@ -3,7 +3,7 @@
 use crate::cluster::ocm_kinds::{MANAGED_CLUSTERS, WORKS};
 use crate::cluster::{Cluster, Filter};
 use crate::failure::{Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::json::Json;
 use crate::k8s::ocm::{Klusterlet, ManagedCluster};
 use crate::ocm::api::{self, RunMode, all, refusal, require};
@@ -166,5 +166,5 @@ async fn taken_by_another(
     } else {
         return Ok(None);
     };
-    Ok(Some(Finding::certain("cluster-name-taken", cause)))
+    Ok(Some(Finding::certain(FindingId::ClusterNameTaken, cause)))
 }

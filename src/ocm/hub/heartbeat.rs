@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::cluster::{ApiResult, Cluster, Filter, Resource};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::json::Json;
 use crate::k8s::ocm::{HEARTBEAT_LEASE, ManagedCluster};
 use crate::text;
@@ -56,7 +56,7 @@ pub(crate) async fn silent_clusters(hub: &Cluster, clusters: &[Value]) -> Option
         text::list(&silent, 5)
     );
     Some(
-        Finding::may_heal("cluster-silent", cause)
+        Finding::may_heal(FindingId::ClusterSilent, cause)
             .fix(format!("Find out more:\n  hubwright why {subject}")),
     )
 }

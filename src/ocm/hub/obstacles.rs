@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 use super::csr::{AgentRequest, Verdict};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::ocm::{HUB_NAMESPACE, ManagedCluster};
 use crate::text;
 
@@ -63,7 +63,7 @@ pub(super) fn reason_to_hold(
 
 pub(super) fn webhook_down(error: String) -> Finding {
     let cause = "The hub's webhook does not answer, so no cluster can be accepted.";
-    Finding::may_heal("webhook-down", cause)
+    Finding::may_heal(FindingId::WebhookDown, cause)
         .evidence(error)
         .fix(format!("Find out why:\n  hubwright why -n {HUB_NAMESPACE}"))
 }
@@ -74,7 +74,7 @@ pub(super) fn unfit(name: &str, verdict: &Verdict<'_>) -> Option<Finding> {
     }
     let count = text::count(verdict.unfit.len(), "request");
     let mut finding = Finding::may_heal(
-        "csr-unfit",
+        FindingId::CsrUnfit,
         format!("{count} for {name} cannot be approved."),
     );
     for (csr, reason) in verdict.unfit.iter().take(MOST_SHOWN) {
@@ -88,7 +88,7 @@ pub(super) fn unfit(name: &str, verdict: &Verdict<'_>) -> Option<Finding> {
 pub(super) fn rivals(name: &str, verdict: &Verdict<'_>) -> Option<Finding> {
     let newest = verdict.rivals.last()?;
     let mut finding = Finding::may_heal(
-        "csr-rivals",
+        FindingId::CsrRivals,
         format!("More than one agent asks to be {name}."),
     );
     finding.evidence = verdict
@@ -107,7 +107,7 @@ pub(super) fn rivals(name: &str, verdict: &Verdict<'_>) -> Option<Finding> {
 pub(super) fn working_rival(name: &str, request: &AgentRequest<'_>) -> Finding {
     let cause =
         format!("A new agent asks to be {name}, and the one that has that name still works.");
-    Finding::certain("csr-rivals", cause)
+    Finding::certain(FindingId::CsrRivals, cause)
         .evidence(describe(request))
         .evidence(format!("{name} has renewed its lease on the hub since"))
         .fix(format!(
@@ -149,7 +149,7 @@ pub(super) fn nothing_to_approve(
         }
         Some(_) => format!("Every request of {name} has been denied."),
     };
-    Finding::may_heal("csr-missing", cause)
+    Finding::may_heal(FindingId::CsrMissing, cause)
         .fix("Check the name. On that cluster, run join again with --wait: it shows what stops the agent.")
 }
 

@@ -10,7 +10,7 @@ use crate::cluster::{Cluster, Filter, Request, Resource};
 use crate::deletion::ocm::Decision;
 use crate::deletion::ocm::operator::{JoinIdentities, join_identities};
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::json::Json;
 use crate::k8s::ocm::NAMESPACE;
 use crate::ocm::api::{RunMode, require_hub, secret_text};
@@ -46,7 +46,7 @@ pub(crate) fn lifetime(words: &str) -> Result<Duration, String> {
 pub(crate) async fn issue(hub: &Cluster, options: &TokenOptions) -> Result<String> {
     if options.use_bootstrap_token && options.token_lifetime.is_some() {
         hub.events().notice(Finding::may_heal(
-            "hub-token-lifetime",
+            FindingId::HubTokenLifetime,
             "A bootstrap token never expires, whatever --token-lifetime says.",
         ));
     }
@@ -70,7 +70,7 @@ async fn missing(hub: &Cluster, options: &TokenOptions) -> Finding {
     let context = &hub.endpoint().context;
     if options.use_bootstrap_token {
         return Finding::certain(
-            "hub-token-missing",
+            FindingId::HubTokenMissing,
             format!("{context} has no bootstrap token."),
         )
         .fix("Leave out --use-bootstrap-token, or run init with it on the hub.");
@@ -81,7 +81,7 @@ async fn missing(hub: &Cluster, options: &TokenOptions) -> Finding {
         _ => "Run init on the hub again. It changes nothing else.",
     };
     let cause = format!("{context} has no ServiceAccount for joining.");
-    Finding::certain("hub-token-missing", cause).fix(fix)
+    Finding::certain(FindingId::HubTokenMissing, cause).fix(fix)
 }
 
 pub(in crate::ocm) async fn has_only_bootstrap_token(hub: &Cluster) -> Result<bool> {
@@ -123,7 +123,7 @@ async fn mint(hub: &Cluster, options: &TokenOptions) -> Result<Option<String>> {
             text::duration(granted)
         );
         hub.events()
-            .notice(Finding::note("hub-token-lifetime", cause));
+            .notice(Finding::note(FindingId::HubTokenLifetime, cause));
     }
     Ok(reply.at("status.token").as_str().map(str::to_owned))
 }

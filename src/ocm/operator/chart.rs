@@ -8,7 +8,7 @@ use self::Shape::{Count, List, Map, Switch, Text};
 use super::settings::Settings;
 use crate::event::Events;
 use crate::failure::{Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::json::Json;
 use crate::k8s::ocm::{BOOTSTRAP_SECRET, MANAGED_SECRET};
 use crate::ocm::input::InputFile;
@@ -244,7 +244,7 @@ impl<'a> Chart<'a> {
                 text::list(ignored, 5)
             );
             events.notice(
-                Finding::may_heal("ocm-value-ignored", cause)
+                Finding::may_heal(FindingId::OcmValueIgnored, cause)
                     .fix("Check the spelling and the indentation."),
             );
         }

@@ -9,7 +9,7 @@ use crate::cluster::{Cluster, Resource};
 use crate::deletion::ocm::operator::stale_lease;
 use crate::diagnose::Scope;
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::identity::ObjectKey;
 use crate::json::Json;
 use crate::k8s::ocm::{NAMESPACE, OperatorResource};
@@ -77,7 +77,7 @@ pub(in crate::ocm) async fn check(cluster: &Cluster, settings: &Settings, run: &
         return Ok(());
     }
     let cause = format!("The namespace {NAMESPACE} does not exist, and may not be created.");
-    Err(refusal(Finding::certain("namespace-missing", cause).fix(format!(
+    Err(refusal(Finding::certain(FindingId::NamespaceMissing, cause).fix(format!(
         "Leave out --create-namespace=false, or create it:\n  kubectl create namespace {NAMESPACE}"
     ))))
 }

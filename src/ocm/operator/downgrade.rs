@@ -8,7 +8,7 @@ use super::images::{self, is_downgrade};
 use super::settings::Settings;
 use crate::cluster::{Cluster, Resource};
 use crate::failure::Result;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::json::Json;
 use crate::k8s::ocm::{NAMESPACE, OperatorResource};
 use crate::k8s::{ContainerStatus, Pod};
@@ -133,7 +133,7 @@ fn find(settings: &Settings, pods: &[Value]) -> Option<Finding> {
 
 fn finding(running: &str, wanted: &str) -> Finding {
     Finding::certain(
-        "ocm-downgrade",
+        FindingId::OcmDowngrade,
         "This would go back to an older version of OCM, which may not read what the newer one stored.",
     )
     .evidence(format!("runs now:  {running}"))

@@ -7,7 +7,7 @@ use crate::cluster::ocm_kinds::{WORK_SETS, WORKS};
 use crate::deletion::ocm::Decision;
 use crate::deletion::ocm::works::{self as decide, Finalizers};
 use crate::failure::Result;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::json::Json;
 use crate::ocm::api::{RunMode, all_permitted};
 use crate::ocm::removal;
@@ -72,7 +72,7 @@ impl Withdrawal<'_> {
             );
             let command =
                 text::shell_words(["delete", "work", self.name, "--replicaset", "-n", namespace]);
-            let finding = Finding::may_heal("work-owned", cause);
+            let finding = Finding::may_heal(FindingId::WorkOwned, cause);
             self.hub
                 .events()
                 .notice(finding.fix(format!("To delete it:\n  hubwright {command}")));

@@ -7,7 +7,7 @@ use crate::cluster::ocm_kinds::{CLUSTER_MANAGERS, MANAGED_CLUSTERS, PLACEMENTS, 
 use crate::cluster::{Cluster, Filter, Resource};
 use crate::deletion::ocm::{Decision, works as decide};
 use crate::failure::{Failure, Result};
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingId, Severity};
 use crate::json::Json;
 use crate::k8s::Condition;
 use crate::k8s::ocm::{OperatorResource, Placement, Work};
@@ -194,7 +194,7 @@ async fn require_replica_set_gate(hub: &Cluster) -> Result<()> {
     let Some(manager) = managers.first() else {
         let cause = "Whether the hub has the gate ManifestWorkReplicaSet on could not be seen. Without it, nothing is delivered.";
         hub.events()
-            .notice(Finding::may_heal("feature-gate-off", cause));
+            .notice(Finding::may_heal(FindingId::FeatureGateOff, cause));
         return Ok(());
     };
     if OperatorResource(manager).has_work_replica_sets() {
@@ -202,7 +202,7 @@ async fn require_replica_set_gate(hub: &Cluster) -> Result<()> {
     }
 
     let cause = "The hub would deliver nothing, because its gate ManifestWorkReplicaSet is off.";
-    Err(refusal(Finding::certain("feature-gate-off", cause).fix(format!(
+    Err(refusal(Finding::certain(FindingId::FeatureGateOff, cause).fix(format!(
         "Leave out --replicaset, or turn it on:\n  hubwright init --wait --feature-gates ManifestWorkReplicaSet=true --context {}",
         text::shell(&hub.endpoint().context)
     ))))

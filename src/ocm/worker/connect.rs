@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 use super::options::JoinOptions;
 use crate::cluster::{ApiError, Cluster, Endpoint, Resource};
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::ocm::HUB_NAMESPACE;
 use crate::ocm::address::{Address, certificates, published_ca};
 use crate::ocm::api::{config_text, refusal, require, require_hub};
@@ -36,7 +36,7 @@ impl HubAccess {
         let is_plain = server.starts_with("http://");
         if is_plain {
             let cause = format!("{server} is plain HTTP, so the token travels in the clear.");
-            let finding = Finding::may_heal("hub-ca-unverified", cause);
+            let finding = Finding::may_heal(FindingId::HubCaUnverified, cause);
             local
                 .events()
                 .notice(finding.fix("Use the hub's https:// address."));
@@ -128,7 +128,7 @@ pub(super) async fn internal_address(cluster: &Cluster, flag: &str) -> Result<St
     let context = &cluster.endpoint().context;
     let cause = format!("{context} has no address in kube-public/cluster-info.");
     Err(refusal(
-        Finding::certain("cluster-info-missing", cause).fix(format!(
+        Finding::certain(FindingId::ClusterInfoMissing, cause).fix(format!(
             "Leave out {flag}, and give an address that pods can reach."
         )),
     ))
@@ -171,7 +171,12 @@ impl Dialler<'_> {
                 let fits = ca.is_some() && self.verified(ca.as_deref()).await.is_ok();
                 return Ok((hub, if fits { ca } else { None }));
             }
-            Err(failure) if is_about(&failure, &["cluster-unreachable", "login-refused"]) => {
+            Err(failure)
+                if is_about(
+                    &failure,
+                    &[FindingId::ClusterUnreachable, FindingId::LoginRefused],
+                ) =>
+            {
                 return Err(failure);
             }
             Err(_) => {}
@@ -196,12 +201,12 @@ fn taken_on_trust(server: &str, certificate: &[u8]) -> Finding {
     let digest = Sha256::digest(certificate);
     let bytes: Vec<String> = digest.iter().map(|byte| format!("{byte:02X}")).collect();
     let cause = format!("No CA was given, so the one that {server} offers is taken on trust.");
-    Finding::may_heal("hub-ca-unverified", cause)
+    Finding::may_heal(FindingId::HubCaUnverified, cause)
         .evidence(format!("SHA-256 fingerprint {}", bytes.join(":")))
         .fix("Compare it with the hub's CA. Next time, pass --ca-file or --ca-data.")
 }
 
-fn is_about(failure: &Failure, ids: &[&str]) -> bool {
+fn is_about(failure: &Failure, ids: &[FindingId]) -> bool {
     failure
         .findings
         .iter()
@@ -209,7 +214,7 @@ fn is_about(failure: &Failure, ids: &[&str]) -> bool {
 }
 
 fn token_refused(cause: &str) -> Failure {
-    let finding = Finding::certain("hub-token-refused", cause)
+    let finding = Finding::certain(FindingId::HubTokenRefused, cause)
         .fix("Get a new join command on the hub. After delete token, run init there instead:\n  hubwright get token");
     Failure::from_finding(Exit::Unreachable, finding)
 }
@@ -231,19 +236,19 @@ pub(super) fn blame_token(error: ApiError) -> Failure {
 
 /// The usual advice is about a kubeconfig, and here there is none.
 fn in_join_terms(mut failure: Failure) -> Failure {
-    if is_about(&failure, &["login-refused"]) {
+    if is_about(&failure, &[FindingId::LoginRefused]) {
         return token_refused(NOT_ACCEPTED);
     }
-    if is_about(&failure, &["request-refused"]) {
+    if is_about(&failure, &[FindingId::RequestRefused]) {
         return token_refused(NOT_PERMITTED);
     }
 
     for finding in &mut failure.findings {
         let fix = match finding.id {
-            "certificate-untrusted" => {
+            FindingId::CertificateUntrusted => {
                 "Check --hub-apiserver, and pass the CA that signed its certificate with --ca-file."
             }
-            "cluster-unreachable" => {
+            FindingId::ClusterUnreachable => {
                 "Check --hub-apiserver, and that this machine can reach the hub."
             }
             _ => continue,

@@ -13,7 +13,7 @@ use crate::cluster::Cluster;
 use crate::cluster::ocm_kinds::MANAGED_CLUSTERS;
 use crate::deadline::Backoff;
 use crate::failure::Result;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::ocm::{Csr, ManagedCluster};
 use crate::ocm::api::RunMode;
 use crate::ocm::hub::csr;
@@ -107,7 +107,7 @@ async fn warn_if_taken(joining: &Joining<'_>) -> Result<()> {
     }
 
     let cause = format!("The hub already has an available cluster named {name}.");
-    let finding = Finding::may_heal("cluster-name-taken", cause).fix(
+    let finding = Finding::may_heal(FindingId::ClusterNameTaken, cause).fix(
         "If that is another cluster, unjoin this one and give it a name of its own: once accepted, it gets the other's works.",
     );
     joining.cluster.events().notice(finding);

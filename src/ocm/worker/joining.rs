@@ -9,7 +9,7 @@ use super::klusterlet;
 use super::options::JoinOptions;
 use crate::cluster::{Cluster, Kubeconfigs};
 use crate::failure::{Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::json::Json;
 use crate::k8s::ocm::{BOOTSTRAP_SECRET, Klusterlet, MANAGED_SECRET};
 use crate::manifest;
@@ -108,7 +108,7 @@ impl<'a> Joining<'a> {
             return None;
         }
         let cause = format!("The cluster is already joined to {} as {name}.", hub.server);
-        Some(Finding::certain("joined-elsewhere", cause))
+        Some(Finding::certain(FindingId::JoinedElsewhere, cause))
     }
 
     /// Whether a kubeconfig reaches the hub as was asked for. An agent whose own does not registers anew.

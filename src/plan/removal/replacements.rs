@@ -7,7 +7,7 @@ use crate::deletion::replace::{self, DataLoss};
 use crate::deletion::secrets::{self, Overwrite};
 use crate::deletion::{self, Candidate, Facts};
 use crate::failure::Result;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::manifest::{Json, ObjectKey};
 use crate::plan::{Action, Install, Item, Plan};
 use crate::release::marks;
@@ -144,7 +144,7 @@ fn taken_by_use(install: &Install, item: &Item) -> Option<Finding> {
         install.id.name
     );
     Some(
-        Finding::certain("kept-by-another", cause)
+        Finding::certain(FindingId::KeptByAnother, cause)
             .about(item.key.clone())
             .fix(fix),
     )

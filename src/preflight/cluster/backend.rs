@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::cluster::{Filter, Resource};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::objects::{ClientConfig, ServiceReference};
 use crate::k8s::{Condition, Service, Workload, selector};
 use crate::plan::Item;
@@ -127,7 +127,7 @@ async fn has_deployment(
 pub(super) async fn api_service_down(context: &CheckContext<'_>, name: &str) -> Finding {
     let key = Resource::API_SERVICES.key(None, name);
     let cause = format!("{key} serves this kind, and does not answer.");
-    let mut finding = Finding::certain("api-service-down", cause).fix(format!(
+    let mut finding = Finding::certain(FindingId::ApiServiceDown, cause).fix(format!(
         "Bring back what serves it. To see which Service that is:\n  kubectl get {}",
         key.kubectl_words()
     ));

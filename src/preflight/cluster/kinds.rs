@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::backend;
 use super::makers::{made_earlier, served_custom_resources};
 use crate::cluster::{Discovery, Resource};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::json::Json;
 use crate::k8s::kinds;
 use crate::k8s::policy::removal_of;
@@ -16,7 +16,11 @@ use crate::text;
 
 pub(in crate::preflight) const CHECK: Check = Check::new(
     "kinds",
-    &["api-removed", "kind-not-served", "api-service-down"],
+    &[
+        FindingId::ApiRemoved,
+        FindingId::KindNotServed,
+        FindingId::ApiServiceDown,
+    ],
 );
 
 /// Custom kinds whose operators install other software, with its CRDs.
@@ -95,7 +99,7 @@ pub(in crate::preflight) fn removed(api_version: &str, kind: &str) -> Option<Fin
                 .into()
         }
     };
-    Some(Finding::certain("api-removed", cause).fix(fix))
+    Some(Finding::certain(FindingId::ApiRemoved, cause).fix(fix))
 }
 
 /// What the cluster serves, and what the stack's CRDs define.
@@ -217,7 +221,7 @@ impl<'a> Unserved<'a> {
             "The cluster does not serve {kinds} in {}.",
             self.api_version
         );
-        Finding::certain("kind-not-served", cause)
+        Finding::certain(FindingId::KindNotServed, cause)
     }
 }
 

@@ -6,13 +6,13 @@ use futures::future::join_all;
 
 use super::makers::{made_earlier, served_custom_resources};
 use crate::cluster::Resource;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::plan::Step;
 use crate::preflight::check::{Check, Outcome, pinned, unless_doubted};
 use crate::preflight::context::CheckContext;
 use crate::text;
 
-pub(super) const CHECK: Check = Check::new("namespaces", &["namespace-missing"]);
+pub(super) const CHECK: Check = Check::new("namespaces", &[FindingId::NamespaceMissing]);
 
 pub(super) async fn check(context: &CheckContext<'_>) -> Outcome {
     let CheckContext { shipped, facts, .. } = context;
@@ -84,7 +84,7 @@ fn missing_for_step(
 
 fn missing(name: &str) -> Finding {
     let cause = format!("The namespace {name} does not exist, and the stack does not create it.");
-    Finding::certain("namespace-missing", cause).fix(format!(
+    Finding::certain(FindingId::NamespaceMissing, cause).fix(format!(
         "Leave out what is meant for it, or create it:\n  kubectl create namespace {}",
         text::shell(name)
     ))

@@ -12,7 +12,7 @@ use crate::deadline::{Backoff, Deadline};
 use crate::diagnose::{Diagnoser, Round, Scope, Symptom};
 use crate::event::{Event, Events, StepState};
 use crate::failure::{Exit, Failure, Result};
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingId, Severity};
 use crate::json::Json;
 use crate::manifest::ObjectKey;
 use crate::plan::Stage;
@@ -21,7 +21,7 @@ use crate::preflight::context::{AT_ONCE, CheckContext};
 use crate::preflight::results::STEP;
 use crate::text;
 
-pub(in crate::preflight) const CHECK: Check = Check::new("terminating", &["being-deleted"]);
+pub(in crate::preflight) const CHECK: Check = Check::new("terminating", &[FindingId::BeingDeleted]);
 
 const DIAGNOSIS_TIME: Duration = Duration::from_secs(5);
 
@@ -195,7 +195,10 @@ fn being_deleted(key: ObjectKey) -> Finding {
         "Wait for it to go, or see what holds it:\n  kubectl describe {}",
         key.kubectl_words()
     );
-    Finding::may_heal("being-deleted", format!("{key} is still being deleted."))
-        .fix(fix)
-        .about(key)
+    Finding::may_heal(
+        FindingId::BeingDeleted,
+        format!("{key} is still being deleted."),
+    )
+    .fix(fix)
+    .about(key)
 }

@@ -2,11 +2,11 @@
 
 use semver::Version;
 
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::preflight::check::{Check, Outcome};
 use crate::preflight::facts::Fact;
 
-pub(in crate::preflight) const CHECK: Check = Check::new("version", &["kubernetes-too-old"]);
+pub(in crate::preflight) const CHECK: Check = Check::new("version", &[FindingId::KubernetesTooOld]);
 
 /// Server-side apply became stable in it.
 const OLDEST: Version = Version::new(1, 22, 0);
@@ -18,7 +18,7 @@ pub(in crate::preflight) fn check(reported: &str) -> Outcome {
     let cause =
         format!("The cluster runs Kubernetes {reported}, and hubwright needs {OLDEST} or later.");
     Ok(vec![
-        Finding::certain("kubernetes-too-old", cause).fix("Upgrade the cluster."),
+        Finding::certain(FindingId::KubernetesTooOld, cause).fix("Upgrade the cluster."),
     ])
 }
 

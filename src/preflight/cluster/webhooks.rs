@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::backend::Backend;
 use crate::cluster::{ApiError, Resource};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::json::Json;
 use crate::k8s::objects::{ClientConfig, Webhook};
 use crate::plan::Item;
@@ -144,7 +144,7 @@ fn does_not_answer(webhook: &str, error: &ApiError) -> Finding {
         .rsplit_once("\": ")
         .map_or(&**message, |(_, answer)| answer);
     let cause = format!("The webhook {webhook} must approve this, and does not answer.");
-    Finding::certain("webhook-down", cause).evidence(text::clip(answer, 200))
+    Finding::certain(FindingId::WebhookDown, cause).evidence(text::clip(answer, 200))
 }
 
 async fn conversion_outage(
@@ -165,7 +165,7 @@ async fn conversion_outage(
     }
 
     let cause = format!("The conversion webhook of {crd} does not answer.");
-    let finding = Finding::certain("webhook-down", cause)
+    let finding = Finding::certain(FindingId::WebhookDown, cause)
         .evidence(text::clip(&error.message, 300))
         .fix("Bring back the operator that serves it.");
     Some(Outage {

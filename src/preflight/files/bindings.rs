@@ -4,13 +4,13 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::entry::Entry;
 use crate::cluster::Resource;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::json::Json;
 use crate::k8s::objects::Binding;
 use crate::preflight::check::Check;
 use crate::text;
 
-pub(super) const CHECK: Check = Check::new("bindings", &["binding-namespace"]);
+pub(super) const CHECK: Check = Check::new("bindings", &[FindingId::BindingNamespace]);
 
 /// The namespaces that the stack puts a ServiceAccount of each name in.
 type Homes<'a> = HashMap<&'a str, BTreeSet<&'a str>>;
@@ -67,7 +67,7 @@ fn finding(name: &str, namespace: &str, homes: &BTreeSet<&str>) -> Finding {
         "Install with -n {}, or change the subject's namespace.",
         text::shell(namespace)
     );
-    Finding::may_heal("binding-namespace", cause)
+    Finding::may_heal(FindingId::BindingNamespace, cause)
         .evidence(format!("ServiceAccount/{name}"))
         .fix(fix)
 }

@@ -19,7 +19,7 @@ use super::context::CheckContext;
 use super::dry_run::Answer;
 use super::results::CheckResults;
 use crate::cluster::Resource;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::json::Json;
 use crate::manifest::ObjectKey;
 use crate::plan::{Item, Scopes, Stage};
@@ -31,23 +31,26 @@ use validity::Validator;
 pub(super) const LOADING: Check = Check::new(
     "files",
     &[
-        "duplicate-key",
-        "duplicate-object",
-        "stray-file",
-        "hook-not-run",
+        FindingId::DuplicateKey,
+        FindingId::DuplicateObject,
+        FindingId::StrayFile,
+        FindingId::HookNotRun,
     ],
 );
 pub(super) const FIELDS: Check = Check::new(
     "fields",
     &[
-        "unknown-field",
-        "misplaced-field",
-        "wrong-type",
-        "duplicate-entry",
-        "invalid-value",
+        FindingId::UnknownField,
+        FindingId::MisplacedField,
+        FindingId::WrongType,
+        FindingId::DuplicateEntry,
+        FindingId::InvalidValue,
     ],
 );
-pub(super) const PODS: Check = Check::new("pods", &["mount-without-volume", "selector-mismatch"]);
+pub(super) const PODS: Check = Check::new(
+    "pods",
+    &[FindingId::MountWithoutVolume, FindingId::SelectorMismatch],
+);
 
 /// A check that needs no cluster.
 pub(super) struct FileCheck {

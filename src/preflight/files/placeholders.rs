@@ -5,13 +5,16 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::entry::Entry;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingId, Severity};
 use crate::k8s::policy::Controller;
 use crate::k8s::{Container, Workload};
 use crate::preflight::check::Check;
 use crate::text;
 
-pub(super) const CHECK: Check = Check::new("placeholders", &["placeholder", "floating-tag"]);
+pub(super) const CHECK: Check = Check::new(
+    "placeholders",
+    &[FindingId::Placeholder, FindingId::FloatingTag],
+);
 
 const FLOATING_TAGS: &[&str] = &[
     "latest", "main", "master", "snapshot", "nightly", "dev", "edge", "stable", "unstable", "test",
@@ -33,7 +36,7 @@ pub(super) fn check(entries: &[Entry<'_>]) -> Vec<Finding> {
             }
             for (field, mark) in unfilled_values(container) {
                 let cause = format!("{mark} looks like a placeholder that was never filled in.");
-                let finding = Finding::may_heal("placeholder", cause);
+                let finding = Finding::may_heal(FindingId::Placeholder, cause);
                 findings.push(entry.pin(finding, &format!("{path}.{field}")));
             }
         }
@@ -57,7 +60,7 @@ fn of_image(entry: &Entry<'_>, image: &str) -> Option<Finding> {
     }
     let cause =
         format!("The image {image} has a floating tag, and may have outgrown these manifests.");
-    Some(Finding::may_heal("floating-tag", cause))
+    Some(Finding::may_heal(FindingId::FloatingTag, cause))
 }
 
 fn placeholder_image(entry: &Entry<'_>, image: &str) -> Finding {
@@ -73,7 +76,7 @@ fn placeholder_image(entry: &Entry<'_>, image: &str) -> Finding {
         "The image {} is a placeholder, or not a valid name.",
         text::clip(image, 200)
     );
-    Finding::new("placeholder", severity, cause).fix("Put the real image in its place.")
+    Finding::new(FindingId::Placeholder, severity, cause).fix("Put the real image in its place.")
 }
 
 /// `main` and `1.2-unstable` move; `main-3f2a9c1` names a commit.

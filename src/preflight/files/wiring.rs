@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::entry::Entry;
 use crate::diagnose::wiring;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::json::Json;
 use crate::manifest::ObjectKey;
 use crate::preflight::check::Check;
@@ -15,9 +15,9 @@ use crate::preflight::check::Check;
 pub(super) const CHECK: Check = Check::new(
     "wiring",
     &[
-        "service-no-endpoints",
-        "service-wrong-port",
-        "webhook-blocks-itself",
+        FindingId::ServiceNoEndpoints,
+        FindingId::ServiceWrongPort,
+        FindingId::WebhookBlocksItself,
     ],
 );
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::entry::Entry;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, FindingId, Severity};
 use crate::json::Json;
 use crate::k8s::policy::{Controller, volume_uses};
 use crate::k8s::{Container, Workload, selector};
@@ -64,7 +64,7 @@ fn mount_without_volume(
         }
         None => format!("Add {volume} to the pod's volumes, or remove the mount."),
     };
-    Finding::certain("mount-without-volume", cause).fix(fix)
+    Finding::certain(FindingId::MountWithoutVolume, cause).fix(fix)
 }
 
 pub(super) fn selector_mismatch(entry: &Entry<'_>) -> Option<Finding> {
@@ -80,7 +80,7 @@ pub(super) fn selector_mismatch(entry: &Entry<'_>) -> Option<Finding> {
         list_labels(labels, "no labels")
     );
     let cause = "The selector does not match the labels of its own pod template.";
-    let finding = Finding::certain("selector-mismatch", cause)
+    let finding = Finding::certain(FindingId::SelectorMismatch, cause)
         .evidence(evidence)
         .fix("Make spec.template.metadata.labels satisfy spec.selector.");
     Some(entry.pin(finding, "spec.selector"))

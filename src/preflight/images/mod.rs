@@ -10,7 +10,7 @@ use futures::{StreamExt, stream};
 
 use super::workload::Workload;
 use super::{AT_ONCE, Check, CheckContext, Outcome};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::image::{self, Answer, Image, Login, Registries};
 use crate::k8s::{Container, Pod};
 use crate::text;
@@ -101,7 +101,7 @@ fn containers(pod: Pod<'_>) -> impl Iterator<Item = (String, Container<'_>)> {
 
 fn missing(image: &Image) -> Finding {
     let cause = format!("The registry {} has no image {image}.", image.registry());
-    Finding::may_heal("image-missing", cause).fix(
+    Finding::may_heal(FindingId::ImageMissing, cause).fix(
         "Check the name and the tag, unless the nodes get it from a mirror or have it already.",
     )
 }

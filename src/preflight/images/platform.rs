@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::image::{Image, Platform};
 use crate::k8s::Node;
 use crate::k8s::scheduling::{Load, Needs};
@@ -150,7 +150,7 @@ fn not_built_for(
         aspect.noun()
     );
     let names = text::list(nodes.iter().map(|node| node.name()), 3);
-    Finding::certain("image-architecture", cause)
+    Finding::certain(FindingId::ImageArchitecture, cause)
         .evidence(format!("It is for {}; the pod may run on {names}.", text::list(built_for, 6)))
         .fix(format!("Use an image for {lacking}, or keep the pod to other nodes with the node selector {selector}."))
 }

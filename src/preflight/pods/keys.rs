@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::workload::{Survivors, Workload};
 use crate::cluster::Resource;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::policy::{KeyUse, KeyedData, implied_key_uses, required_key_uses};
 use crate::k8s::{self, Pod};
 use crate::manifest::ObjectKey;
@@ -153,7 +153,7 @@ fn lost_keys(shipped: &PlannedObjects<'_>, user: &ObjectKey, pod: Pod<'_>) -> Ve
             source.object.origin
         );
         findings.push(
-            Finding::may_heal("reference-missing", cause)
+            Finding::may_heal(FindingId::ReferenceMissing, cause)
                 .evidence(effect)
                 .fix(fix),
         );
@@ -197,7 +197,7 @@ async fn never_there(
         None => format!("Add {key} at {origin}, or mark the reference as optional."),
     };
     Some(pinned(
-        Finding::may_heal("reference-missing", cause).fix(fix),
+        Finding::may_heal(FindingId::ReferenceMissing, cause).fix(fix),
         workload.item,
         "",
     ))

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::node_doubts::{self, Doubt, NodeDoubts};
 use super::workload::{Survivors, Workload};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::json::Json;
 use crate::k8s::objects::Placement;
 use crate::k8s::scheduling::{self, FilterFailure, Load, Loads, Needs, Unschedulable};
@@ -17,7 +17,8 @@ use crate::preflight::context::CheckContext;
 use crate::preflight::facts::Fact;
 use crate::text;
 
-pub(super) const CHECK: Check = Check::new("nodes", &["no-node-fits", "too-few-nodes"]);
+pub(super) const CHECK: Check =
+    Check::new("nodes", &[FindingId::NoNodeFits, FindingId::TooFewNodes]);
 
 /// Places the workloads one after another, as far as where they go is known.
 struct Scheduler<'a> {
@@ -249,7 +250,7 @@ impl Scheduler<'_> {
             lowest.replicas, workload.replicas
         );
         Some(
-            Finding::certain("too-few-nodes", cause)
+            Finding::certain(FindingId::TooFewNodes, cause)
                 .evidence(lowest.why)
                 .fix(lowest.fix),
         )
@@ -331,7 +332,7 @@ fn report(
     };
 
     let cause = format!("{lead}: {}.", unschedulable.reason);
-    let mut finding = Finding::certain("no-node-fits", cause).fix(unschedulable.fix);
+    let mut finding = Finding::certain(FindingId::NoNodeFits, cause).fix(unschedulable.fix);
     finding.evidence = unschedulable.evidence;
     workload.report(finding, field, doubt)
 }

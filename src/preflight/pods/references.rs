@@ -8,12 +8,12 @@ use futures::{StreamExt, stream};
 use super::keys;
 use super::workload::Workload;
 use crate::cluster::Resource;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::Pod;
 use crate::preflight::check::{Check, Outcome, pinned};
 use crate::preflight::context::{AT_ONCE, CheckContext};
 
-pub(super) const CHECK: Check = Check::new("references", &["reference-missing"]);
+pub(super) const CHECK: Check = Check::new("references", &[FindingId::ReferenceMissing]);
 
 const KINDS: [Resource; 5] = [
     Resource::SECRETS,
@@ -94,7 +94,7 @@ async fn look_up(
                 kind.key(namespace, name).located()
             );
             Some(pinned(
-                Finding::may_heal("reference-missing", cause),
+                Finding::may_heal(FindingId::ReferenceMissing, cause),
                 workload.item,
                 "",
             ))

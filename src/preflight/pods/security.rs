@@ -5,7 +5,7 @@
 
 use super::workload::{ONLY_NEXT_POD, Workload, steady_workloads};
 use crate::cluster::Resource;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::json::Json;
 use crate::k8s::Pod;
 use crate::k8s::objects::Metadata;
@@ -15,7 +15,7 @@ use crate::preflight::context::CheckContext;
 use crate::preflight::planned::outcome;
 use crate::text;
 
-pub(super) const CHECK: Check = Check::new("pod-security", &["pod-security"]);
+pub(super) const CHECK: Check = Check::new("pod-security", &[FindingId::PodSecurity]);
 
 /// A namespace's level, and what a pod does against it.
 struct Violation {
@@ -127,7 +127,7 @@ impl Violation {
             self.level.name()
         );
         let fix = fix(context, workload.namespace, needed);
-        let finding = Finding::certain("pod-security", cause)
+        let finding = Finding::certain(FindingId::PodSecurity, cause)
             .evidence(self.controls)
             .fix(fix);
         workload.report(finding, "", doubt)

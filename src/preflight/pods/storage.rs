@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::pvcs::{NewPvc, new_pvcs};
 use crate::cluster::Resource;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::objects::{PersistentVolume, StorageClass};
 use crate::k8s::policy::DEFAULT_CLASS_ANNOTATION;
 use crate::k8s::quantity;
@@ -14,7 +14,8 @@ use crate::preflight::check::{Check, Outcome, pinned, unless_doubted};
 use crate::preflight::context::CheckContext;
 use crate::text;
 
-pub(super) const CHECK: Check = Check::new("storage", &["no-storage-class", "no-volume"]);
+pub(super) const CHECK: Check =
+    Check::new("storage", &[FindingId::NoStorageClass, FindingId::NoVolume]);
 
 pub(super) async fn check(context: &CheckContext<'_>) -> Outcome {
     let shipped = &context.shipped;
@@ -150,7 +151,7 @@ fn no_class(pvc: &NewPvc<'_>, classes: &[Value]) -> Finding {
         text::list(classes.iter().map(|class| StorageClass(class).name()), 5)
     };
 
-    Finding::certain("no-storage-class", cause)
+    Finding::certain(FindingId::NoStorageClass, cause)
         .evidence(format!(
             "The cluster has {offered}, and no free volume that suits."
         ))
@@ -197,7 +198,7 @@ fn no_volume(pvc: &NewPvc<'_>, class: &str, free: usize) -> Finding {
         text::list(pvc.view.access_modes(), 3)
     );
 
-    Finding::certain("no-volume", cause)
+    Finding::certain(FindingId::NoVolume, cause)
         .evidence(evidence)
         .fix("Create such a PersistentVolume, or name a storage class that has a provisioner.")
 }

@@ -2,7 +2,7 @@
 
 use super::invalid::quote;
 use crate::cluster::{ApiError, Resource};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::Pvc;
 use crate::plan::Item;
 use crate::preflight::CheckContext;
@@ -37,7 +37,7 @@ pub(super) fn finding(
 
 fn permission_missing() -> Finding {
     Finding::certain(
-        "rights-missing",
+        FindingId::RightsMissing,
         "You lack a permission that this install needs.",
     )
     .fix("Ask for the permission named above, or use another context.")
@@ -45,7 +45,7 @@ fn permission_missing() -> Finding {
 
 fn quota_exceeded() -> Finding {
     Finding::certain(
-        "quota-exceeded",
+        FindingId::QuotaExceeded,
         "A quota of the namespace does not allow it.",
     )
     .fix("Ask for less, or have the quota raised.")
@@ -53,14 +53,14 @@ fn quota_exceeded() -> Finding {
 
 fn outside_limit_range() -> Finding {
     Finding::certain(
-        "limit-range",
+        FindingId::LimitRange,
         "A limit range of the namespace does not allow it.",
     )
     .fix("Ask for an amount within the range.")
 }
 
 fn pvc_cannot_grow(item: &Item) -> Finding {
-    let finding = Finding::certain("immutable-field", "The PVC's StorageClass does not let it grow.")
+    let finding = Finding::certain(FindingId::ImmutableField, "The PVC's StorageClass does not let it grow.")
         .fix("Undo the change of size, or set allowVolumeExpansion in the StorageClass if its driver can do that.");
     let size = item
         .live

@@ -1,7 +1,7 @@
 //! An object that the server finds invalid, in the server's own words.
 
 use crate::cluster::ApiError;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::manifest::Json;
 use crate::plan::Item;
 use crate::preflight::pinned;
@@ -11,7 +11,7 @@ const MOST_COMPLAINTS: usize = 5;
 
 pub(super) fn finding(item: &Item, error: &ApiError) -> Finding {
     let cause = format!("The API server rejects this {} as invalid.", item.key.kind);
-    let mut finding = Finding::certain("invalid-object", cause);
+    let mut finding = Finding::certain(FindingId::InvalidObject, cause);
 
     let causes = error
         .causes

@@ -12,7 +12,7 @@ use super::dry_run::{Answer, is_policy, lacks_namespace};
 use super::workload::Workload;
 use super::{Check, CheckContext, pinned, served, unless_doubted, webhooks};
 use crate::cluster::ApiError;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::manifest::ObjectKey;
 use crate::plan::{Item, Plan};
 use crate::text;
@@ -124,7 +124,7 @@ impl<'a> Sorter<'a> {
             self.refused.findings.push(pinned(finding, item, ""));
         } else if error.is_conflict() && item.owner.is_none() {
             let finding = Finding::may_heal(
-                "kept-by-another",
+                FindingId::KeptByAnother,
                 "Another manager holds fields that this would change.",
             )
             .evidence(quote(item, error))
@@ -202,7 +202,7 @@ pub(super) fn of_keepers(plan: &Plan) -> Vec<Finding> {
                 item.key.located(),
                 owner.name
             );
-            Finding::certain("kept-by-another", cause)
+            Finding::certain(FindingId::KeptByAnother, cause)
                 .evidence(format!("The sign of it: {}.", owner.sign))
                 .fix(FIX)
         });

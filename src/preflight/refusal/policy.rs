@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::invalid::quote;
 use crate::cluster::{ApiError, Resource};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::plan::{Action, Item, Stage};
 use crate::preflight::CheckContext;
 
@@ -25,7 +25,7 @@ pub(super) fn denied(item: &Item, error: &ApiError, whom: &str) -> Finding {
     // Without the object's own name, which would keep like refusals apart.
     let start = message.find("ValidatingAdmissionPolicy '").unwrap_or(0);
     Finding::certain(
-        "policy-denied",
+        FindingId::PolicyDenied,
         format!("An admission policy of this cluster denies {whom}."),
     )
     .evidence(message.get(start..).unwrap_or(&message))

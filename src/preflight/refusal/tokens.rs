@@ -1,7 +1,7 @@
 //! Token Secrets that the server accepts, and the cluster then deletes because their ServiceAccount is absent.
 
 use crate::cluster::Resource;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::preflight::{CheckContext, pinned, unless_doubted};
 
 pub(super) async fn without_account(context: &CheckContext<'_>) -> Vec<Finding> {
@@ -26,7 +26,7 @@ pub(super) async fn without_account(context: &CheckContext<'_>) -> Vec<Finding> 
             "{} does not exist, and the stack does not create it. The cluster would delete its token Secret at once.",
             accounts.key(namespace, account).located()
         );
-        let finding = Finding::certain("reference-missing", cause)
+        let finding = Finding::certain(FindingId::ReferenceMissing, cause)
             .fix("Add the ServiceAccount to the stack, or correct the Secret's annotation.");
         let may_appear =
             planned.has_custom_resources() || planned.may("create", "", &accounts.plural);

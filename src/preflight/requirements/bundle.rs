@@ -2,7 +2,7 @@
 
 use semver::VersionReq;
 
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::{Node, kinds, policy, quantity};
 use crate::plan::Install;
 use crate::preflight::check::{Check, Outcome, unless_doubted};
@@ -10,7 +10,7 @@ use crate::preflight::cluster::{autoscaler, version};
 use crate::preflight::context::CheckContext;
 use crate::text;
 
-pub(super) const CHECK: Check = Check::new("requires", &["requirement-unmet"]);
+pub(super) const CHECK: Check = Check::new("requires", &[FindingId::RequirementUnmet]);
 
 pub(super) async fn check(context: &CheckContext<'_>) -> Outcome {
     let mut findings = Vec::new();
@@ -30,7 +30,7 @@ pub(super) async fn check(context: &CheckContext<'_>) -> Outcome {
 
 fn unmet(install: &Install, what: &str) -> Finding {
     let cause = format!("{} requires {what}.", install.id.name);
-    Finding::certain("requirement-unmet", cause)
+    Finding::certain(FindingId::RequirementUnmet, cause)
 }
 
 fn kubernetes(context: &CheckContext<'_>, install: &Install) -> Outcome {

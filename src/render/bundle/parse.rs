@@ -3,7 +3,7 @@
 use super::spec::{API_VERSION, BundleSpec};
 use super::validate;
 use crate::failure::{Failure, Result};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::manifest::{self, Json, Origin, Outline, Unquoted};
 use crate::source::{Folder, invalid, unknown};
 
@@ -119,7 +119,7 @@ fn ambiguous(file: &str, word: &Unquoted<'_>) -> Finding {
         ..
     } = word;
     let cause = format!("{text} is text in {FILE}, though in a manifest it would mean {meaning}.");
-    Finding::may_heal("ambiguous-value", cause)
+    Finding::may_heal(FindingId::AmbiguousValue, cause)
         .at(Origin {
             file: file.into(),
             line: *line,

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::origin::Origin;
 use super::record::{self, Layer};
 use super::setting::{Given, overlay};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::text;
 
 /// By component, the release names that were chosen for a bundle's charts. Like generated values, they must last.
@@ -142,7 +142,7 @@ impl Layers {
             lists.join("; ")
         );
         Some(
-            Finding::note("values-reused", cause)
+            Finding::note(FindingId::ValuesReused, cause)
                 .fix("To start from the defaults, add --reset-values."),
         )
     }

@@ -5,6 +5,7 @@ use crate::cluster::Resource;
 use crate::diagnose::cause::{Cause, kubectl};
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::rules::{near_miss, place};
+use crate::finding::FindingId;
 
 const RUNTIME_CLASSES: Resource =
     Resource::cluster_wide("node.k8s.io", "v1", "RuntimeClass", "runtimeclasses");
@@ -17,7 +18,7 @@ pub(super) fn service_account(
     let cause = absent(
         context,
         refusal,
-        "account-missing",
+        FindingId::AccountMissing,
         &Resource::SERVICE_ACCOUNTS,
         name,
     )?;
@@ -40,7 +41,7 @@ pub(super) fn priority_class(
     let cause = absent(
         context,
         refusal,
-        "class-missing",
+        FindingId::ClassMissing,
         &Resource::PRIORITY_CLASSES,
         name,
     )?;
@@ -55,7 +56,13 @@ pub(super) fn runtime_class(
     refusal: &Refusal<'_>,
     name: &str,
 ) -> Option<Cause> {
-    let cause = absent(context, refusal, "class-missing", &RUNTIME_CLASSES, name)?;
+    let cause = absent(
+        context,
+        refusal,
+        FindingId::ClassMissing,
+        &RUNTIME_CLASSES,
+        name,
+    )?;
     Some(cause.fix("Install that runtime with its RuntimeClass, or remove runtimeClassName."))
 }
 
@@ -63,7 +70,7 @@ pub(super) fn runtime_class(
 fn absent(
     context: &RuleContext<'_>,
     refusal: &Refusal<'_>,
-    id: &'static str,
+    id: FindingId,
     resource: &Resource,
     name: &str,
 ) -> Option<Cause> {

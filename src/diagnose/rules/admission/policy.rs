@@ -6,6 +6,7 @@ use crate::diagnose::cause::{Cause, kubectl, summary};
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::log::contains_any;
 use crate::diagnose::rules::{between, place};
+use crate::finding::FindingId;
 use crate::manifest::Json;
 use crate::text;
 
@@ -37,7 +38,7 @@ fn quota(refusal: &Refusal<'_>) -> Option<Cause> {
         );
         let edit = kubectl(refusal.namespace, &["edit", "resourcequota", quota]);
         return Some(
-            Cause::new("quota-exceeded", sentence)
+            Cause::new(FindingId::QuotaExceeded, sentence)
                 .fix(format!("Request less, or raise the quota:{edit}")),
         );
     }
@@ -50,14 +51,14 @@ fn quota(refusal: &Refusal<'_>) -> Option<Cause> {
             "ResourceQuota/{quota}{here} takes only pods that state their resources: {needs}."
         );
         let fix = "Set those on each container, or give the namespace a LimitRange with defaults.";
-        return Some(Cause::new("quota-exceeded", sentence).fix(fix));
+        return Some(Cause::new(FindingId::QuotaExceeded, sentence).fix(fix));
     }
 
     if reason.contains("insufficient quota to match these scopes") {
         let sentence =
             format!("Pods of this priority class need a ResourceQuota{here} that allows them.");
         let fix = "Create a ResourceQuota whose scopeSelector names the class, or remove priorityClassName.";
-        return Some(Cause::new("quota-exceeded", sentence).fix(fix));
+        return Some(Cause::new(FindingId::QuotaExceeded, sentence).fix(fix));
     }
     None
 }
@@ -78,7 +79,7 @@ fn limit_range(context: &RuleContext<'_>, refusal: &Refusal<'_>) -> Option<Cause
     );
     let edit = kubectl(refusal.namespace, &["edit", "limitrange"]);
     Some(
-        Cause::new("limit-range", sentence)
+        Cause::new(FindingId::LimitRange, sentence)
             .fix(format!("Keep within the range, or widen it:{edit}")),
     )
 }
@@ -89,7 +90,7 @@ fn pod_security(refusal: &Refusal<'_>) -> Option<Cause> {
         let sentence = "No security context constraint (OpenShift) allows the pod.";
         let fix = "Drop its fixed user and extra powers, or grant its ServiceAccount a constraint \
                    with `oc adm policy add-scc-to-user`.";
-        return Some(Cause::new("pod-security", sentence).fix(fix));
+        return Some(Cause::new(FindingId::PodSecurity, sentence).fix(fix));
     }
 
     let level = between(reason, "violates PodSecurity \"", ":")?;
@@ -112,7 +113,7 @@ fn pod_security(refusal: &Refusal<'_>) -> Option<Cause> {
         "Change the pod as the message says or, if it needs these powers, relax the \
          namespace:{relax}"
     );
-    Some(Cause::new("pod-security", sentence).fix(fix))
+    Some(Cause::new(FindingId::PodSecurity, sentence).fix(fix))
 }
 
 fn admission_policy(refusal: &Refusal<'_>) -> Option<Cause> {
@@ -127,7 +128,7 @@ fn admission_policy(refusal: &Refusal<'_>) -> Option<Cause> {
         summary(why)
     );
     let look = kubectl(None, &["describe", "validatingadmissionpolicy", policy]);
-    let cause = Cause::new("policy-denied", sentence)
+    let cause = Cause::new(FindingId::PolicyDenied, sentence)
         .quoting("API server", why)
         .fix(format!(
             "Change the object to meet the policy, or ask for an exception:{look}"
@@ -141,7 +142,7 @@ fn webhook(refusal: &Refusal<'_>) -> Option<Cause> {
     let why = denial.map_or(refusal.reason(), |(_, why)| why);
 
     let sentence = format!("The webhook {name} refuses it: {}", summary(why));
-    let cause = Cause::new("policy-denied", sentence)
+    let cause = Cause::new(FindingId::PolicyDenied, sentence)
         .quoting("API server", why)
         .fix("Change the object to meet that rule, or ask the webhook's owner for an exception.");
     Some(cause)
@@ -150,7 +151,7 @@ fn webhook(refusal: &Refusal<'_>) -> Option<Cause> {
 fn anything_else(context: &RuleContext<'_>, refusal: &Refusal<'_>) -> Cause {
     let reason = refusal.reason();
     let sentence = format!("The API server refuses it: {}", summary(reason));
-    let cause = Cause::new("policy-denied", sentence)
+    let cause = Cause::new(FindingId::PolicyDenied, sentence)
         .quoting("API server", reason)
         .fix("Correct what the message names.");
 

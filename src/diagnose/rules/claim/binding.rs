@@ -6,6 +6,7 @@ use crate::cluster::Resource;
 use crate::diagnose::cause::{Cause, kubectl};
 use crate::diagnose::context::{Lookup, RuleContext};
 use crate::diagnose::rules::{created, near_miss};
+use crate::finding::FindingId;
 use crate::k8s::objects::PersistentVolume;
 use crate::k8s::{Pvc, quantity, selector};
 use crate::manifest::Json;
@@ -15,7 +16,7 @@ const MAKE_DEFAULT: &str = "storageclass.kubernetes.io/is-default-class=true";
 
 pub(super) fn lost(pvc: Pvc<'_>) -> Cause {
     let sentence = format!("The PVC has lost its volume {}.", pvc.volume_name());
-    Cause::new("claim-unbound", sentence)
+    Cause::new(FindingId::ClaimUnbound, sentence)
         .fix("Restore the volume, or delete the PVC and start afresh.")
 }
 
@@ -28,8 +29,8 @@ pub(super) fn to_named_volume(context: &RuleContext<'_>, pvc: Pvc<'_>) -> Option
     };
 
     let sentence = format!("The PVC asks for PersistentVolume/{name}, which {why}.");
-    let cause =
-        Cause::new("claim-unbound", sentence).fix("Correct spec.volumeName, or the volume.");
+    let cause = Cause::new(FindingId::ClaimUnbound, sentence)
+        .fix("Correct spec.volumeName, or the volume.");
     context.is_overdue(created(pvc.0), 2).then_some(cause)
 }
 
@@ -73,7 +74,7 @@ fn no_matching_volume(pvc: Pvc<'_>) -> Cause {
     let size = pvc.requested_storage().as_str().unwrap_or_default();
     let sentence =
         format!("No free PersistentVolume matches the PVC ({size}), and nothing makes one.");
-    Cause::new("claim-unbound", sentence)
+    Cause::new(FindingId::ClaimUnbound, sentence)
         .fix("Create a volume that matches, or name a storage class that has a provisioner.")
 }
 
@@ -87,7 +88,7 @@ fn no_default_class(classes: &[&Value]) -> Cause {
         None,
         &["annotate", "storageclass", first.name(), MAKE_DEFAULT],
     );
-    Cause::new("no-storage-class", sentence)
+    Cause::new(FindingId::NoStorageClass, sentence)
         .remark(list_classes(classes))
         .fix(format!(
             "Set storageClassName, or make a class the default:{annotate}"
@@ -101,7 +102,7 @@ fn no_such_class(name: &str, classes: &[&Value]) -> Cause {
     };
 
     let near = near_miss(name, classes).unwrap_or_else(|| first.name().to_owned());
-    Cause::new("no-storage-class", sentence)
+    Cause::new(FindingId::NoStorageClass, sentence)
         .remark(list_classes(classes))
         .fix(format!(
             "Create that class, or set storageClassName to one that exists, such as {near}."
@@ -111,7 +112,7 @@ fn no_such_class(name: &str, classes: &[&Value]) -> Cause {
 fn without_any_class(sentence: &str) -> Cause {
     let fix = "Install a storage provisioner and make its class the default, \
                or create a PersistentVolume by hand.";
-    Cause::new("no-storage-class", sentence)
+    Cause::new(FindingId::NoStorageClass, sentence)
         .remark("The cluster has no storage classes at all.")
         .fix(fix)
 }

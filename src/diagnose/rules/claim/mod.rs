@@ -11,6 +11,7 @@ use super::{created, near_miss, place};
 use crate::cluster::Resource;
 use crate::diagnose::cause::Cause;
 use crate::diagnose::context::RuleContext;
+use crate::finding::FindingId;
 use crate::k8s::Pvc;
 use crate::k8s::objects::{PersistentVolume, Placement, StorageClass};
 use crate::manifest::Json;
@@ -67,7 +68,7 @@ fn missing(pod: &Value, name: &str, existing: &[&Value]) -> Cause {
         Some(near) => format!("Create it, or correct claimName. There is one named {near}."),
         None => "Create it, or correct claimName.".into(),
     };
-    Cause::new("claim-missing", sentence).fix(fix)
+    Cause::new(FindingId::ClaimMissing, sentence).fix(fix)
 }
 
 /// Which nodes each of the pod's volumes is tied to.

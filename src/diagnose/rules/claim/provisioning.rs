@@ -4,6 +4,7 @@ use crate::cluster::Resource;
 use crate::diagnose::cause::{Cause, summary};
 use crate::diagnose::context::{RuleContext, times};
 use crate::diagnose::rules::created;
+use crate::finding::FindingId;
 use crate::k8s::Pvc;
 use crate::k8s::objects::{Event, StorageClass};
 use crate::manifest::Json;
@@ -23,7 +24,7 @@ pub(super) fn of_failure(event: Event<'_>) -> Cause {
         "No volume can be made for the PVC: {}",
         summary(event.message())
     );
-    Cause::new("claim-unbound", sentence)
+    Cause::new(FindingId::ClaimUnbound, sentence)
         .quoting("event", event.message())
         .fix("Correct what the provisioner names, in the PVC or in its storage class.")
 }
@@ -49,7 +50,7 @@ pub(super) fn explain(
         "The provisioner {provisioner} of StorageClass/{} has not made a volume.",
         class.name()
     );
-    let cause = Cause::new("claim-unbound", sentence)
+    let cause = Cause::new(FindingId::ClaimUnbound, sentence)
         .fix("Install that provisioner or see why it does not run, or use another storage class.");
 
     // The name of a CSI driver has no slash.

@@ -6,6 +6,7 @@ use crate::diagnose::cause::Cause;
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::rules::operator::{self, Activity};
 use crate::diagnose::rules::{near_miss, place, verify};
+use crate::finding::FindingId;
 use crate::manifest::ObjectKey;
 
 pub(in crate::diagnose::rules) fn of_absent(
@@ -37,7 +38,7 @@ fn of_its_operator(context: &RuleContext<'_>, key: &ObjectKey) -> Vec<Cause> {
         "metadata": {"name": key.name, "namespace": key.namespace},
     });
     let mut causes = operator::explain(context, &stand_in, Activity::Idle);
-    causes.retain(|cause| cause.finding.id != "operator-missing");
+    causes.retain(|cause| cause.finding.id != FindingId::OperatorMissing);
     causes
 }
 
@@ -50,7 +51,7 @@ fn never_created(context: &RuleContext<'_>, key: &ObjectKey) -> Cause {
         resource.and_then(|resource| near_miss(&key.name, &context.all(resource, namespace)));
 
     Cause::new(
-        "object-missing",
+        FindingId::ObjectMissing,
         format!("{key} does not exist{}.", place(namespace)),
     )
     .remarks(near.map(|near| format!("There is one named {near}.")))

@@ -14,33 +14,33 @@ use super::{created, ocm, verify};
 use crate::diagnose::cause::{Cause, summary};
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::log::{Log, LogSignature};
-use crate::finding::Severity;
+use crate::finding::{FindingId, Severity};
 use crate::k8s::Condition;
 use crate::k8s::readiness::{self, Readiness};
 use crate::manifest::Json;
 use report::Report;
 
 /// An operator makes its things in no particular order, so these are normal for a moment.
-const NOT_MADE_YET: [&str; 12] = [
-    "account-missing",
-    "claim-missing",
-    "class-missing",
-    "config-missing",
-    "hub-bootstrap-missing",
-    "key-missing",
-    "namespace-missing",
-    "object-missing",
-    "operator-missing",
-    "scheduler-missing",
-    "service-missing",
-    "variable-missing",
+const NOT_MADE_YET: [FindingId; 12] = [
+    FindingId::AccountMissing,
+    FindingId::ClaimMissing,
+    FindingId::ClassMissing,
+    FindingId::ConfigMissing,
+    FindingId::HubBootstrapMissing,
+    FindingId::KeyMissing,
+    FindingId::NamespaceMissing,
+    FindingId::ObjectMissing,
+    FindingId::OperatorMissing,
+    FindingId::SchedulerMissing,
+    FindingId::ServiceMissing,
+    FindingId::VariableMissing,
 ];
 /// What no operator puts right in a pod that it has just made.
-const BEYOND_REPAIR: [&str; 4] = [
-    "cannot-start",
-    "image-architecture",
-    "image-invalid",
-    "image-missing",
+const BEYOND_REPAIR: [FindingId; 4] = [
+    FindingId::CannotStart,
+    FindingId::ImageArchitecture,
+    FindingId::ImageInvalid,
+    FindingId::ImageMissing,
 ];
 
 pub(super) fn explain(context: &RuleContext<'_>, object: &Value) -> Vec<Cause> {
@@ -77,7 +77,7 @@ fn of_any_kind(context: &RuleContext<'_>, object: &Value) -> Vec<Cause> {
     let (child_reports, child_faults): (Vec<Cause>, Vec<Cause>) = children
         .iter()
         .flat_map(|child| of_child(context, *child))
-        .partition(|cause| cause.finding.id == "resource-failing");
+        .partition(|cause| cause.finding.id == FindingId::ResourceFailing);
     if !child_faults.is_empty() {
         return child_faults;
     }
@@ -86,11 +86,16 @@ fn of_any_kind(context: &RuleContext<'_>, object: &Value) -> Vec<Cause> {
     let (operator_guesses, operator_faults): (Vec<Cause>, Vec<Cause>) =
         operator::explain(context, object, activity)
             .into_iter()
-            .partition(|cause| matches!(cause.finding.id, "operator-error" | "operator-missing"));
+            .partition(|cause| {
+                matches!(
+                    cause.finding.id,
+                    FindingId::OperatorError | FindingId::OperatorMissing
+                )
+            });
     // Other things go missing for want of a permission.
     if operator_faults
         .iter()
-        .any(|cause| cause.finding.id == "operator-forbidden")
+        .any(|cause| cause.finding.id == FindingId::OperatorForbidden)
     {
         return operator_faults;
     }
@@ -154,7 +159,7 @@ pub(super) fn of_definition(crd: &Value) -> Option<Cause> {
         summary(condition.message())
     );
     Some(
-        Cause::new("resource-failing", sentence)
+        Cause::new(FindingId::ResourceFailing, sentence)
             .fix("Change the name that clashes, or remove the other CRD."),
     )
 }

@@ -6,6 +6,7 @@ use crate::diagnose::cause::{Cause, describe_condition, kubectl_on, quote, summa
 use crate::diagnose::context::{RuleContext, last_seen};
 use crate::diagnose::log::contains_any;
 use crate::diagnose::log::{Log, sounds_like_failure};
+use crate::finding::FindingId;
 use crate::k8s::Condition;
 use crate::k8s::objects::Event;
 use crate::k8s::objects::status::{Concern, CustomResource, Level, Source};
@@ -160,7 +161,7 @@ impl<'a> Report<'a> {
         let key = ObjectKey::of(object);
         let look = kubectl_on("describe", &key);
         let cause = Cause::new(
-            "resource-failing",
+            FindingId::ResourceFailing,
             format!("{key} reports: {}", summary(message)),
         )
         .fix(format!("Correct what it names. Its whole status:{look}"));

@@ -8,6 +8,7 @@ use crate::cluster::Resource;
 use crate::diagnose::cause::Cause;
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::rules::{between, explain, webhook};
+use crate::finding::FindingId;
 use crate::k8s::Condition;
 use crate::k8s::objects::Metadata;
 use crate::manifest::Json;
@@ -80,7 +81,7 @@ fn of_failed_deletion(context: &RuleContext<'_>, message: &str) -> Vec<Cause> {
     }
 
     let cause = Cause::new(
-        "deletion-blocked",
+        FindingId::DeletionBlocked,
         "What is in the namespace cannot be deleted.",
     )
     .quoting("it reports", message)

@@ -7,6 +7,7 @@ use crate::diagnose::cause::{Cause, kubectl, kubectl_on};
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::rules::operator::{self, Activity};
 use crate::diagnose::rules::{self, children, rbac};
+use crate::finding::FindingId;
 use crate::k8s::objects::{Metadata, Placement};
 use crate::k8s::{Workload, kinds};
 use crate::manifest::{Json, ObjectKey};
@@ -62,7 +63,9 @@ fn of_pvc_in_use(context: &RuleContext<'_>, pvc: &Value) -> Option<Vec<Cause>> {
     );
     let delete = kubectl_on("delete", &ObjectKey::of(pod));
     let fix = format!("Stop that pod, and what would start it again:{delete}");
-    Some(vec![Cause::new("deletion-blocked", sentence).fix(fix)])
+    Some(vec![
+        Cause::new(FindingId::DeletionBlocked, sentence).fix(fix),
+    ])
 }
 
 /// An object that is being deleted, with the finalizers that it still has.
@@ -185,7 +188,7 @@ impl Held<'_> {
             ObjectKey::of(self.object).located(),
             text::list(&self.finalizers, 3)
         );
-        Cause::new("finalizer-stuck", sentence)
+        Cause::new(FindingId::FinalizerStuck, sentence)
     }
 
     fn last_resort(&self) -> String {

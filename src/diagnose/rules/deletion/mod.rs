@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::pod;
 use crate::diagnose::cause::Cause;
 use crate::diagnose::context::RuleContext;
+use crate::finding::FindingId;
 use crate::k8s::objects::Metadata;
 use crate::manifest::{Json, ObjectKey};
 
@@ -59,5 +60,5 @@ fn slow_to_stop(context: &RuleContext<'_>, pod: &Value) -> Option<Cause> {
     );
     let fix = "Allow more time with --timeout. \
                A program that ignores SIGTERM always takes its whole grace period.";
-    Some(Cause::new("deletion-blocked", sentence).fix(fix))
+    Some(Cause::new(FindingId::DeletionBlocked, sentence).fix(fix))
 }

@@ -7,6 +7,7 @@ use crate::diagnose::log::{Problem, Record, mention};
 use crate::diagnose::rules::explanation::{Explanation, Support};
 use crate::diagnose::rules::inputs::{Inputs, Setting};
 use crate::diagnose::rules::{near_miss, place};
+use crate::finding::FindingId;
 use crate::k8s::{Pod, Service};
 use crate::manifest::Json;
 use crate::text;
@@ -76,7 +77,7 @@ fn missing_service(inputs: &Inputs<'_>, record: &Record, host: &str) -> Option<E
     let remark = (!others.is_empty()).then(|| format!("Services{}: {others}.", place(own)));
     let sentence = format!("Service/{name} does not exist{}.", place(namespace));
     let explanation = Explanation::new(Support::Spec, fix).remarks(remark);
-    Some(explanation.instead(Cause::new("service-missing", sentence)))
+    Some(explanation.instead(Cause::new(FindingId::ServiceMissing, sentence)))
 }
 
 /// `db.default` or `db.local`, where a Service of the pod's own namespace is `db`.
@@ -162,6 +163,6 @@ fn dns_down(inputs: &Inputs<'_>, host: &str) -> Option<Explanation> {
     Some(
         explanation
             .remark(remark)
-            .instead(Cause::new("dns-down", sentence)),
+            .instead(Cause::new(FindingId::DnsDown, sentence)),
     )
 }

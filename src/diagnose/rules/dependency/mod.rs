@@ -14,6 +14,7 @@ use crate::cluster::Resource;
 use crate::diagnose::cause::{Cause, summary};
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::log::{Log, Problem, Record, is_about_connecting, mention};
+use crate::finding::FindingId;
 use crate::k8s::runtime::NetworkPolicy;
 use crate::k8s::{Pod, Termination};
 use crate::manifest::{Json, ObjectKey};
@@ -141,7 +142,7 @@ fn wrong_port(inputs: &Inputs<'_>, call: &Call<'_>) -> Option<Explanation> {
         inputs.container.title(),
         text::list(&offered, 4)
     );
-    Some(explanation.instead(Cause::new("service-wrong-port", sentence)))
+    Some(explanation.instead(Cause::new(FindingId::ServiceWrongPort, sentence)))
 }
 
 /// `kubectl wait job/migrate`, and its kin.

@@ -4,6 +4,7 @@ use crate::cluster::Resource;
 use crate::diagnose::cause::Cause;
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::rules::container::Container;
+use crate::finding::FindingId;
 use crate::k8s::{self, Node, Pod};
 use crate::manifest::Json;
 
@@ -14,7 +15,10 @@ pub(in crate::diagnose::rules) fn wrong_architecture(
     how: &str,
 ) -> Cause {
     let image = k8s::Container(container.spec).image();
-    let mut cause = Cause::new("image-architecture", format!("Image {image} {how}."));
+    let mut cause = Cause::new(
+        FindingId::ImageArchitecture,
+        format!("Image {image} {how}."),
+    );
 
     let node = Pod(container.pod).node_name();
     let mut wanted = "the node's architecture".to_owned();

@@ -9,7 +9,7 @@ use crate::diagnose::cause::{Cause, kubectl, quote};
 use crate::diagnose::context::{RuleContext, last_seen, times};
 use crate::diagnose::rules::container::Container;
 use crate::diagnose::rules::created;
-use crate::finding::Series;
+use crate::finding::{FindingId, Series};
 use crate::k8s::objects::{Event, Placement};
 use crate::k8s::{self, Pod};
 use crate::manifest::Json;
@@ -123,11 +123,14 @@ impl FailedPull<'_> {
         let Self {
             image, registry, ..
         } = self;
-        Cause::new("image-missing", format!("Image {image} does not exist."))
-            .certain_if(self.was_missing_twice(context) && self.absent_secret.is_none())
-            .fix(format!(
-                "Correct the name or the tag, or push the image to {registry}."
-            ))
+        Cause::new(
+            FindingId::ImageMissing,
+            format!("Image {image} does not exist."),
+        )
+        .certain_if(self.was_missing_twice(context) && self.absent_secret.is_none())
+        .fix(format!(
+            "Correct the name or the tag, or push the image to {registry}."
+        ))
     }
 
     fn denied(&self) -> Cause {
@@ -136,7 +139,7 @@ impl FailedPull<'_> {
         } = self;
         let sentence =
             format!("{registry} denies access to image {image}: it is private, or does not exist.");
-        let cause = Cause::new("image-denied", sentence);
+        let cause = Cause::new(FindingId::ImageDenied, sentence);
 
         if let Some(name) = self.absent_secret {
             return cause.fix(format!(
@@ -172,7 +175,7 @@ impl FailedPull<'_> {
             image, registry, ..
         } = self;
         let sentence = format!("{registry} limits the rate of pulls, and refuses {image} for now.");
-        Cause::new("image-rate-limited", sentence)
+        Cause::new(FindingId::ImageRateLimited, sentence)
             .fix("Wait, log in with a pull secret for a higher limit, or pull from a mirror.")
     }
 
@@ -181,7 +184,7 @@ impl FailedPull<'_> {
             image, registry, ..
         } = self;
         let sentence = format!("The node cannot reach {registry} to pull {image}.");
-        Cause::new("registry-unreachable", sentence).fix(format!(
+        Cause::new(FindingId::RegistryUnreachable, sentence).fix(format!(
             "Check the registry's name, and the DNS, proxy and firewall of node {}. \
              It is the node that pulls, not this machine.",
             self.pod.node_name()
@@ -196,12 +199,12 @@ impl FailedPull<'_> {
             format!("The node has no trusted TLS connection to {registry} to pull {image}.");
         let fix = "Give the nodes' container runtime the registry's CA certificate, \
                    or list the registry there as plain HTTP.";
-        Cause::new("registry-unreachable", sentence).fix(fix)
+        Cause::new(FindingId::RegistryUnreachable, sentence).fix(fix)
     }
 
     fn disk_full(&self) -> Cause {
         let sentence = format!("The node's disk is too full to pull {}.", self.image);
-        Cause::new("image-pull-failed", sentence)
+        Cause::new(FindingId::ImagePullFailed, sentence)
             .fix(format!("Free disk space on node {}.", self.pod.node_name()))
     }
 
@@ -211,7 +214,8 @@ impl FailedPull<'_> {
             self.pod.0.namespace(),
             &["describe", "pod", self.pod.name()],
         );
-        Cause::new("image-pull-failed", sentence).fix(format!("See the kubelet's attempts:{look}"))
+        Cause::new(FindingId::ImagePullFailed, sentence)
+            .fix(format!("See the kubelet's attempts:{look}"))
     }
 
     fn with_evidence(&self, cause: Cause, error: PullError, answer: &str) -> Cause {

@@ -14,6 +14,7 @@ use super::container::Container;
 use super::{between, created};
 use crate::diagnose::cause::Cause;
 use crate::diagnose::context::{RuleContext, last_seen};
+use crate::finding::FindingId;
 use crate::k8s::objects::Event;
 use crate::k8s::{self, ContainerStatus, Pod};
 use crate::text;
@@ -33,7 +34,7 @@ fn invalid_name(image: &str, message: &str) -> Cause {
     let fix = "Correct the name. \
                Look for upper-case letters, spaces, or a placeholder that was never filled in.";
     Cause::new(
-        "image-invalid",
+        FindingId::ImageInvalid,
         format!("\"{image}\" is not a valid image name."),
     )
     .certain_if(true)
@@ -44,7 +45,7 @@ fn invalid_name(image: &str, message: &str) -> Cause {
 fn never_pulled(image: &str, pod: Pod<'_>) -> Cause {
     let sentence = format!("Image {image} is not on the node, and imagePullPolicy is Never.");
     let node = pod.node_name();
-    Cause::new("image-missing", sentence).fix(format!(
+    Cause::new(FindingId::ImageMissing, sentence).fix(format!(
         "Load it onto node {node}, or set imagePullPolicy: IfNotPresent."
     ))
 }
@@ -72,7 +73,7 @@ pub(super) fn slow_pull(context: &RuleContext<'_>, pod: &Value) -> Option<Cause>
     let fix = "If the image is large, allow more time with --timeout. \
                Otherwise check the node's connection to the registry.";
     let cause = Cause::new(
-        "image-still-pulling",
+        FindingId::ImageStillPulling,
         format!("Image {image} is still being pulled."),
     )
     .fact(format!(

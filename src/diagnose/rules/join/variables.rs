@@ -4,6 +4,7 @@ use crate::diagnose::cause::Cause;
 use crate::diagnose::rules::container::Container;
 use crate::diagnose::rules::explanation::{Explanation, Support};
 use crate::diagnose::rules::inputs::{Inputs, Setting, Source, Variable};
+use crate::finding::FindingId;
 use crate::text;
 
 pub(in crate::diagnose::rules) fn sentence(container: &Container<'_>, name: &str) -> String {
@@ -23,7 +24,7 @@ pub(super) fn missing(inputs: &Inputs<'_>, name: &str) -> Explanation {
             }),
     };
     explanation.instead(Cause::new(
-        "variable-missing",
+        FindingId::VariableMissing,
         sentence(&inputs.container, name),
     ))
 }

@@ -4,6 +4,7 @@ use super::agent::{accept_command, look_there, missed_heartbeat};
 use crate::cluster::Resource;
 use crate::diagnose::cause::{Cause, describe_condition};
 use crate::diagnose::context::RuleContext;
+use crate::finding::FindingId;
 use crate::k8s::Condition;
 use crate::k8s::ocm::{Csr, ManagedCluster};
 use crate::text;
@@ -12,7 +13,7 @@ pub(super) fn explain(context: &RuleContext<'_>, cluster: ManagedCluster<'_>) ->
     let name = cluster.name();
     if cluster.is_denied() {
         let cause = Cause::new(
-            "cluster-denied",
+            FindingId::ClusterDenied,
             format!("The hub has withdrawn its acceptance of {name}."),
         );
         return Some(
@@ -24,7 +25,7 @@ pub(super) fn explain(context: &RuleContext<'_>, cluster: ManagedCluster<'_>) ->
     if !cluster.is_accepted() {
         let sentence = format!("{name} has asked to join, and waits to be accepted.");
         return Some(
-            Cause::new("waiting-for-accept", sentence)
+            Cause::new(FindingId::WaitingForAccept, sentence)
                 .note()
                 .fix(accept_command(name)),
         );
@@ -50,11 +51,11 @@ fn not_joined(context: &RuleContext<'_>, cluster: ManagedCluster<'_>) -> Option<
     let cause = match newest {
         Some(csr) if csr.is_pending() => {
             let sentence = format!("The certificate request of {name} waits for approval.");
-            let cause = Cause::new("waiting-for-accept", sentence).fix(accept_command(name));
+            let cause = Cause::new(FindingId::WaitingForAccept, sentence).fix(accept_command(name));
             return context.is_overdue(since, 3).then(|| cause.note());
         }
         Some(csr) if csr.is_denied() => Cause::new(
-            "cluster-denied",
+            FindingId::ClusterDenied,
             format!("The certificate request of {name} was denied."),
         )
         .fix(format!(
@@ -65,19 +66,19 @@ fn not_joined(context: &RuleContext<'_>, cluster: ManagedCluster<'_>) -> Option<
             let sentence = format!(
                 "The hub has approved the certificate request of {name}, but has not signed it."
             );
-            Cause::new("cluster-silent", sentence).fix(
+            Cause::new(FindingId::ClusterSilent, sentence).fix(
                 "The hub's controller manager must sign for kubernetes.io/kube-apiserver-client. \
                  EKS does not; use --registration-auth awsirsa or grpc there.",
             )
         }
         _ if cluster.is_rejoined() => {
             let sentence = format!("{name} is accepted, but its agent has not reported since.");
-            Cause::new("cluster-silent", sentence).fix(look_there(name))
+            Cause::new(FindingId::ClusterSilent, sentence).fix(look_there(name))
         }
         _ => {
             let sentence =
                 format!("{name} is accepted, but its agent has not collected its certificate.");
-            Cause::new("cluster-silent", sentence)
+            Cause::new(FindingId::ClusterSilent, sentence)
                 .remark("The usual reason is a bootstrap token that expired first.")
                 .fix(look_there(name))
         }
@@ -91,14 +92,14 @@ fn silent(context: &RuleContext<'_>, cluster: ManagedCluster<'_>) -> Option<Caus
     let stopped = format!("The agent of {name} has stopped reporting to the hub.");
 
     let cause = if available.is_true() {
-        Cause::new("cluster-silent", stopped)
+        Cause::new(FindingId::ClusterSilent, stopped)
             .fact(missed_heartbeat(context, cluster)?)
             .remark("The hub calls a cluster available until it has missed five.")
     } else if available.is_false() {
         let sentence = format!("The agent of {name} reports that the API server there is down.");
-        Cause::new("cluster-silent", sentence).fact(describe_condition(available.0))
+        Cause::new(FindingId::ClusterSilent, sentence).fact(describe_condition(available.0))
     } else {
-        Cause::new("cluster-silent", stopped).fact(describe_condition(available.0))
+        Cause::new(FindingId::ClusterSilent, stopped).fact(describe_condition(available.0))
     };
     context
         .is_overdue(context.awaited_since(cluster.0), 10)

@@ -1,6 +1,7 @@
 //! From the error of a request to the hub, to the hop that failed.
 
 use crate::diagnose::cause::Cause;
+use crate::finding::FindingId;
 
 const NETWORK_ERRORS: [&str; 10] = [
     "dial tcp",
@@ -70,7 +71,7 @@ impl Route<'_> {
         } else {
             format!("the hub at {} through the proxy {proxy}", self.server)
         };
-        Cause::new("hub-unreachable", format!("The agent cannot reach {hop}.")).fix(
+        Cause::new(FindingId::HubUnreachable, format!("The agent cannot reach {hop}.")).fix(
             "Join again with a --proxy-url that pods here can reach and that lets them through, and --proxy-ca-file if it is HTTPS.",
         )
     }
@@ -82,14 +83,14 @@ impl Route<'_> {
                 "{reaches} the hub's certificate is not made out to {}.",
                 self.host()
             );
-            Cause::new("hub-ca-wrong", sentence).fix(
+            Cause::new(FindingId::HubCaWrong, sentence).fix(
                 "Join again with a --hub-apiserver that the certificate names, or add this name to the hub's certificate.",
             )
         } else if error.contains("expired or is not yet valid") {
-            Cause::new("hub-ca-wrong", format!("{reaches} finds the hub's certificate out of date."))
+            Cause::new(FindingId::HubCaWrong, format!("{reaches} finds the hub's certificate out of date."))
                 .fix("Check the clocks of both clusters, and renew the hub's certificate if it has expired.")
         } else if error.contains("x509") {
-            Cause::new("hub-ca-wrong", format!("{reaches} does not trust its certificate.")).fix(
+            Cause::new(FindingId::HubCaWrong, format!("{reaches} does not trust its certificate.")).fix(
                 "Join again with --ca-file set to the CA of that address. A load balancer in front of the hub may have one of its own.",
             )
         } else {
@@ -105,14 +106,14 @@ impl Route<'_> {
             let sentence = format!(
                 "The agent cannot reach the hub at {server}: inside a pod, that address is the pod itself."
             );
-            return Cause::new("hub-unreachable", sentence).fix(
+            return Cause::new(FindingId::HubUnreachable, sentence).fix(
                 "Join again with a --hub-apiserver that pods can reach. With kind, add --force-internal-endpoint-lookup.",
             );
         }
 
         let sentence =
             format!("The agent cannot reach the hub at {server} from inside this cluster.");
-        let cause = Cause::new("hub-unreachable", sentence).fix(
+        let cause = Cause::new(FindingId::HubUnreachable, sentence).fix(
             "Open the way from this cluster's pods to that address, or join again with another --hub-apiserver, \
              --force-internal-endpoint-lookup or --proxy-url.",
         );

@@ -8,6 +8,7 @@ use crate::cluster::Resource;
 use crate::diagnose::cause::Cause;
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::rules::container::Container;
+use crate::finding::FindingId;
 use crate::json::Json;
 use crate::k8s::ocm::Klusterlet;
 
@@ -48,7 +49,7 @@ fn cause(raw: &str, error: &str, age: i64) -> Cause {
     .explain(raw)
     .unwrap_or_else(|| {
         Cause::new(
-            "hub-credentials-broken",
+            FindingId::HubCredentialsBroken,
             "The hub does not let the agent renew its lease.",
         )
         .fix("Check on the hub that the cluster exists and is accepted:\n  hubwright get clusters")

@@ -10,6 +10,7 @@ use super::connection::{self, Route};
 use crate::cluster::Resource;
 use crate::diagnose::cause::{Cause, describe_condition, summary};
 use crate::diagnose::context::RuleContext;
+use crate::finding::FindingId;
 use crate::json::Json;
 use crate::k8s::ocm::{
     BOOTSTRAP_SECRET, CREDENTIALS_SECRET, HubConnection, Klusterlet, OperatorResource,
@@ -87,7 +88,7 @@ impl Link<'_> {
             // The operator's check takes seconds, and until it ends the condition tells of the time before.
             _ if self.connection.lacks_credentials() && self.has_certificate() => {
                 let sentence = "The agent has its certificate, which the operator has yet to check. That can take 40 s.";
-                Some(Cause::new("waiting-for-accept", sentence).note())
+                Some(Cause::new(FindingId::WaitingForAccept, sentence).note())
             }
             "HubKubeConfigUnauthorized" => {
                 let sentence = format!(
@@ -97,7 +98,7 @@ impl Link<'_> {
                     "{}\nIf the hub no longer has a cluster of that name, first run join here again.",
                     accept_command(name)
                 );
-                let cause = Cause::new("waiting-for-accept", sentence).fix(fix);
+                let cause = Cause::new(FindingId::WaitingForAccept, sentence).fix(fix);
                 // While its token works, it may be in the middle of a join.
                 Some(if self.connection.is_broken() {
                     cause
@@ -134,7 +135,7 @@ impl Link<'_> {
 
     fn certificate_refused(&self) -> Cause {
         let namespace = text::shell(self.klusterlet.agent_namespace());
-        Cause::new("hub-credentials-broken", "The hub no longer takes the certificate that it gave the agent.")
+        Cause::new(FindingId::HubCredentialsBroken, "The hub no longer takes the certificate that it gave the agent.")
             .quoting("operator", error_in(self.connection.credentials_message))
             .fix(format!(
                 "Have the agent register anew, and accept it again:\n  kubectl -n {namespace} delete secret {CREDENTIALS_SECRET}"
@@ -150,12 +151,12 @@ impl Link<'_> {
                     "Secret/{BOOTSTRAP_SECRET}, which tells the agent of its hub, does not exist in {}.",
                     self.klusterlet.agent_namespace()
                 );
-                Some(Cause::new("hub-bootstrap-missing", sentence).fix(JOIN_AGAIN))
+                Some(Cause::new(FindingId::HubBootstrapMissing, sentence).fix(JOIN_AGAIN))
             }
             "BootstrapSecretUnauthorized" => {
                 let sentence =
                     "The hub knows the agent's token, but does not let it register a cluster.";
-                Some(Cause::new("hub-bootstrap-forbidden", sentence).quoting("operator", message).fix(
+                Some(Cause::new(FindingId::HubBootstrapForbidden, sentence).quoting("operator", message).fix(
                     "Use a token from `hubwright get token`. If this is one, restore the hub's bootstrap role by running on the hub:\n  hubwright init",
                 ))
             }
@@ -172,7 +173,7 @@ impl Link<'_> {
         let cause = if connection::is_login_refused(message) {
             self.expired().unwrap_or_else(|| {
                 Cause::new(
-                    "hub-token-refused",
+                    FindingId::HubTokenRefused,
                     "The agent reaches the hub, which refuses its token: it has expired, was deleted, or is another hub's.",
                 )
             })
@@ -181,16 +182,19 @@ impl Link<'_> {
             let sentence = format!(
                 "Secret/{BOOTSTRAP_SECRET} in {namespace} does not hold a kubeconfig that works."
             );
-            Cause::new("hub-bootstrap-missing", sentence)
+            Cause::new(FindingId::HubBootstrapMissing, sentence)
         };
         cause.quoting("operator", error_in(message)).fix(JOIN_AGAIN)
     }
 
     fn without_certificate(&self) -> Cause {
         if self.connection.credentials_reason == "ClusterNameMissing" {
-            return Cause::new("hub-credentials-broken", "The agent has no cluster name.")
-                .fact(describe_condition(self.connection.condition.0))
-                .fix("Join again with --cluster-name.");
+            return Cause::new(
+                FindingId::HubCredentialsBroken,
+                "The agent has no cluster name.",
+            )
+            .fact(describe_condition(self.connection.condition.0))
+            .fix("Join again with --cluster-name.");
         }
         // The operator checks the token only when something changes.
         if let Some(expired) = self.expired() {
@@ -199,7 +203,7 @@ impl Link<'_> {
 
         let name = self.klusterlet.cluster_name();
         let sentence = format!("The agent reaches the hub, and waits for {name} to be accepted.");
-        Cause::new("waiting-for-accept", sentence)
+        Cause::new(FindingId::WaitingForAccept, sentence)
             .fix(accept_command(name))
             .note()
     }
@@ -212,7 +216,7 @@ impl Link<'_> {
         let sentence = format!(
             "The agent's token for the hub expired at {expires:.0}, before the cluster was accepted."
         );
-        Some(Cause::new("hub-token-refused", sentence))
+        Some(Cause::new(FindingId::HubTokenRefused, sentence))
     }
 
     fn of_route(&self, message: &str) -> Option<Cause> {

@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use crate::diagnose::cause::Cause;
 use crate::diagnose::context::RuleContext;
+use crate::finding::FindingId;
 use crate::json::Json;
 use crate::k8s::ocm::{
     ADDON_GROUP, CLUSTER_GROUP, Klusterlet, ManagedCluster, OPERATOR_GROUP, Placement, WORK_GROUP,
@@ -20,7 +21,7 @@ use crate::k8s::ocm::{
 };
 
 /// The id of the note that nothing is broken, and the cluster only waits.
-pub(super) const WAITING: &str = "waiting-for-accept";
+pub(super) const WAITING: FindingId = FindingId::WaitingForAccept;
 
 /// A Klusterlet that only waits to be accepted counts as ready, and is still worth a word.
 pub(in crate::diagnose) fn is_cut_off(object: &Value) -> bool {

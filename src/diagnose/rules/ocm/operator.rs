@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{connection, lease_log, link};
 use crate::diagnose::cause::{Cause, describe_condition};
 use crate::diagnose::context::RuleContext;
+use crate::finding::FindingId;
 use crate::json::Json;
 use crate::k8s::Condition;
 use crate::k8s::ocm::{Klusterlet, MANAGED_SECRET, OperatorResource};
@@ -34,7 +35,8 @@ pub(super) fn waits_for_managed_cluster(klusterlet: Klusterlet<'_>) -> Option<Ca
         "The operator cannot reach {} to clean up there. It tries for five minutes, and then goes on.",
         klusterlet.cluster_name()
     );
-    let cause = Cause::new("managed-kubeconfig-unusable", sentence).quoting("trying since", since);
+    let cause =
+        Cause::new(FindingId::ManagedKubeconfigUnusable, sentence).quoting("trying since", since);
     Some(cause.fix("Wait, or run the same command again after that time."))
 }
 
@@ -43,7 +45,7 @@ fn unknown_gate(resource: OperatorResource<'_>) -> Option<Cause> {
         .current_condition("ValidFeatureGates")
         .filter(|gates| gates.is_false())?;
     let cause = Cause::new(
-        "feature-gate-unknown",
+        FindingId::FeatureGateUnknown,
         "The operator ignores a feature gate that it does not know.",
     );
     Some(
@@ -74,7 +76,7 @@ fn managed_cluster_failure(klusterlet: Klusterlet<'_>) -> Option<Condition<'_>> 
 
 fn managed_kubeconfig_unusable(klusterlet: Klusterlet<'_>, condition: Condition<'_>) -> Cause {
     Cause::new(
-        "managed-kubeconfig-unusable",
+        FindingId::ManagedKubeconfigUnusable,
         "The hosted agents have no working kubeconfig for the cluster that they manage.",
     )
     .fact(describe_condition(condition.0))

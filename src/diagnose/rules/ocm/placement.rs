@@ -3,6 +3,7 @@
 use crate::cluster::ocm_kinds::MANAGED_CLUSTERS;
 use crate::diagnose::cause::{Cause, describe_condition, summary};
 use crate::diagnose::context::RuleContext;
+use crate::finding::FindingId;
 use crate::k8s::Condition;
 use crate::k8s::ocm::{ManagedCluster, Placement};
 use crate::text;
@@ -18,7 +19,7 @@ pub(super) fn explain(context: &RuleContext<'_>, placement: Placement<'_>) -> Op
             summary(wrong.message())
         );
         return Some(
-            Cause::new("placement-unsatisfied", sentence)
+            Cause::new(FindingId::PlacementUnsatisfied, sentence)
                 .fix("Correct what it names in the placement's spec."),
         );
     }
@@ -50,7 +51,7 @@ fn unbound(placement: Placement<'_>) -> Cause {
         "The placement {} chooses no cluster, because none of its cluster sets is bound to {namespace}.",
         placement.path()
     );
-    Cause::new("placement-unsatisfied", sentence).fix(format!(
+    Cause::new(FindingId::PlacementUnsatisfied, sentence).fix(format!(
         "Bind one:\n  hubwright clusterset bind {} --namespace {}",
         first_set(placement),
         text::shell(namespace)
@@ -62,7 +63,7 @@ fn empty_sets(placement: Placement<'_>) -> Cause {
         "The placement {} chooses no cluster, because its cluster sets are empty.",
         placement.path()
     );
-    Cause::new("placement-unsatisfied", sentence).fix(format!(
+    Cause::new(FindingId::PlacementUnsatisfied, sentence).fix(format!(
         "Join a cluster, or put one in a set:\n  hubwright clusterset set {} --clusters CLUSTER",
         first_set(placement)
     ))
@@ -77,7 +78,7 @@ fn too_few(context: &RuleContext<'_>, placement: Placement<'_>) -> Cause {
         }
         _ => format!("No cluster of its sets suits the placement {path}."),
     };
-    let mut cause = Cause::new("placement-unsatisfied", sentence).fix(
+    let mut cause = Cause::new(FindingId::PlacementUnsatisfied, sentence).fix(
         "Compare its predicates, tolerations and numberOfClusters with the clusters:\n  kubectl get managedclusters --show-labels",
     );
 

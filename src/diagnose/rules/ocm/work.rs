@@ -7,6 +7,7 @@ use super::placement;
 use crate::cluster::ocm_kinds::{CLUSTER_MANAGERS, PLACEMENTS, WORKS};
 use crate::diagnose::cause::{Cause, summary};
 use crate::diagnose::context::RuleContext;
+use crate::finding::FindingId;
 use crate::json::Json;
 use crate::k8s::Condition;
 use crate::k8s::ocm::{
@@ -33,7 +34,7 @@ pub(super) fn explain(context: &RuleContext<'_>, work: Work<'_>) -> Vec<Cause> {
     let away = agent::absence(context, cluster).map(|evidence| {
         let sentence =
             format!("No agent of {cluster} is there to apply its works or report on them.");
-        Cause::new("cluster-silent", sentence)
+        Cause::new(FindingId::ClusterSilent, sentence)
             .fact(evidence)
             .fix(format!(
                 "Find out why:\n  hubwright why {}",
@@ -79,7 +80,7 @@ fn not_applied(work: Work<'_>, manifest: ManifestStatus<'_>) -> Option<Cause> {
         summary(error)
     );
     Some(
-        Cause::new("work-not-applied", sentence)
+        Cause::new(FindingId::WorkNotApplied, sentence)
             .quoting("agent", error)
             .fix(fix),
     )
@@ -98,7 +99,7 @@ pub(super) fn explain_replica_set(
             "The hub delivers no ManifestWorkReplicaSet, because that feature gate is off.";
         let fix =
             "Turn it on:\n  hubwright init --wait --feature-gates ManifestWorkReplicaSet=true";
-        return vec![Cause::new("feature-gate-off", sentence).fix(fix)];
+        return vec![Cause::new(FindingId::FeatureGateOff, sentence).fix(fix)];
     }
 
     let mut causes = Vec::new();
@@ -195,7 +196,7 @@ fn held_by_agent(context: &RuleContext<'_>, work: Work<'_>) -> Option<Cause> {
         );
         let fix = format!("It finishes when the agent is back. {give_up}");
         return Some(
-            Cause::new("work-awaits-agent", sentence)
+            Cause::new(FindingId::WorkAwaitsAgent, sentence)
                 .fact(evidence)
                 .fix(fix),
         );
@@ -204,7 +205,7 @@ fn held_by_agent(context: &RuleContext<'_>, work: Work<'_>) -> Option<Cause> {
     let sentence = format!(
         "Work {name} goes once the agent of {cluster} has deleted what it deployed, which it has not yet."
     );
-    let cause = Cause::new("work-awaits-agent", sentence)
+    let cause = Cause::new(FindingId::WorkAwaitsAgent, sentence)
         .fix(format!("{}\n{give_up}", look_there(cluster)));
     let since = work.0.time("metadata.deletionTimestamp");
     (context.moment.last || context.is_overdue(since, AGENT_PATIENCE)).then_some(cause)

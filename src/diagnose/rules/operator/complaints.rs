@@ -11,6 +11,7 @@ use crate::diagnose::context::RuleContext;
 use crate::diagnose::log::{Level, Log, LogSignature, Record};
 use crate::diagnose::rules::container::Container;
 use crate::diagnose::rules::{crash, dependency, names_in, verify};
+use crate::finding::FindingId;
 use crate::manifest::Json;
 
 /// An error that is not among this many last lines is over.
@@ -70,7 +71,7 @@ impl Complaints<'_, '_> {
 
         let sentence = format!("The operator logs an error: {}", summary(&line.text));
         let whole_log = self.container.running_log_command();
-        let cause = Cause::new("operator-error", sentence)
+        let cause = Cause::new(FindingId::OperatorError, sentence)
             .quoting(&line.with_times(), &line.text)
             .fix(format!(
                 "Correct what that line names. The whole log:{whole_log}"

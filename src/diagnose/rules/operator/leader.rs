@@ -6,6 +6,7 @@ use crate::diagnose::cause::Cause;
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::log::Record;
 use crate::diagnose::rules::{between, workload};
+use crate::finding::FindingId;
 use crate::k8s::objects::Lease;
 use crate::manifest::Json;
 
@@ -39,7 +40,7 @@ pub(super) fn not_leader(context: &RuleContext<'_>, operator: &Operator<'_>) -> 
         lease.duration_seconds()
     );
     Some(
-        Cause::new("operator-not-leader", sentence)
+        Cause::new(FindingId::OperatorNotLeader, sentence)
             .quoting("log", &attempt.text)
             .fix(fix),
     )

@@ -13,6 +13,7 @@ use super::children;
 use super::service::scale_up;
 use crate::diagnose::cause::Cause;
 use crate::diagnose::context::RuleContext;
+use crate::finding::FindingId;
 use crate::k8s::objects::status::CustomResource;
 use crate::k8s::{Workload, kinds};
 use crate::manifest::ObjectKey;
@@ -106,7 +107,10 @@ fn scaled_down(operator: Workload<'_>) -> Option<Cause> {
         return None;
     }
     let sentence = format!("The operator {} is scaled to 0.", ObjectKey::of(operator.0));
-    Some(Cause::new("operator-stopped", sentence).fix(format!("Start it:{}", scale_up(operator))))
+    Some(
+        Cause::new(FindingId::OperatorStopped, sentence)
+            .fix(format!("Start it:{}", scale_up(operator))),
+    )
 }
 
 fn missing(object: &Value, kind: &Kind) -> Cause {
@@ -119,7 +123,7 @@ fn missing(object: &Value, kind: &Kind) -> Cause {
 
     let key = ObjectKey::of(object);
     let sentence = format!("Nothing has acted on {key}, and no operator for its kind was found.");
-    Cause::new("operator-missing", sentence)
+    Cause::new(FindingId::OperatorMissing, sentence)
         .fact("it has no status")
         .remark(format!(
             "No workload's permissions or log name {}.{}.",

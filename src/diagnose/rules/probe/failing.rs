@@ -7,6 +7,7 @@ use crate::diagnose::context::{RuleContext, last_seen, times};
 use crate::diagnose::log::contains_any;
 use crate::diagnose::rules::between;
 use crate::diagnose::rules::container::Container;
+use crate::finding::FindingId;
 use crate::k8s::objects::Event;
 use crate::k8s::runtime::{Probe, ProbeKind};
 
@@ -95,7 +96,7 @@ impl<'a> FailingProbe<'a> {
 
     pub fn cause(&self, how: &str) -> Cause {
         self.witnessed(Cause::new(
-            "probe-failing",
+            FindingId::ProbeFailing,
             format!("{} {how}.", self.title()),
         ))
     }

@@ -11,6 +11,7 @@ use super::{memory, verify};
 use crate::diagnose::cause::{Cause, summary};
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::log::{Log, Record};
+use crate::finding::FindingId;
 use crate::k8s::Termination;
 use crate::k8s::runtime::{Probe, ProbeKind};
 use failing::FailingProbe;
@@ -146,9 +147,10 @@ fn reason<'i>(
                 && is_lasting(record, log) =>
         {
             let symptom = format!("{} fails", probe.title());
-            let cause = explanation
-                .unconfirmed()
-                .into_cause("probe-failing", &symptom, record);
+            let cause =
+                explanation
+                    .unconfirmed()
+                    .into_cause(FindingId::ProbeFailing, &symptom, record);
             Some(vec![probe.witnessed(cause).quoting("log", &record.text)])
         }
         _ => Some(vec![mistake?]),
@@ -166,7 +168,7 @@ fn of_output(inputs: &Inputs<'_>, probe: &FailingProbe<'_>) -> Option<Vec<Cause>
         Lead::Elsewhere(causes) => Some(causes),
         Lead::Here(explanation) if explanation.support > Support::Wording => {
             let symptom = format!("{} fails", probe.title());
-            let cause = explanation.into_cause("probe-failing", &symptom, traced.record);
+            let cause = explanation.into_cause(FindingId::ProbeFailing, &symptom, traced.record);
             Some(vec![probe.witnessed(cause)])
         }
         Lead::Here(_) => None,
@@ -191,7 +193,7 @@ fn unexplained<'i>(
         );
         let advice = advice.unwrap_or("If the probe is right, the program is not healthy.");
         probe
-            .witnessed(Cause::new("probe-failing", sentence))
+            .witnessed(Cause::new(FindingId::ProbeFailing, sentence))
             .fix(format!("{advice} {read_the_log}"))
     } else if probe.has_timed_out() {
         let seconds = probe.spec.timeout();

@@ -9,6 +9,7 @@ use crate::cluster::Access;
 use crate::diagnose::cause::Cause;
 use crate::diagnose::context::{Review, RuleContext};
 use crate::diagnose::log::{Denial, LogSignature, Record};
+use crate::finding::FindingId;
 use crate::k8s::objects::Subject;
 use crate::k8s::rbac::describe_access;
 use crate::text;
@@ -43,7 +44,7 @@ pub(super) fn of_denials<'l>(
     }
 
     let (first, others) = permissions.split_first()?;
-    let mut cause = Cause::new("operator-forbidden", sentence(denial, first));
+    let mut cause = Cause::new(FindingId::OperatorForbidden, sentence(denial, first));
     if !others.is_empty() {
         cause = cause.remark(format!(
             "Nor may it {}.",

@@ -4,6 +4,7 @@ use crate::cluster::Resource;
 use crate::diagnose::cause::{Cause, kubectl};
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::rules::created;
+use crate::finding::FindingId;
 use crate::k8s::Pod;
 use crate::k8s::objects::{Lease, Placement};
 
@@ -16,7 +17,7 @@ pub(super) fn no_scheduler(context: &RuleContext<'_>, pod: Pod<'_>) -> Option<Ca
         name => {
             let sentence =
                 format!("The pod asks for the scheduler {name}, which has not looked at it.");
-            let cause = Cause::new("scheduler-missing", sentence)
+            let cause = Cause::new(FindingId::SchedulerMissing, sentence)
                 .fix("Install that scheduler, or remove spec.schedulerName.");
             context.has_lasted(created(pod.0), 4).then_some(cause)
         }
@@ -37,7 +38,7 @@ fn no_default_scheduler(context: &RuleContext<'_>, pod: Pod<'_>) -> Option<Cause
 
     let look = kubectl(Some("kube-system"), &["get", "pods,leases"]);
     let cause = Cause::new(
-        "scheduler-missing",
+        FindingId::SchedulerMissing,
         "The cluster's scheduler has not looked at the pod.",
     )
     .remarks(silence)

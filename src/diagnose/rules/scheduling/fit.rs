@@ -10,6 +10,7 @@ use crate::diagnose::cause::{Cause, kubectl, summary};
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::log::contains_any;
 use crate::diagnose::rules::{between, claim};
+use crate::finding::FindingId;
 use crate::k8s::objects::Placement;
 use crate::k8s::scheduling::{self, FilterFailure, Loads, Unschedulable};
 use crate::k8s::{Condition, quantity};
@@ -52,7 +53,10 @@ fn fits_if_empty(pod: &Value, node: &Value) -> bool {
 }
 
 fn fits_no_node(why: &str) -> Cause {
-    Cause::new("no-node-fits", format!("The pod fits no node: {why}."))
+    Cause::new(
+        FindingId::NoNodeFits,
+        format!("The pod fits no node: {why}."),
+    )
 }
 
 /// Runs the scheduler's filters again, to name the taint, label or resource.
@@ -189,7 +193,7 @@ fn in_the_schedulers_words(message: &str) -> Cause {
         .map_or(message, |(_, reasons)| reasons);
     let look = kubectl(None, &["describe", "nodes"]);
     Cause::new(
-        "no-node-fits",
+        FindingId::NoNodeFits,
         format!("The pod fits no node: {}", summary(reasons)),
     )
     .fix(format!(

@@ -14,6 +14,7 @@ use super::{claim, created};
 use crate::cluster::Resource;
 use crate::diagnose::cause::{Cause, summary};
 use crate::diagnose::context::RuleContext;
+use crate::finding::FindingId;
 use crate::k8s::objects::{Event, Placement};
 use crate::k8s::{Condition, Pod, selector};
 use crate::manifest::Json;
@@ -40,7 +41,7 @@ fn gated(gates: &[&str]) -> Cause {
     );
     let fix = "Install or repair the controller that lifts this gate, \
                or remove it from spec.schedulingGates.";
-    Cause::new("scheduling-gate", sentence).fix(fix)
+    Cause::new(FindingId::SchedulingGate, sentence).fix(fix)
 }
 
 /// The scheduler gives none while it binds the pod's volumes, or if it does not run.
@@ -79,7 +80,7 @@ fn turned_down(context: &RuleContext<'_>, pod: &Value, message: &str) -> Vec<Cau
     }
 
     let cause = fit::explain(context, pod, message);
-    if cause.finding.id != "no-node-fits" {
+    if cause.finding.id != FindingId::NoNodeFits {
         return vec![cause];
     }
     if lower.contains("pod affinity")

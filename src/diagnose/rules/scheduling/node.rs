@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::diagnose::cause::{Cause, describe_condition, kubectl};
 use crate::diagnose::log::contains_any;
+use crate::finding::FindingId;
 use crate::k8s::Condition;
 use crate::manifest::Json;
 
@@ -22,16 +23,19 @@ pub(in crate::diagnose::rules) fn node_down(node: &Value) -> Option<Cause> {
     ) {
         let look = kubectl(None, &["get", "daemonsets", "--all-namespaces"]);
         Cause::new(
-            "pod-network",
+            FindingId::PodNetwork,
             "The cluster's nodes have no working network plugin (CNI).",
         )
         .fix(format!("Install one, or see why it does not run:{look}"))
     } else if not_ready.is_some() {
-        Cause::new("node-not-ready", format!("Node {name} is not ready."))
-            .fix(format!("Check the machine and its kubelet:{look}"))
+        Cause::new(
+            FindingId::NodeNotReady,
+            format!("Node {name} is not ready."),
+        )
+        .fix(format!("Check the machine and its kubelet:{look}"))
     } else {
         Cause::new(
-            "node-not-ready",
+            FindingId::NodeNotReady,
             format!("Node {name} has {}.", condition.type_name()),
         )
         .fix(format!("Free what it lacks:{look}"))

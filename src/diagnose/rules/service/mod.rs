@@ -12,6 +12,7 @@ use super::{children, created};
 use crate::cluster::Resource;
 use crate::diagnose::cause::{Cause, summary};
 use crate::diagnose::context::RuleContext;
+use crate::finding::FindingId;
 use crate::k8s::objects::Event;
 use crate::k8s::{Condition, Pod, Service, Workload};
 use crate::manifest::Json;
@@ -33,14 +34,14 @@ fn no_address(context: &RuleContext<'_>, service: &Value) -> Option<Cause> {
             "The load balancer cannot be made: {}",
             summary(event.message())
         );
-        let cause = Cause::new("load-balancer-pending", sentence)
+        let cause = Cause::new(FindingId::LoadBalancerPending, sentence)
             .quoting("event", event.message())
             .fix(format!("Correct what the provider names, {alternative}."));
         return Some(cause);
     }
 
     let cause = Cause::new(
-        "load-balancer-pending",
+        FindingId::LoadBalancerPending,
         "Nothing has given the load balancer an address.",
     )
     .fix(format!(

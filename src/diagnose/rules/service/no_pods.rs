@@ -6,6 +6,7 @@ use crate::cluster::Resource;
 use crate::diagnose::cause::{Cause, kubectl};
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::wiring::selector;
+use crate::finding::FindingId;
 use crate::k8s::{Service, Workload};
 use crate::manifest::{Json, ObjectKey};
 
@@ -28,7 +29,7 @@ pub(super) fn scaled_down(service: Service<'_>, behind: &[Workload<'_>]) -> Opti
         ObjectKey::of(idle.0)
     );
     Some(
-        Cause::new("service-no-endpoints", sentence)
+        Cause::new(FindingId::ServiceNoEndpoints, sentence)
             .fix(format!("Scale it up:{}", scale_up(*idle))),
     )
 }
@@ -42,7 +43,7 @@ pub(super) fn selects_nothing(
     // Not having seen a workload is not having seen that there is none.
     context.list(&Resource::DEPLOYMENTS, service.0.namespace())?;
 
-    let cause = Cause::new("service-no-endpoints", selector::sentence(service));
+    let cause = Cause::new(FindingId::ServiceNoEndpoints, selector::sentence(service));
     let services = context.all(&Resource::SERVICES, service.0.namespace());
     let near = selector::nearest(service, workloads)
         .or_else(|| by_name_or_port(service, workloads, &services));

@@ -10,6 +10,7 @@ use crate::diagnose::log::listening_on;
 use crate::diagnose::rules::container::{Container, flagged_port};
 use crate::diagnose::rules::names_in;
 use crate::diagnose::wiring;
+use crate::finding::FindingId;
 use crate::k8s::{Pod, Service, ServicePort};
 use crate::manifest::{Json, ObjectKey};
 use crate::text;
@@ -95,7 +96,7 @@ pub(super) fn explain(
     }
 
     let cause = Cause::new(
-        "service-wrong-port",
+        FindingId::ServiceWrongPort,
         wiring::port::sentence(service, first.target()),
     )
     .fix(wiring::port::fix(&numbers));
@@ -109,5 +110,5 @@ fn no_such_port(service: Service<'_>, called: i64) -> Cause {
     let key = ObjectKey::of(service.0);
     let ports = text::list(service.ports().filter_map(ServicePort::number), 4);
     let sentence = format!("{key} is called on port {called}, but has only {ports}.");
-    Cause::new("service-wrong-port", sentence).fix("Make the two agree.")
+    Cause::new(FindingId::ServiceWrongPort, sentence).fix("Make the two agree.")
 }

@@ -6,6 +6,7 @@ use crate::cluster::Resource;
 use crate::diagnose::cause::{Cause, kubectl_on};
 use crate::diagnose::context::{Lookup, RuleContext};
 use crate::diagnose::rules::{created, service};
+use crate::finding::FindingId;
 use crate::k8s::objects::ClientConfig;
 use crate::manifest::ObjectKey;
 
@@ -17,7 +18,7 @@ pub(super) fn explain(
     context: &RuleContext<'_>,
     owner: &Value,
     client: ClientConfig<'_>,
-    id: &'static str,
+    id: FindingId,
 ) -> Vec<Cause> {
     let Some(reference) = client.service() else {
         return Vec::new();
@@ -35,7 +36,9 @@ pub(super) fn explain(
         Lookup::Found(service) => service::of_backends(context, service, Some(reference.port))
             .into_iter()
             .map(|cause| {
-                if cause.finding.id == "service-no-endpoints" && !context.scope.contains_key(&key) {
+                if cause.finding.id == FindingId::ServiceNoEndpoints
+                    && !context.scope.contains_key(&key)
+                {
                     cause.or_also(&if_left_over).linked("calls").of(owner)
                 } else {
                     cause.linked("is served by").of(owner)

@@ -6,6 +6,7 @@ use super::backend::WARM_UP;
 use crate::diagnose::cause::Cause;
 use crate::diagnose::context::{Lookup, RuleContext};
 use crate::diagnose::rules::{self, created};
+use crate::finding::FindingId;
 use crate::manifest::{Json, ObjectKey};
 
 const INJECT_FROM: &str = "cert-manager.io/inject-ca-from";
@@ -64,5 +65,5 @@ fn untrusted(context: &RuleContext<'_>, owner: &Value, patience: i64, fix: &str)
     }
     let key = ObjectKey::of(owner);
     let sentence = format!("{key} has no caBundle, so the API server cannot trust its webhook.");
-    vec![Cause::new("webhook-untrusted", sentence).fix(fix)]
+    vec![Cause::new(FindingId::WebhookUntrusted, sentence).fix(fix)]
 }

@@ -11,6 +11,7 @@ use crate::diagnose::context::RuleContext;
 use crate::diagnose::log::contains_any;
 use crate::diagnose::rules::{between, created, service};
 use crate::diagnose::wiring;
+use crate::finding::FindingId;
 use crate::k8s::objects::{ClientConfig, Metadata, Webhook};
 use crate::k8s::{Pod, Service, Workload, selector};
 use crate::manifest::{Json, ObjectKey};
@@ -97,7 +98,7 @@ pub(in crate::diagnose::rules) fn blocking_its_own(
 
     let server = ObjectKey::of(workload.0);
     let cause = Cause::new(
-        "webhook-blocks-itself",
+        FindingId::WebhookBlocksItself,
         wiring::webhook::sentence(webhook, &server),
     )
     .quoting("API server", error_in(message))
@@ -167,13 +168,13 @@ fn by_the_cluster(
     client: ClientConfig<'_>,
     message: &str,
 ) -> Vec<Cause> {
-    let mut causes = backend::explain(context, owner, client, "webhook-down");
+    let mut causes = backend::explain(context, owner, client, FindingId::WebhookDown);
     if !is_about_tls(message) {
         return causes;
     }
 
     // Something answered, so the port is right.
-    causes.retain(|cause| cause.finding.id != "service-wrong-port");
+    causes.retain(|cause| cause.finding.id != FindingId::ServiceWrongPort);
     if causes.is_empty() && !client.has_ca_bundle() {
         causes.extend(
             ca_bundle::explain(context, owner)
@@ -190,27 +191,31 @@ fn by_the_error(message: &str) -> Cause {
         None => "A conversion webhook".to_owned(),
     };
 
-    let cause = if is_about_tls(message) {
-        let sentence =
-            format!("{webhook} shows a certificate that the API server does not accept.");
-        let fix = "Make its caBundle match the serving certificate, \
+    let cause =
+        if is_about_tls(message) {
+            let sentence =
+                format!("{webhook} shows a certificate that the API server does not accept.");
+            let fix = "Make its caBundle match the serving certificate, \
                    which must be in date and name SERVICE.NAMESPACE.svc.";
-        Cause::new("webhook-untrusted", sentence).fix(fix)
-    } else if message.contains("connection refused") {
-        Cause::new("webhook-down", format!("{webhook} refuses the connection.")).fix(
+            Cause::new(FindingId::WebhookUntrusted, sentence).fix(fix)
+        } else if message.contains("connection refused") {
+            Cause::new(FindingId::WebhookDown, format!("{webhook} refuses the connection.")).fix(
             "Start its server, or point the Service's targetPort at the port that it listens on.",
         )
-    } else if contains_any(message, &TIMED_OUT) {
-        let fix = "Let the control plane reach the webhook's port: \
+        } else if contains_any(message, &TIMED_OUT) {
+            let fix = "Let the control plane reach the webhook's port: \
                    look for a firewall or a NetworkPolicy in the way.";
-        Cause::new(
-            "webhook-down",
-            format!("{webhook} does not answer in time."),
-        )
-        .fix(fix)
-    } else {
-        Cause::new("webhook-down", format!("{webhook} does not answer."))
+            Cause::new(
+                FindingId::WebhookDown,
+                format!("{webhook} does not answer in time."),
+            )
+            .fix(fix)
+        } else {
+            Cause::new(
+                FindingId::WebhookDown,
+                format!("{webhook} does not answer."),
+            )
             .fix("Start its server, or correct the address and port that are called.")
-    };
+        };
     cause.quoting("API server", error_in(message))
 }

@@ -10,6 +10,7 @@ pub(super) use failed_call::{blocking_its_own, of_failed_call};
 
 use crate::diagnose::cause::{Cause, describe_condition, kubectl};
 use crate::diagnose::context::RuleContext;
+use crate::finding::FindingId;
 use crate::k8s::Condition;
 use crate::k8s::objects::{ClientConfig, Webhook};
 use crate::manifest::Json;
@@ -32,9 +33,9 @@ fn of_webhook(
     configuration: &Value,
     client: ClientConfig<'_>,
 ) -> Vec<Cause> {
-    let mut causes = backend::explain(context, configuration, client, "webhook-down");
+    let mut causes = backend::explain(context, configuration, client, FindingId::WebhookDown);
     // A pod need not declare its ports, so that guess takes a call that is known to fail.
-    causes.retain(|cause| cause.finding.id != "service-wrong-port");
+    causes.retain(|cause| cause.finding.id != FindingId::ServiceWrongPort);
 
     if causes.is_empty() && client.service().is_some() && !client.has_ca_bundle() {
         return ca_bundle::explain(context, configuration);
@@ -48,7 +49,7 @@ pub(super) fn explain_api_service(context: &RuleContext<'_>, api: &Value) -> Vec
         return Vec::new();
     };
     let client = ClientConfig::of_api_service(api);
-    let causes = backend::explain(context, api, client, "api-service-down");
+    let causes = backend::explain(context, api, client, FindingId::ApiServiceDown);
     if !causes.is_empty() || !context.is_overdue(condition.last_transition(), WARM_UP * 2) {
         return causes;
     }
@@ -69,7 +70,7 @@ pub(super) fn explain_api_service(context: &RuleContext<'_>, api: &Value) -> Vec
          and any firewall between it and the control plane:{look}"
     );
     vec![
-        Cause::new("api-service-down", sentence)
+        Cause::new(FindingId::ApiServiceDown, sentence)
             .fact(describe_condition(condition.0))
             .fix(fix),
     ]

@@ -10,6 +10,7 @@ pub(super) use pods::{commonest_cause, pods_of};
 use super::{admission, created, scheduling};
 use crate::diagnose::cause::{Cause, kubectl, kubectl_on};
 use crate::diagnose::context::RuleContext;
+use crate::finding::FindingId;
 use crate::k8s::objects::Rollout;
 use crate::k8s::{Pod, Workload};
 use crate::manifest::{Json, ObjectKey};
@@ -46,8 +47,11 @@ pub(super) fn explain(context: &RuleContext<'_>, workload: &Value) -> Vec<Cause>
 }
 
 fn paused(key: &ObjectKey) -> Cause {
-    Cause::new("rollout-paused", format!("The rollout of {key} is paused."))
-        .fix(format!("Resume it:{}", kubectl_on("rollout resume", key)))
+    Cause::new(
+        FindingId::RolloutPaused,
+        format!("The rollout of {key} is paused."),
+    )
+    .fix(format!("Resume it:{}", kubectl_on("rollout resume", key)))
 }
 
 fn lacks_pods(workload: &Value, pods: &Pods<'_>, live: usize) -> bool {
@@ -80,7 +84,7 @@ fn unattended(context: &RuleContext<'_>, workload: &Value) -> Option<Cause> {
 
     let look = kubectl(Some("kube-system"), &["get", "pods,leases"]);
     let cause = Cause::new(
-        "controllers-down",
+        FindingId::ControllersDown,
         "The cluster's controller manager is not acting on changes.",
     )
     .fact("its status has not caught up with its spec")

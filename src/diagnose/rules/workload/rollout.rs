@@ -6,6 +6,7 @@ use super::pods::Pods;
 use crate::diagnose::cause::{Cause, kubectl};
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::rules::{explain, scheduling};
+use crate::finding::FindingId;
 use crate::k8s::Pod;
 use crate::k8s::objects::{Event, Rollout};
 use crate::manifest::{Json, ObjectKey};
@@ -50,8 +51,8 @@ pub(super) fn with_old_pods(
 /// Room on a node, a host port, or a volume that only one node can attach.
 fn wants_what_another_has(context: &RuleContext<'_>, pod: &Value, cause: &Cause) -> bool {
     match cause.finding.id {
-        "no-node-fits" => scheduling::is_crowded_out(context, pod),
-        "mount-failed" => {
+        FindingId::NoNodeFits => scheduling::is_crowded_out(context, pod),
+        FindingId::MountFailed => {
             let failure = context.warning(pod, &["FailedAttachVolume"]);
             failure.is_some_and(|event| Event(event).message().contains("Multi-Attach"))
         }
@@ -101,7 +102,7 @@ pub(super) fn held_by_old_pod(
         old.name()
     );
     let delete = kubectl(old.namespace(), &["delete", "pod", old.name()]);
-    let cause = Cause::new("rollout-stuck", sentence)
+    let cause = Cause::new(FindingId::RolloutStuck, sentence)
         .remarks(trouble.map(|trouble| format!("The old pod's trouble: {}", trouble.finding.cause)))
         .fix(format!(
             "Delete it, and it comes back as the new version:{delete}"

@@ -88,7 +88,11 @@ impl Printed {
     #[track_caller]
     fn add(&mut self, id: &str, findings: &[Finding]) {
         let text = crate::report::describe(findings);
-        assert_eq!(findings.first().map(|first| first.id), Some(id), "{text}");
+        assert_eq!(
+            findings.first().map(|first| first.id.as_str()),
+            Some(id),
+            "{text}"
+        );
 
         let certain = if findings[0].is_certain() {
             "(certain)\n"

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::{StreamExt, stream};
 
 use crate::cluster::{Access, Resource};
+use crate::finding::FindingId;
 use crate::plan::{Action, Item};
 use crate::preflight::check::{Check, Outcome};
 use crate::preflight::context::{AT_ONCE, CheckContext};
@@ -17,7 +18,7 @@ use crate::release;
 use review::{access, may, may_for_all};
 use wording::Lacking;
 
-pub(super) const CHECK: Check = Check::new("rights", &["rights-missing"]);
+pub(super) const CHECK: Check = Check::new("rights", &[FindingId::RightsMissing]);
 
 /// What one permission over a whole kind is needed for.
 struct Need<'a> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::cluster::Access;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::objects::Binding;
 use crate::k8s::rbac;
 use crate::plan::Item;
@@ -29,7 +29,8 @@ impl Lacking<'_> {
     pub fn finding(&self, context: &CheckContext<'_>, user: Option<&str>) -> Finding {
         let who = user.map_or_else(|| "This user".to_owned(), |user| format!("The user {user}"));
         let cause = format!("{who} lacks permissions that this install needs.");
-        let mut finding = Finding::certain("rights-missing", cause).fix(self.smallest_roles());
+        let mut finding =
+            Finding::certain(FindingId::RightsMissing, cause).fix(self.smallest_roles());
         finding.evidence.extend(self.denials());
         finding.evidence.extend(self.escalation());
         let finding = unless_doubted(finding, self.doubt(context, user));

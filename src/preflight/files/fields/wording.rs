@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::intent::Intent;
 use super::schema::Shape;
 use super::walk::{Fault, Problem};
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::text;
 
 pub(in crate::preflight) fn finding(
@@ -22,12 +22,12 @@ pub(in crate::preflight) fn finding(
                 "{path} repeats the {} of an earlier entry.",
                 text::clip(key, 100)
             );
-            Finding::certain("duplicate-entry", cause)
+            Finding::certain(FindingId::DuplicateEntry, cause)
                 .fix("Keep one of the two: server-side apply does not choose between them.")
         }
         Problem::Invalid(constraint) => {
             let cause = format!("By the CRD of {kind}, {path} {constraint}.");
-            Finding::certain("invalid-value", cause).fix("Set it as the CRD asks.")
+            Finding::certain(FindingId::InvalidValue, cause).fix("Set it as the CRD asks.")
         }
     }
 }
@@ -42,9 +42,13 @@ fn unknown(kind: &str, path: &str, name: &str, intent: Option<&Intent<'_>>) -> F
 
     if let Some(Intent::Move(_)) = intent {
         let cause = format!("{kind} has no field {path}: it is at the wrong level.");
-        return Finding::certain("misplaced-field", cause).fix(fix);
+        return Finding::certain(FindingId::MisplacedField, cause).fix(fix);
     }
-    Finding::certain("unknown-field", format!("{kind} has no field {path}.")).fix(fix)
+    Finding::certain(
+        FindingId::UnknownField,
+        format!("{kind} has no field {path}."),
+    )
+    .fix(fix)
 }
 
 fn wrong_type(path: &str, value: &Value, shape: &Shape<'_>) -> Finding {
@@ -53,7 +57,7 @@ fn wrong_type(path: &str, value: &Value, shape: &Shape<'_>) -> Finding {
     let (actual, fix) = common_slip(value, shape).unwrap_or((describe_value(value), &plain_fix));
 
     let cause = format!("{path} must be {expected}, and is {actual}.");
-    Finding::certain("wrong-type", cause).fix(fix)
+    Finding::certain(FindingId::WrongType, cause).fix(fix)
 }
 
 /// What the value is, and the fix, for the mistakes that YAML invites.

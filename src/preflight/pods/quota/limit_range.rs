@@ -1,6 +1,6 @@
 //! Whether a pod stays within the bounds of a LimitRange.
 
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::json::Json;
 use crate::k8s::Pod;
 use crate::k8s::policy::{Amounts, LimitRange, LimitRule, ONE, PodResources, amounts};
@@ -20,7 +20,7 @@ pub(super) fn check(pod: Pod<'_>, range: LimitRange<'_>) -> Option<Finding> {
     let name = range.name();
     let namespace = pod.0.namespace().unwrap_or_default();
     let cause = format!("LimitRange/{name} in {namespace} does not allow the pod.");
-    let mut finding = Finding::certain("limit-range", cause).fix(format!(
+    let mut finding = Finding::certain(FindingId::LimitRange, cause).fix(format!(
         "Set requests and limits within the range, or have it widened:\n  kubectl describe {}",
         text::shell_words(["-n", namespace, "limitrange", name])
     ));

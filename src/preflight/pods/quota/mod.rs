@@ -10,6 +10,7 @@ use futures::{StreamExt, stream};
 use super::admission;
 use super::workload::{ONLY_NEXT_POD, Workload, steady_workloads};
 use crate::cluster::Resource;
+use crate::finding::FindingId;
 use crate::k8s::Pod;
 use crate::k8s::policy::{LimitRange, ResourceQuota};
 use crate::plan::{Action, Item};
@@ -17,7 +18,8 @@ use crate::preflight::check::{Check, Outcome};
 use crate::preflight::context::{AT_ONCE, CheckContext};
 use usage::Quota;
 
-pub(super) const CHECK: Check = Check::new("quota", &["quota-exceeded", "limit-range"]);
+pub(super) const CHECK: Check =
+    Check::new("quota", &[FindingId::QuotaExceeded, FindingId::LimitRange]);
 
 /// What the install does in one namespace.
 #[derive(Default)]

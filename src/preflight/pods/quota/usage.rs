@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::cluster::Resource;
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::k8s::Pod;
 use crate::k8s::policy::{self, Amounts, ResourceQuota, add_amounts, scale_amounts};
 use crate::k8s::quantity::show;
@@ -224,7 +224,11 @@ impl<'a> Quota<'a> {
 
     fn finding(&self, predicate: &str, fix: &str) -> Finding {
         let key = Resource::QUOTAS.key(Some(self.namespace), self.view.name());
-        Finding::certain("quota-exceeded", format!("{} {predicate}.", key.located())).fix(format!(
+        Finding::certain(
+            FindingId::QuotaExceeded,
+            format!("{} {predicate}.", key.located()),
+        )
+        .fix(format!(
             "{fix}, or have the quota changed:\n  kubectl edit {}",
             key.kubectl_words()
         ))

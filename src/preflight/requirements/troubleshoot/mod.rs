@@ -8,7 +8,7 @@ mod spec;
 
 use std::collections::BTreeSet;
 
-use crate::finding::Finding;
+use crate::finding::{Finding, FindingId};
 use crate::json::Json;
 use crate::manifest::Object;
 use crate::preflight::check::{Check, Outcome};
@@ -17,7 +17,7 @@ use crate::text;
 use analyzers::Analysis;
 use spec::Analyzer;
 
-pub(in crate::preflight) const CHECK: Check = Check::new("vendor", &["vendor-check"]);
+pub(in crate::preflight) const CHECK: Check = Check::new("vendor", &[FindingId::VendorCheck]);
 
 pub(super) async fn check(context: &CheckContext<'_>) -> Outcome {
     let mut findings = Vec::new();
@@ -68,7 +68,7 @@ fn finding(title: &str, analysis: Analysis<'_>) -> Option<Finding> {
     let cause = format!("{title}: {}", text::clip(&words.join(" "), 400));
 
     let mut finding =
-        Finding::new("vendor-check", verdict.severity?, cause).evidence(analysis.seen);
+        Finding::new(FindingId::VendorCheck, verdict.severity?, cause).evidence(analysis.seen);
     finding.fix = verdict.uri.map(|uri| format!("See {uri}"));
     Some(finding)
 }
