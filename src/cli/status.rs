@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use super::Session;
 use super::session::dns_label;
 use crate::failure::{Exit, Result};
-use crate::finding::FindingId;
 use crate::install;
 use crate::k8s::readiness::Readiness;
 use crate::manifest::{Json, ObjectKey};

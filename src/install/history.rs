@@ -5,7 +5,7 @@ use futures::future::join_all;
 use super::record::Recorder;
 use super::snapshot;
 use crate::apply;
-use crate::cluster::{ApiResult, Cluster, Resource};
+use crate::cluster::{ApiResult, Cluster};
 use crate::deletion::replace;
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::{Finding, FindingId};

@@ -62,7 +62,7 @@ fn needs_of(plan: &Plan, step: &Step) -> Vec<String> {
     while let Some(index) = pending.pop() {
         match plan.steps.get(index).filter(|_| seen.insert(index)) {
             Some(need) if need.install == step.install && need.hook.is_none() => {
-                needs.push(need.component.clone())
+                needs.push(need.component.clone());
             }
             Some(need) => pending.extend(&need.needs),
             None => {}

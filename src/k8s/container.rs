@@ -57,17 +57,9 @@ impl<'a> Container<'a> {
         self.0.at("securityContext")
     }
 
-    /// Null if it has none, as for the other probes.
+    /// Null if it has none.
     pub fn readiness_probe(self) -> &'a Value {
         self.0.at("readinessProbe")
-    }
-
-    pub fn liveness_probe(self) -> &'a Value {
-        self.0.at("livenessProbe")
-    }
-
-    pub fn startup_probe(self) -> &'a Value {
-        self.0.at("startupProbe")
     }
 
     /// For an init container: whether it keeps running beside the others.

@@ -30,7 +30,7 @@ mod workload;
 
 pub(crate) use condition::Condition;
 pub(crate) use container::{Container, ContainerPort, EnvVar, VolumeMount};
-pub(crate) use container_status::{ContainerStatus, Termination, Waiting};
+pub(crate) use container_status::{ContainerStatus, Termination};
 pub(crate) use crd::Crd;
 pub(crate) use field_manager::FieldManager;
 pub(crate) use node::Node;

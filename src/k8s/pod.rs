@@ -78,10 +78,6 @@ impl<'a> Pod<'a> {
         self.0.text("status.message")
     }
 
-    pub fn ip(self) -> &'a str {
-        self.0.text("status.podIP")
-    }
-
     pub fn init_container_statuses(self) -> impl Iterator<Item = ContainerStatus<'a>> {
         self.0
             .items("status.initContainerStatuses")
@@ -170,11 +166,4 @@ pub(crate) fn template_path(object: &Value) -> Option<&'static str> {
 /// The `metadata` and `spec` that a workload's pods get.
 pub(crate) fn template(object: &Value) -> Option<&Value> {
     template_path(object).map(|path| object.at(path))
-}
-
-/// Init containers, then the others, of a pod or a template.
-pub(crate) fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
-    pod.items("spec.initContainers")
-        .iter()
-        .chain(pod.items("spec.containers"))
 }

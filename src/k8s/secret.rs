@@ -24,10 +24,6 @@ impl<'a> Secret<'a> {
             .map(|(key, _)| key.as_str())
     }
 
-    pub fn has_key(self, key: &str) -> bool {
-        self.keys().any(|known| known == key)
-    }
-
     /// The bytes that the server would store; none for a key that is absent or not valid.
     pub fn value(self, key: &str) -> Vec<u8> {
         if let Some(text) = self.0.at("stringData").get(key).and_then(Value::as_str) {

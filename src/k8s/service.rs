@@ -26,10 +26,6 @@ impl<'a> Service<'a> {
         self.0.text("spec.clusterIP")
     }
 
-    pub fn external_name(self) -> &'a str {
-        self.0.text("spec.externalName")
-    }
-
     pub fn service_type(self) -> &'a str {
         self.0.at("spec.type").as_str().unwrap_or("ClusterIP")
     }
@@ -52,10 +48,6 @@ impl<'a> Service<'a> {
 pub(crate) struct ServicePort<'a>(pub &'a Value);
 
 impl<'a> ServicePort<'a> {
-    pub fn name(self) -> &'a str {
-        self.0.text("name")
-    }
-
     pub fn number(self) -> Option<i64> {
         self.0.int("port")
     }

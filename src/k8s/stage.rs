@@ -18,7 +18,7 @@ impl Stage {
         match (key.group.as_str(), key.kind.as_str()) {
             _ if key.is_namespace() || key.is_crd() => Self::Definitions,
             ("rbac.authorization.k8s.io", "RoleBinding" | "ClusterRoleBinding") => Self::Bindings,
-            ("", "Pod" | "ReplicationController") | ("batch" | "autoscaling", _) | ("apps", _) => {
+            ("", "Pod" | "ReplicationController") | ("batch" | "autoscaling" | "apps", _) => {
                 Self::Workloads
             }
             ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Self::Extensions,

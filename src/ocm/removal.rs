@@ -115,7 +115,7 @@ pub(super) async fn contents(cluster: &Cluster, name: &str) -> Result<Option<Con
         let objects = stream::iter(&mut contents.inside.objects);
         objects
             .for_each_concurrent(SIDE_BY_SIDE, async |object| {
-                add_managers(cluster, object).await
+                add_managers(cluster, object).await;
             })
             .await;
     }

@@ -123,7 +123,7 @@ impl DryRun<'_> {
         match result {
             Err(error) if is_fatal(&error) => return Err(error),
             Err(error) if may_recreate && refusals::needs_recreate(&error) => {
-                item.action = Action::Recreate
+                item.action = Action::Recreate;
             }
             Err(error) => item.refusal = Some(error),
             Ok(applied) => {

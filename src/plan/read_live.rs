@@ -68,7 +68,7 @@ impl<F> Reader<'_, F> {
             match self.list(&mut wanted).await {
                 Err(error) if is_fatal(&error) => return Err(error),
                 Err(error) if error.is_not_found() => {
-                    self.settle_absent(&mut wanted, &HashSet::new())
+                    self.settle_absent(&mut wanted, &HashSet::new());
                 }
                 // A user who may not list may still get.
                 _ => {}

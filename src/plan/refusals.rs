@@ -164,7 +164,7 @@ impl Item {
             match cause.text("field").split('[').next().unwrap_or_default() {
                 "" => {}
                 "spec" if self.key.is("apps", "StatefulSet") => {
-                    fields.extend(FIXED_IN_STATEFUL_SET)
+                    fields.extend(FIXED_IN_STATEFUL_SET);
                 }
                 "spec.clusterIPs" => fields.push("spec.clusterIP"),
                 field => fields.push(field),

@@ -17,5 +17,7 @@ pub(crate) mod tool;
 pub(crate) use choice::Choice;
 pub(crate) use download::{DownloadOptions, Downloader};
 pub(crate) use error::{cannot, invalid, unknown};
-pub(crate) use folder::{Files, Folder};
+#[cfg(test)]
+pub(crate) use folder::Files;
+pub(crate) use folder::Folder;
 pub(crate) use run::RunContext;

@@ -29,7 +29,6 @@ use crate::failure::Result;
 use crate::finding::{Finding, FindingId};
 use crate::k8s::readiness::Readiness;
 use crate::manifest::ObjectKey;
-use crate::text;
 use progress::Progress;
 use tracker::StatusTracker;
 

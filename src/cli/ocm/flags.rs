@@ -13,7 +13,7 @@ use crate::ocm::input::{self, InputFile};
 use crate::ocm::operator::gates::{self, GateChoice};
 use crate::ocm::operator::options::{QOS_CLASSES, SharedOptions};
 use crate::ocm::operator::{ImageOptions, Run, bundle_tag};
-use crate::{install, plan, preflight, text, wait};
+use crate::{install, text};
 
 /// Lets a switch take `=true` or `=false`, as every switch of a Go program does.
 pub(super) fn go_switch(argument: Arg) -> Arg {

@@ -14,7 +14,7 @@ mod webhook;
 pub(crate) use event::Event;
 pub(crate) use lease::Lease;
 pub(crate) use metadata::Metadata;
-pub(crate) use placement::{AffinityTerm, Placement};
+pub(crate) use placement::Placement;
 pub(crate) use rbac::{Binding, PolicyRule, Role, Subject};
 pub(crate) use rollout::Rollout;
 pub(crate) use storage::{PersistentVolume, StorageClass};

@@ -10,7 +10,7 @@ pub(crate) use env::{KeyRef, service_variables};
 pub(crate) use probe::{Probe, ProbeKind};
 pub(crate) use security::Security;
 pub(crate) use uses::ConfigUse;
-pub(crate) use volume::{ConfigData, FileSource, Volume, VolumeKind, is_under};
+pub(crate) use volume::{ConfigData, Volume, VolumeKind, is_under};
 
 use super::objects::Event;
 use super::{Container, ContainerStatus, Pod, Termination};

@@ -314,7 +314,7 @@ fn leaves(values: &Value) -> Vec<String> {
         match value {
             Value::Null => {}
             Value::Object(_) => {
-                paths.extend(leaves(value).iter().map(|leaf| format!("{key}.{leaf}")))
+                paths.extend(leaves(value).iter().map(|leaf| format!("{key}.{leaf}")));
             }
             _ => paths.push(key.clone()),
         }

@@ -11,7 +11,6 @@ use crate::deletion::ocm::agent::IfInUse;
 use crate::deletion::ocm::entry::{Claimant, Entry, Ownership, Tie};
 use crate::deletion::ocm::{self as decide, Decision};
 use crate::failure::Result;
-use crate::json::Json;
 use crate::k8s::ocm::{AGENT_NAMESPACE, Klusterlet, ManagedCluster};
 use crate::ocm::address::{Address, certificates};
 use crate::ocm::api::{self, RunMode, all};

@@ -5,5 +5,5 @@ mod path;
 mod set;
 
 pub(super) use merge::{merge, merge_patch, unwanted};
-pub(super) use path::{FieldPath, child, is_list_item, position};
+pub(super) use path::{FieldPath, is_list_item, position};
 pub(super) use set::FieldSet;

@@ -98,7 +98,7 @@ async fn resources_for(cluster: &Cluster, entries: &[&Entry]) -> Result<Vec<Reso
     if resources.len() < kinds.len() {
         let listed = cluster
             .visit(&Resource::CRDS, None, &Filter::ALL, |crd| {
-                resources.extend(Resource::defined_by(&crd))
+                resources.extend(Resource::defined_by(&crd));
             })
             .await;
         match listed {

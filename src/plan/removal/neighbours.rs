@@ -91,7 +91,7 @@ async fn read(
 ) -> ApiResult<()> {
     match cluster
         .visit(resource, namespace, &Filter::ALL, |object| {
-            into.borrow_mut().add(object)
+            into.borrow_mut().add(object);
         })
         .await
     {

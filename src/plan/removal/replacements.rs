@@ -37,7 +37,7 @@ impl Plan {
 
             match replace::recreate(resource, live, &item.object.value, data_loss) {
                 Ok(target) if item.entry.adopted => {
-                    item.replaces = Some(replace::of_adopted(target))
+                    item.replaces = Some(replace::of_adopted(target));
                 }
                 Ok(target) => item.replaces = Some(target),
                 Err(refusal) => self.refusals.push(refusal.at(item.object.origin.clone())),

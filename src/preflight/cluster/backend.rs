@@ -103,7 +103,7 @@ async fn has_pods(context: &CheckContext<'_>, namespace: &str, labels: String) -
     context
         .facts
         .visit(&Resource::PODS, Some(namespace), &filter, &mut |_| {
-            has_pods = true
+            has_pods = true;
         })
         .await?;
     Ok(has_pods)

@@ -148,7 +148,7 @@ impl Terminating {
         for (resource, old) in std::mem::take(&mut self.objects) {
             match cluster.get(&resource, None, old.name()).await {
                 Ok(Some(live)) if live.is_terminating() => {
-                    self.objects.push((resource, Arc::new(live)))
+                    self.objects.push((resource, Arc::new(live)));
                 }
                 Ok(_) => {}
                 Err(_) => self.objects.push((resource, old)),

@@ -46,7 +46,7 @@ impl<'a> Validator<'a> {
             match object.kind() {
                 "CustomResourceDefinition" => crds.push(object),
                 "MutatingWebhookConfiguration" => {
-                    mutated_groups.extend(Webhook::all(object).flat_map(Webhook::api_groups))
+                    mutated_groups.extend(Webhook::all(object).flat_map(Webhook::api_groups));
                 }
                 _ => {}
             }

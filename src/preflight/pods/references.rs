@@ -29,7 +29,7 @@ pub(super) async fn check(context: &CheckContext<'_>, workloads: &[Workload<'_>]
     match keys::lost_by_other_pods(context).await {
         Ok(lost) => findings.extend(lost),
         Err(reason) => {
-            findings.push(CHECK.not_run_for("other pods that use a removed key", reason))
+            findings.push(CHECK.not_run_for("other pods that use a removed key", reason));
         }
     }
     Ok(findings)

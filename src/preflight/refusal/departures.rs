@@ -6,7 +6,7 @@ use super::invalid;
 use crate::cluster::{ApiError, Resource};
 use crate::finding::Finding;
 use crate::k8s::{Service, webhook_names};
-use crate::manifest::{Json, ObjectKey};
+use crate::manifest::ObjectKey;
 use crate::plan::Item;
 use crate::preflight::CheckContext;
 

@@ -146,7 +146,7 @@ pub(crate) async fn conclude(
             _ => continue,
         };
         rewrite(cluster, install, secret.name(), |release| {
-            release.set_status(status)
+            release.set_status(status);
         })
         .await?;
     }

@@ -63,7 +63,7 @@ impl<'a> Walk<'a> {
 
         match (shape, value) {
             (Shape::List(entry, keys), Value::Array(entries)) => {
-                self.visit_list(entries, entry, &keys)
+                self.visit_list(entries, entry, &keys);
             }
             (Shape::Map(entry_schema), Value::Object(entries)) => {
                 for (key, entry) in entries {
