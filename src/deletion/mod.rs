@@ -25,6 +25,6 @@ pub(crate) use consumers::Consumer;
 pub(crate) use contents::{Contents, foreign_contents};
 pub(crate) use decide::{decide, holds_data};
 pub(crate) use facts::{Candidate, Facts, Intent};
-pub(crate) use removal::{KeepReason, Kept, Removal};
+pub(crate) use removal::{Detachment, KeepReason, Kept, Removal};
 pub(crate) use target::{DeleteTarget, Propagation};
-pub(crate) use volumes::{Detachment, detachments};
+pub(crate) use volumes::detachments;

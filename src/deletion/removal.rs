@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{DeleteTarget, Detachment};
+use super::DeleteTarget;
 use crate::cluster::Resource;
 use crate::finding::Finding;
 use crate::manifest::ObjectKey;
@@ -45,6 +45,15 @@ pub(crate) enum KeepReason {
     ManagedBy(String),
     /// A namespace that was there before.
     NotMadeByUs,
+}
+
+/// A change that keeps the garbage collector away from a PVC.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Detachment {
+    /// Makes a StatefulSet's retention policy `Retain`. Its controller would otherwise own the PVCs again.
+    RetainPvcs(ObjectKey),
+    /// Removes a PVC's owner references.
+    Disown(ObjectKey),
 }
 
 impl Removal {

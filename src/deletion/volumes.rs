@@ -6,18 +6,10 @@ use serde_json::Value;
 
 use super::Facts;
 use super::consumers::owners_of;
+use super::removal::Detachment;
 use crate::k8s::{Pvc, Workload, selector};
 use crate::manifest::{Json, ObjectKey};
 use crate::release::marks;
-
-/// A change that keeps the garbage collector away from a PVC.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Detachment {
-    /// Makes a StatefulSet's retention policy `Retain`. Its controller would otherwise own the PVCs again.
-    RetainPvcs(ObjectKey),
-    /// Removes a PVC's owner references.
-    Disown(ObjectKey),
-}
 
 /// What must change so that deleting the objects with these UIDs deletes no PVC. StatefulSets come first.
 pub(crate) fn detachments(facts: &Facts, deleted: &HashSet<String>) -> Vec<Detachment> {

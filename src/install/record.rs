@@ -5,13 +5,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::history::History;
 use crate::apply::ApplyResults;
 use crate::deletion::{KeepReason, Kept, Removal};
 use crate::k8s::readiness::rule_is_for;
 use crate::manifest::ObjectKey;
 use crate::plan::{Install, Plan, Step};
-use crate::release::{Entry, Record, State, marks};
+use crate::release::{Entry, Record, Revision, State, marks};
 use crate::stack::{ChartInfo, Provenance, ReadyRule, SourceForm};
 
 /// One install of a plan.
@@ -35,7 +34,12 @@ impl<'a> Recorder<'a> {
     }
 
     /// The record of a run that is under way. It lists all that the run may make, and all that is yet to be pruned.
-    pub fn unfinished(self, results: &ApplyResults, history: &History, now: Timestamp) -> Record {
+    pub fn unfinished(
+        self,
+        results: &ApplyResults,
+        history: &[Revision],
+        now: Timestamp,
+    ) -> Record {
         let install = self.install;
         let items = self.plan.steps_of(self.index).flat_map(|step| &step.items);
         let leftovers = self
@@ -81,7 +85,7 @@ impl<'a> Recorder<'a> {
                 contents: Default::default(),
                 ..chart
             }),
-            history: history.revisions.clone(),
+            history: history.to_vec(),
         }
     }
 

@@ -124,7 +124,7 @@ impl Prepared {
         outcome: &Result<Vec<Removal>>,
         cluster: &Cluster,
     ) -> Record {
-        let mut record = recorder.unfinished(results, history, cluster.now());
+        let mut record = recorder.unfinished(results, &history.revisions, cluster.now());
         let all_done = self
             .plan
             .steps_of(recorder.index)
@@ -175,7 +175,7 @@ impl Prepared {
             }
             let blank = recorder.unfinished(
                 &ApplyResults::default(),
-                &History::recorded(recorder),
+                &History::recorded(recorder).revisions,
                 cluster.now(),
             );
             let (lock, stored) = Lock::acquire(cluster, &blank).await?;
@@ -211,7 +211,7 @@ impl Prepared {
             let history = History::begin(cluster, recorder, self.restores).await?;
             lock.save(
                 cluster,
-                &recorder.unfinished(&ApplyResults::default(), &history, cluster.now()),
+                &recorder.unfinished(&ApplyResults::default(), &history.revisions, cluster.now()),
             )
             .await?;
             if history.is_new {

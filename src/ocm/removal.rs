@@ -80,15 +80,19 @@ pub(super) async fn request(cluster: &Cluster, decision: &Decision, mode: RunMod
 /// Says what goes besides the targets, before anything does.
 fn announce(cluster: &Cluster, decision: &Decision) {
     if !decision.along.is_empty() {
-        let count = text::count(decision.along.len(), "other object");
-        let cause = format!("This makes OCM's controllers delete {count}.");
-        cluster.events().notice(Finding {
-            evidence: by_kind(&decision.along),
-            ..Finding::note(FindingId::OcmDeletedAlong, cause)
-        });
+        cluster.events().notice(deleted_along(&decision.along));
     }
     for notice in &decision.notices {
         cluster.events().notice(notice.clone());
+    }
+}
+
+fn deleted_along(along: &[ObjectKey]) -> Finding {
+    let count = text::count(along.len(), "other object");
+    let cause = format!("This makes OCM's controllers delete {count}.");
+    Finding {
+        evidence: by_kind(along),
+        ..Finding::note(FindingId::OcmDeletedAlong, cause)
     }
 }
 
@@ -135,5 +139,17 @@ async fn add_managers(cluster: &Cluster, object: &mut Value) {
             "metadata.managedFields",
             live.at("metadata.managedFields").clone(),
         );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_goes_along_is_named_by_kind() {
+        let along = [("Secret", "a"), ("Secret", "b"), ("ConfigMap", "c")];
+        let along = along.map(|(kind, name)| ObjectKey::new("", kind, Some("edge"), name));
+        insta::assert_snapshot!(crate::report::describe(&[deleted_along(&along)]));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
@@ -44,8 +44,16 @@ impl Secrets {
     }
 }
 
+/// Tests run side by side, and one's secrets must not be masked in another's output.
+#[cfg(test)]
 fn secrets() -> MutexGuard<'static, Secrets> {
-    static SECRETS: LazyLock<Mutex<Secrets>> = LazyLock::new(Mutex::default);
+    thread_local!(static SECRETS: &'static Mutex<Secrets> = Box::leak(Box::default()));
+    SECRETS.with(|secrets| secrets.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+#[cfg(not(test))]
+fn secrets() -> MutexGuard<'static, Secrets> {
+    static SECRETS: std::sync::LazyLock<Mutex<Secrets>> = std::sync::LazyLock::new(Mutex::default);
     SECRETS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -53,7 +61,8 @@ fn secrets() -> MutexGuard<'static, Secrets> {
 /// quotations, or every message about `Deployment/postgres` would be lost with it.
 pub(crate) fn remember(secret: &str) {
     let secret = secret.trim();
-    if !(SHORTEST..=LONGEST).contains(&secret.len()) {
+    // A switch such as ALLOW_EMPTY_PASSWORD=true is no secret, and messages are full of these words.
+    if !(SHORTEST..=LONGEST).contains(&secret.len()) || matches!(secret, "true" | "false") {
         return;
     }
     let in_json = Value::from(secret).to_string();

@@ -317,7 +317,7 @@ mod tests {
         .evidence(format!("  └ log: {}", "more ".repeat(20)))
         .fix(format!("Read it:\n  {command}"));
         let expected = format!(
-            "Cause  word word word word word word word word word word word word word word\n       end.  [crash]\n         \
+            "Cause  word word word word word word word word word word word word word word\n       end.  [cause-unknown]\n         \
              └ log: more more more more more more more more more more more more more\n           \
              more more more more more more more\nFix    Read it:\n         {command}"
         );

@@ -162,7 +162,8 @@ mod tests {
         let mut crash = Finding::may_heal(crate::finding::FindingId::CauseUnknown, "It exits.")
             .fix("Wait.\n  kubectl logs a");
         assert!(
-            tell(&crash).starts_with("  Waiting on: It exits.  [crash]\n    If it lasts: Wait.")
+            tell(&crash)
+                .starts_with("  Waiting on: It exits.  [cause-unknown]\n    If it lasts: Wait.")
         );
         assert_eq!(tell(&crash.clone().fix("Wait.\n  kubectl logs b")), "");
         crash = crash.fix("Correct the password.");
@@ -170,7 +171,7 @@ mod tests {
         crash.is_confirmed = true;
         assert_eq!(
             tell(&crash),
-            "  Cause  It exits.  [crash]\n  Fix    Correct the password."
+            "  Cause  It exits.  [cause-unknown]\n  Fix    Correct the password."
         );
     }
 

@@ -113,7 +113,8 @@ def open_ports(pod: Json) -> list[str]:
 def is_evidence(item: Json, namespace: str) -> bool:
     if item["kind"] == "PersistentVolume":
         return bool(item["spec"].get("claimRef", {}).get("namespace") == namespace)
-    return item["metadata"]["name"] != "kube-root-ca.crt" and (item["kind"] != "Event" or item["type"] == "Warning")
+    is_routine_event = item["kind"] == "Event" and item["type"] != "Warning"
+    return not is_routine_event and bool(item["metadata"]["name"] != "kube-root-ca.crt")
 
 
 def save(name: str, namespace: str, kinds: str) -> None:

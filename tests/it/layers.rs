@@ -4,7 +4,10 @@ use std::path::Path;
 
 /// Every line of Rust under a path, up to each file's unit tests.
 fn source(path: &Path) -> String {
-    if path.file_stem().is_some_and(|name| name == "tests") {
+    if path
+        .file_stem()
+        .is_some_and(|name| name == "tests" || name == "snapshots" && path.is_dir())
+    {
         return String::new();
     }
     match std::fs::read_dir(path) {

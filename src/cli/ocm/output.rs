@@ -146,3 +146,15 @@ fn write_private(path: &Path, text: &str, mode: u32) -> std::io::Result<()> {
     }
     file.write_all(text.as_bytes())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_without_a_finding_gets_one_that_says_where() {
+        let failure = Failure::bad_input("The context has no name that a cluster can have.")
+            .fix("Rename it.");
+        insta::assert_snapshot!(report::describe(&findings_at("context Edge_1", failure)));
+    }
+}

@@ -262,7 +262,7 @@ mod tests {
             "args": ["/registration-operator", "hub", SYNC_LABELS],
             "env": [{"name": "POD_NAME"}, {"name": "HTTPS_PROXY", "value": "http://proxy"}],
         });
-        let operator = json!({"kind": "Deployment", "spec": {"replicas": 1, "template": {"spec": {"containers": [container]}}}});
+        let operator = json!({"apiVersion": "apps/v1", "kind": "Deployment", "spec": {"replicas": 1, "template": {"spec": {"containers": [container]}}}});
         let spec = json!({"workImagePullSpec": "elsewhere/my-work@sha256:ab", "nodePlacement": {"nodeSelector": {"a": "b"}}});
         Settings::new(&HUB, Some(&operator), Some(&json!({"spec": spec}))).unwrap()
     }

@@ -19,7 +19,8 @@ pub(super) async fn add_missing(env: &dyn RenderEnv, scope: &Scope<'_>, stack: &
             .iter()
             .any(|component| is_at_work_in(component, &namespace));
         // Once we have made it, it stays part of the install.
-        if !scope.has_installed(&name) && !(is_used && is_absent(env, &namespace).await) {
+        let is_needed = scope.has_installed(&name) || (is_used && is_absent(env, &namespace).await);
+        if !is_needed {
             continue;
         }
 

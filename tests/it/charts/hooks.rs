@@ -74,7 +74,7 @@ data:
     shell
         .run(format!("install chart -n {ns} --set a.b=1,2"))
         .success()
-        .says("Job/farewell is not run as a pre-delete hook");
+        .never_says("Job/farewell");
     assert_eq!(written(0), ["b-first", "a-second", "settings", "after"]);
     assert!(ns.exists("Job", "b-first") && !ns.exists("Job", "a-second"));
     let first = ns.get("ConfigMap", "settings")["data"].clone();

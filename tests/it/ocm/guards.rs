@@ -214,7 +214,8 @@ fn joining_again_converges_and_every_refusal_has_a_way_out() {
 
     site.run("delete token").success();
     site.run(&by_token).exits(4).says("[hub-token-refused]");
-    site.run("get token").exits(1).says("[hub-token-missing]");
+    let missing = site.run("get token").exits(1).stderr;
+    insta::assert_snapshot!("hub_token_missing", missing);
 
     site.run("unjoin --hub-context hub --context b").success();
     let theirs = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "policy", "namespace": "open-cluster-management-hub"}});
@@ -250,15 +251,23 @@ fn the_findings_of_commands_as_printed() {
             "create work web -f web.yaml -r --placement {apps}/none -o json"
         )),
         on_hub.run("accept -c absent-1,absent-2 -o json"),
+        worker.run(format!("{join} --hub-token {} --ca-file hub.pem --mode hosted --managed-cluster-kubeconfig {} --force-internal-endpoint-lookup-managed -o json", token.as_str().unwrap(), shared().kubeconfig().display())),
     ];
     let mut printed = String::new();
     for outcome in outcomes {
         for finding in outcome.json()["findings"].as_array().unwrap() {
             let [id, cause, fix] =
                 ["id", "cause", "fix"].map(|key| finding[key].as_str().unwrap_or_default());
-            if ["hub-", "not-a-hub", "namespace-missing", "feature-", "csr-"]
-                .iter()
-                .any(|start| id.starts_with(start))
+            if [
+                "hub-",
+                "not-a-hub",
+                "namespace-missing",
+                "feature-",
+                "csr-",
+                "cluster-info",
+            ]
+            .iter()
+            .any(|start| id.starts_with(start))
             {
                 printed += &format!("{cause}  [{id}]\n{fix}\n\n");
             }

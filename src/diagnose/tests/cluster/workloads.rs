@@ -143,3 +143,32 @@ status: {conditions: [{type: PodScheduled, status: 'False', message: 1 Insuffici
         assert_eq!(fix.contains("maxUnavailable"), is_blamed, "{fix}");
     }
 }
+
+#[test]
+fn a_pod_that_its_node_has_stopped_or_cannot_hold_is_explained() {
+    let evicted = "
+kind: Pod
+metadata: {name: web}
+spec: {nodeName: one, containers: [{name: main}]}
+status: {phase: Failed, reason: Evicted, message: 'The node was low on resource: memory.'}";
+    let pending = "
+kind: Pod
+metadata: {name: web}
+spec: {nodeName: one, runtimeClassName: sealed, containers: [{name: main}]}
+status: {phase: Pending}";
+    let event = "
+kind: Event
+metadata: {name: warned}
+involvedObject: {uid: web}
+reason: FailedCreatePodSandBox
+message: no runtime for kata is configured
+lastTimestamp: $40s";
+
+    let mut printed = Printed::default();
+    printed.add("pod-evicted", &awaiting(cluster(&[NODE, evicted]), "Pod"));
+    printed.add(
+        "sandbox-failed",
+        &awaiting(cluster(&[NODE, pending, event]), "Pod"),
+    );
+    insta::assert_snapshot!(printed.0);
+}
