@@ -17,14 +17,22 @@ pub(crate) fn filled_in(manifest: &Value, live: &Value) -> BTreeSet<String> {
         return BTreeSet::new();
     };
 
+    let is_stub = wanted.keys().next().is_none() || wanted.keys().any(|key| !wanted.has_value(key));
+
     let mut keys = BTreeSet::new();
     for key in stored.keys() {
         let holders = stored.managers_of(key);
         let is_ours = !holders.is_empty()
             && holders
                 .iter()
-                .all(|holder| applies_manifest(*holder, manifest));
-        if stored.has_value(key) && !wanted.has_value(key) && !is_ours {
+                .all(|holder| is_our_manager(*holder, manifest));
+        // A key that an earlier tool's manifest had, and that ours lacks, was dropped on purpose.
+        let was_dropped = !is_stub
+            && !holders.is_empty()
+            && holders
+                .iter()
+                .all(|holder| holder.is_hubwright() || holder.applies_manifests());
+        if stored.has_value(key) && !wanted.has_value(key) && !is_ours && !was_dropped {
             keys.insert(key.to_owned());
         }
     }
@@ -42,12 +50,12 @@ pub(super) fn has_keys_set_by_hand(live: &Value) -> bool {
         .any(|key| {
             let holders = secret.managers_of(key);
             holders.iter().any(|holder| holder.is_by_hand())
-                && !holders.iter().any(|holder| applies_manifest(*holder, live))
+                && !holders.iter().any(|holder| is_our_manager(*holder, live))
         })
 }
 
 /// Whether this is the manager that the object's manifest is applied as. For a Helm release that is `helm`.
-fn applies_manifest(manager: FieldManager<'_>, object: &Value) -> bool {
+fn is_our_manager(manager: FieldManager<'_>, object: &Value) -> bool {
     manager.is_hubwright()
         || (manager.name() == "helm" && object.annotation(marks::HELM_RELEASE).is_some())
 }

@@ -30,6 +30,14 @@ impl<'a> FieldManager<'a> {
         self.name() == "hubwright" || self.name().starts_with("hubwright/")
     }
 
+    /// Whether it is a tool that applies whole manifests, as we do.
+    pub fn applies_manifests(self) -> bool {
+        matches!(
+            self.name(),
+            "kubectl" | "kubectl-client-side-apply" | "clusteradm" | "helm"
+        )
+    }
+
     /// Whether it is a person's change to the object itself, and not to its status.
     pub fn edits_by_hand(self) -> bool {
         self.is_by_hand() && self.0.text("subresource") != "status"

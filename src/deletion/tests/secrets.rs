@@ -29,8 +29,10 @@ fn a_key_that_someone_else_filled_in_is_left_alone() {
         (
             "stringData: {user: admin}",
             &["kubectl-client-side-apply"],
-            true,
+            false,
         ),
+        ("stringData: {user: admin}", &["kubectl-create"], true),
+        ("", &["kubectl-client-side-apply"], true),
         (stub, &["hubwright"], false),
         ("stringData: {password: new}", &["kubectl-patch"], false),
     ] {

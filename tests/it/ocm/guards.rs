@@ -218,7 +218,7 @@ fn joining_again_converges_and_every_refusal_has_a_way_out() {
     insta::assert_snapshot!("hub_token_missing", missing);
 
     site.run("unjoin --hub-context hub --context b").success();
-    let theirs = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "policy", "namespace": "open-cluster-management-hub"}});
+    let theirs = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "policy", "namespace": "open-cluster-management-hub"}, "data": {"a": "b"}});
     site.hub.apply_as("helm", &theirs);
     site.run("clean").exits(3).says("ConfigMap/policy");
 }

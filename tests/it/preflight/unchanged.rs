@@ -68,7 +68,9 @@ fn a_removed_key_is_named_with_each_workload_that_uses_it() {
     };
     let installed = Installed::new(&stack(&["level", "unused"], &["ca.crt", "tls.crt"]));
 
-    installed.check(&stack(&["level"], &["ca.crt"])).warns(&[]);
+    installed
+        .check(&stack(&["level"], &["ca.crt"]))
+        .warns(&["restart-needed"]);
     let broken = stack(&["logLevel"], &["tls.crt"]);
     let outcome = installed
         .check(&broken)
