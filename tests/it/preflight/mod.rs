@@ -126,6 +126,7 @@ fn assert_printed(name: &str, outcome: &Outcome) {
     settings.set_omit_expression(true);
     settings.add_filter(r"(?m)^\S+ preflight  .*\n", "");
     settings.add_filter(r"(?m)^Preflight found .*\n", "");
+    settings.add_filter(r"web-\w{8,10}-\w{5}", "web-POD");
     settings.add_filter(r"-\d{5}\b", "-NNNNN");
     settings.bind(|| insta::assert_snapshot!(name, outcome.stderr));
 }

@@ -74,8 +74,14 @@ fn a_removed_key_is_named_with_each_workload_that_uses_it() {
     let broken = stack(&["logLevel"], &["tls.crt"]);
     let outcome = installed
         .check(&broken)
-        .warns(&["reference-missing"; 2])
-        .never_says("lenient");
+        .warns(&[
+            "reference-missing",
+            "reference-missing",
+            "restart-needed",
+            "restart-needed",
+            "restart-needed",
+        ])
+        .never_says("  Deployment/lenient in");
     assert_printed("removed_keys", &outcome);
     installed
         .install(&broken)
