@@ -301,7 +301,7 @@ mod tests {
                     // Some flags read their file at once, and an example's files do not exist.
                     Err(error) if error.to_string().contains("No such file") => {}
                     Err(error) if error.use_stderr() => {
-                        faults.push(format!("{}\n{error}", call.join(" ")))
+                        faults.push(format!("{}\n{error}", call.join(" ")));
                     }
                     Err(_) => {}
                 }

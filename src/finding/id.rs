@@ -208,6 +208,7 @@ finding_ids! {
     NotUndone = "not-undone",
     RolledBack = "rolled-back",
     RollbackFailed = "rollback-failed",
+    HelmReleaseStays = "helm-release-stays",
     HelmReleasePending = "helm-release-pending",
 }
 

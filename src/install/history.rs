@@ -1,5 +1,7 @@
 //! An install's history during a run: beginning a revision, ending it, and dropping old ones.
 
+use std::collections::BTreeSet;
+
 use futures::future::join_all;
 
 use super::record::Recorder;
@@ -9,8 +11,10 @@ use crate::cluster::{ApiResult, Cluster};
 use crate::deletion::replace;
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::{Finding, FindingId};
-use crate::plan::{Action, Install};
+use crate::manifest::Json;
+use crate::plan::{Action, Install, Plan};
 use crate::release::helm::{self, Saved};
+use crate::release::marks;
 use crate::release::{
     Operation, Outcome, Record, Revision, Snapshot, State, revision, secret_name, snapshots,
 };
@@ -230,6 +234,35 @@ pub(super) fn check_not_pending(record: &Record) -> Result<()> {
         Exit::Refused,
         Finding::certain(FindingId::HelmReleasePending, cause).fix(fix),
     ))
+}
+
+/// Whoever takes objects over from Helm may go on to tidy its release away, and would delete them with it.
+pub(super) fn releases_that_stay(plan: &Plan) -> Vec<Finding> {
+    let live = plan.items().filter_map(|item| item.live.as_ref());
+    let names: BTreeSet<&str> = live
+        .filter_map(|live| live.annotation(marks::HELM_RELEASE))
+        .collect();
+
+    let mut findings = Vec::new();
+    for name in names {
+        let cause = format!(
+            "The Helm release {name} still lists these objects, and helm uninstall would delete them."
+        );
+        let is_this_install = plan
+            .installs
+            .iter()
+            .any(|install| install.chart.is_some() && install.id.name == name);
+        let fix = if is_this_install {
+            "Leave it: this install is that release, and either tool can change it.".to_owned()
+        } else {
+            let labels = crate::text::shell(&format!("owner=helm,name={name}"));
+            format!(
+                "To make Helm forget it, run this in the release's namespace:\n  kubectl delete secret -l {labels}"
+            )
+        };
+        findings.push(Finding::note(FindingId::HelmReleaseStays, cause).fix(fix));
+    }
+    findings
 }
 
 fn changes_nothing(recorder: Recorder<'_>) -> bool {

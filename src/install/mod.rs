@@ -107,6 +107,11 @@ async fn prepare_run(
     {
         history::check_not_pending(previous)?;
     }
+    if options.plan.take_over {
+        for finding in history::releases_that_stay(&plan) {
+            cluster.events().notice(finding);
+        }
+    }
     let mut prepared = Prepared {
         plan,
         confirmed: None,

@@ -279,3 +279,15 @@ fn the_commands_of_the_guide_work() {
     }
     scene.assert_nothing_is_left();
 }
+
+#[test]
+fn taking_over_says_that_the_release_is_still_there() {
+    let Some(scene) = Scene::new("") else { return };
+    scene.helm("install web ./chart").success();
+    scene.sh.write("mine.yaml", config_map("settings", "mine"));
+    let run = scene
+        .hubwright("install mine.yaml --take-over --dry-run")
+        .success();
+    let note = &run.stderr[run.stderr.find("The Helm release").unwrap()..];
+    super::snapshot_of("helm_release_stays", note, &scene.ns);
+}
