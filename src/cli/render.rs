@@ -5,11 +5,10 @@ use serde_json::Value;
 
 use super::source::{self, SourceArgs};
 use super::{Format, Session};
-use crate::cluster::Resource;
 use crate::failure::Result;
 use crate::finding::{Finding, FindingId};
-use crate::k8s::kinds;
 use crate::manifest::{self, Json};
+use crate::plan::Scopes;
 use crate::render::Purpose;
 use crate::report::Output;
 use crate::stack::{InstallId, Stack};
@@ -86,12 +85,7 @@ fn is_under_ci_runner() -> bool {
 
 /// Every object, with a missing namespace filled in. The namespace of the install `unplaced` is not used.
 fn placed(stack: &Stack, unplaced: Option<&InstallId>) -> Vec<Value> {
-    let defined: Vec<Resource> = stack
-        .objects()
-        .filter(|object| object.key().is_crd())
-        .flat_map(|crd| Resource::defined_by(&crd.value))
-        .collect();
-
+    let scopes = Scopes::of(stack, None);
     let mut objects = Vec::new();
     for install in stack.with_used() {
         let fallback = (unplaced != Some(&install.id)).then_some(&install.id.namespace);
@@ -100,22 +94,14 @@ fn placed(stack: &Stack, unplaced: Option<&InstallId>) -> Vec<Value> {
                 let mut object = object.value.clone();
                 if let Some(namespace) = component.namespace.as_ref().or(fallback)
                     && object.namespace().is_none()
-                    && !is_cluster_wide(&object, &defined)
                 {
-                    object.set("metadata.namespace", namespace.as_str());
+                    scopes.place(&mut object, namespace);
                 }
                 objects.push(object);
             }
         }
     }
     objects
-}
-
-fn is_cluster_wide(object: &Value, defined: &[Resource]) -> bool {
-    kinds::is_cluster_wide(object.group(), object.kind())
-        || defined.iter().any(|resource| {
-            !resource.namespaced && resource.serves(object.api_version(), object.kind())
-        })
 }
 
 /// Says whether anything was masked.

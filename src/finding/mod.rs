@@ -35,6 +35,9 @@ pub(crate) struct Finding {
     pub also: Vec<ObjectKey>,
     /// What is held up by this cause, one sentence each.
     pub consequences: Vec<String>,
+    /// The objects that a diagnosis passed on its way to the cause. The evidence tells them in words.
+    #[serde(skip)]
+    pub trail: Box<[ObjectKey]>,
     /// For what may heal: the spec or a measurement shows that it will not do so by itself. Only for words.
     #[serde(skip)]
     pub is_confirmed: bool,
@@ -67,6 +70,7 @@ impl Finding {
             fix: None,
             also: Vec::new(),
             consequences: Vec::new(),
+            trail: Box::default(),
             is_confirmed: false,
             series: None,
         }

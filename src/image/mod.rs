@@ -6,6 +6,6 @@ mod registry;
 mod rewrite;
 
 pub(crate) use login::{Login, logins_for, pull_secret_data};
-pub(crate) use reference::Image;
+pub(crate) use reference::{Image, named_registry, split};
 pub(crate) use registry::{Answer, Platform, Registries};
 pub(crate) use rewrite::{ImageRules, rewrite};

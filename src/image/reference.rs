@@ -12,6 +12,25 @@ pub(crate) struct Image {
     reference: Reference,
 }
 
+/// As written, with no default filled in: the repository, and the rest: `:tag`, `@digest`, both or nothing.
+pub(crate) fn split(image: &str) -> (&str, &str) {
+    let named = image.split('@').next().unwrap_or(image);
+    let repository = named
+        .rsplit_once(':')
+        .filter(|(_, tag)| !tag.contains('/'))
+        .map_or(named, |(repository, _)| repository);
+    (
+        repository,
+        image.strip_prefix(repository).unwrap_or_default(),
+    )
+}
+
+/// The registry, if one is written.
+pub(crate) fn named_registry(image: &str) -> Option<&str> {
+    let (host, _) = image.split_once('/')?;
+    (host.contains(['.', ':']) || host == "localhost").then_some(host)
+}
+
 impl Image {
     pub fn parse(written: &str) -> Option<Self> {
         Some(Self {

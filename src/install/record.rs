@@ -41,6 +41,30 @@ impl<'a> Recorder<'a> {
         now: Timestamp,
     ) -> Record {
         let install = self.install;
+        Record {
+            id: install.id.clone(),
+            version: install.version.clone(),
+            source: install.source.clone(),
+            state: State::Installing,
+            ever_succeeded: install
+                .previous
+                .as_ref()
+                .is_some_and(|record| record.ever_succeeded),
+            updated: now,
+            values: self.values_until_success(),
+            objects: self.entries(results),
+            ready: self.ready_rules(),
+            provenance: self.provenance(),
+            chart: install.chart.clone().map(|chart| ChartInfo {
+                contents: Default::default(),
+                ..chart
+            }),
+            history: history.to_vec(),
+        }
+    }
+
+    fn entries(self, results: &ApplyResults) -> Vec<Entry> {
+        let install = self.install;
         let items = self.plan.steps_of(self.index).flat_map(|step| &step.items);
         let leftovers = self
             .plan
@@ -66,27 +90,7 @@ impl<'a> Recorder<'a> {
         );
         let mut listed = HashSet::new();
         objects.retain(|entry| listed.insert(entry.key.clone()));
-
-        Record {
-            id: install.id.clone(),
-            version: install.version.clone(),
-            source: install.source.clone(),
-            state: State::Installing,
-            ever_succeeded: install
-                .previous
-                .as_ref()
-                .is_some_and(|record| record.ever_succeeded),
-            updated: now,
-            values: self.values_until_success(),
-            objects,
-            ready: self.ready_rules(),
-            provenance: self.provenance(),
-            chart: install.chart.clone().map(|chart| ChartInfo {
-                contents: Default::default(),
-                ..chart
-            }),
-            history: history.to_vec(),
-        }
+        objects
     }
 
     /// Takes what has been pruned out of the record, and marks what was kept.

@@ -13,30 +13,24 @@ pub(crate) use archive::Archive;
 
 use crate::cluster::Cluster;
 use crate::finding::Finding;
-use crate::{manifest, redact, text};
+use crate::{manifest, redact};
 
-/// The namespaces that findings lead into: their subjects', and those of a trail's `Deployment/web in shop`.
+/// The namespaces that findings lead into.
 pub(crate) fn namespaces_in(findings: &[Finding]) -> impl Iterator<Item = String> {
-    let of_subjects = findings
-        .iter()
-        .flat_map(|finding| finding.subject.iter().chain(&finding.also))
-        .filter_map(|key| {
-            if key.is_namespace() {
-                Some(key.name.clone())
-            } else {
-                key.namespace.clone()
-            }
-        });
-    let evidence = findings.iter().flat_map(|finding| &finding.evidence);
-    of_subjects.chain(evidence.filter_map(|line| namespace_of_hop(line)))
-}
-
-fn namespace_of_hop(line: &str) -> Option<String> {
-    let (before, after) = line.split_once(" in ")?;
-    let object = before.rsplit(' ').next()?;
-    let namespace = after.split(' ').next()?;
-    let is_hop = object.contains('/') && !before.contains(": ") && text::is_dns_label(namespace);
-    is_hop.then(|| namespace.to_owned())
+    let keys = findings.iter().flat_map(|finding| {
+        finding
+            .subject
+            .iter()
+            .chain(&finding.also)
+            .chain(&finding.trail)
+    });
+    keys.filter_map(|key| {
+        if key.is_namespace() {
+            Some(key.name.clone())
+        } else {
+            key.namespace.clone()
+        }
+    })
 }
 
 /// Fills the archive from these namespaces, or from all. Returns how many items could not be read.

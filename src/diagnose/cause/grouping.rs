@@ -107,6 +107,7 @@ fn into_finding(mut cause: Cause, scope: &Scope) -> Finding {
         subject,
         origin,
         evidence,
+        trail: cause.trail.into_iter().map(|hop| hop.key).collect(),
         ..cause.finding
     }
 }

@@ -194,3 +194,19 @@ fn a_pod_that_someone_else_changed_shows_it_by_its_image_names() {
         assert_eq!(outdated.is_some(), is_outdated, "{live}");
     }
 }
+
+#[test]
+fn an_object_that_is_being_deleted_is_not_ready_unless_it_is_a_finished_job() {
+    let finished = object(
+        "batch/v1",
+        "Job",
+        json!({}),
+        conditions(&[("Complete", "True")]),
+    );
+    let settings = object("v1", "ConfigMap", json!(null), json!(null));
+    for (mut live, expected) in [(finished, "ready"), (settings, "progressing")] {
+        assert_eq!(word(&of(&live)), "ready");
+        live["metadata"]["deletionTimestamp"] = json!("2026-01-01T00:00:00Z");
+        assert_eq!(word(&of(&live)), expected);
+    }
+}

@@ -1,6 +1,7 @@
 //! Which images to run: bundle versions, registries, and what counts as a downgrade.
 
 use crate::failure::{Failure, Result};
+pub(super) use crate::image::split;
 use crate::json::Json;
 use crate::ocm::input::InputFile;
 
@@ -62,19 +63,6 @@ pub(crate) fn bundle_tag(version: &str) -> Result<String, String> {
             BUNDLES.join(", ")
         )),
     }
-}
-
-/// The repository, and the rest: `:tag`, `@digest`, both or nothing.
-pub(super) fn split(image: &str) -> (&str, &str) {
-    let named = image.split('@').next().unwrap_or(image);
-    let repository = named
-        .rsplit_once(':')
-        .filter(|(_, tag)| !tag.contains('/'))
-        .map_or(named, |(repository, _)| repository);
-    (
-        repository,
-        image.strip_prefix(repository).unwrap_or_default(),
-    )
 }
 
 pub(super) fn tag(image: &str) -> Option<&str> {

@@ -10,6 +10,7 @@ use crate::diagnose::context::{RuleContext, last_seen, times};
 use crate::diagnose::rules::container::Container;
 use crate::diagnose::rules::created;
 use crate::finding::{FindingId, Series};
+use crate::image::named_registry;
 use crate::k8s::objects::{Event, Placement};
 use crate::k8s::{self, Pod};
 use crate::manifest::Json;
@@ -91,11 +92,6 @@ fn absent_pull_secret<'a>(context: &RuleContext<'_>, pod: &'a Value) -> Option<&
             .object(&Resource::SECRETS, pod.namespace(), name)
             .is_absent()
     })
-}
-
-fn named_registry(image: &str) -> Option<&str> {
-    let (host, _) = image.split_once('/')?;
-    (host.contains(['.', ':']) || host == "localhost").then_some(host)
 }
 
 impl FailedPull<'_> {
