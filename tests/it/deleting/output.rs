@@ -11,11 +11,25 @@ const KEPT: &str = "---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: ledger, annotations: {helm.sh/resource-policy: keep}}}
 ";
 
+/// Objects are written side by side, and `changes` lists them in the order of the server's answers.
+fn sort_writes(outcome: &mut Outcome) {
+    let mut document = outcome.json();
+    let writes = matches!(document["command"].as_str(), Some("install" | "uninstall"));
+    if writes && document["dryRun"] == false {
+        let changes = document["changes"].as_array_mut().unwrap();
+        changes.sort_by_key(|change| change["name"].to_string());
+        outcome.stdout = format!("{document:#}\n");
+    }
+}
+
 /// Plays an install's whole life, and snapshots each command's output in this format.
 fn snapshot_a_life(format: &str) {
     let scene = Scene::new();
     let show = |name: &str, command: &str| {
-        let outcome = scene.run(&format!("{command} -o {format}")).success();
+        let mut outcome = scene.run(&format!("{command} -o {format}")).success();
+        if format == "json" {
+            sort_writes(&mut outcome);
+        }
         assert_snapshot!(format!("{name}_{format}"), scene.printed(&outcome));
     };
 
