@@ -18,9 +18,7 @@ pub(super) async fn load(
     given: Vec<Given>,
 ) -> Result<Stack> {
     let request = loader.request;
-    let target = loader.identify(call, defaults).await?;
-    finish::choose_registry(loader, &target)?;
-    loader.check_choice(&[&target.id.name])?;
+    let target = finish::identify_single(loader, call, defaults).await?;
 
     let layers = layers(request.reuse, &target, given);
     let release = Release {

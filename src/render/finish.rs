@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::loader::{Loader, Target};
+use super::loader::{Call, Defaults, Loader, Target};
 use super::values::Reuse;
 use super::{duplicates, pull_secret};
 use crate::failure::Result;
@@ -16,6 +16,18 @@ use crate::stack::{Reading, Stack};
 /// Recorded beside a source's own values, whose names cannot hold a slash.
 const REGISTRY_KEY: &str = "hubwright/imageRegistry";
 const CREDENTIALS_KEY: &str = "hubwright/pullCredentials";
+
+/// Names an install whose one component has the same name, as for a chart or plain manifests.
+pub(super) async fn identify_single(
+    loader: &mut Loader<'_>,
+    call: &Call,
+    defaults: Defaults<'_>,
+) -> Result<Target> {
+    let target = loader.identify(call, defaults).await?;
+    choose_registry(loader, &target)?;
+    loader.check_choice(&[&target.id.name])?;
+    Ok(target)
+}
 
 /// Settles where images come from. It is called for the install that was asked for, before those that it uses.
 pub(super) fn choose_registry(loader: &mut Loader<'_>, target: &Target) -> Result<()> {

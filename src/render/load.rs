@@ -243,9 +243,7 @@ async fn plain(
         }
     }
 
-    let target = loader.identify(call, defaults).await?;
-    finish::choose_registry(loader, &target)?;
-    loader.check_choice(&[&target.id.name])?;
+    let target = finish::identify_single(loader, call, defaults).await?;
 
     let component = Component {
         name: target.id.name.clone(),
