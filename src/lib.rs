@@ -43,6 +43,7 @@ mod image;
 mod install;
 mod json;
 mod k8s;
+mod loopback;
 mod manifest;
 mod ocm;
 mod plan;

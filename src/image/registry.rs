@@ -1,7 +1,6 @@
 //! Asks registries about images.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::IpAddr;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use futures::TryStreamExt;
@@ -21,6 +20,7 @@ use url::Url;
 use super::login::Login;
 use super::reference::Image;
 use crate::json::Json;
+use crate::loopback::is_loopback;
 use crate::text;
 
 const MANIFEST_TYPES: [&str; 4] = [
@@ -288,11 +288,6 @@ fn is_safe_realm(realm: &Url, route: Route) -> bool {
     } else {
         realm.scheme() == "https"
     }
-}
-
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
 }
 
 #[cfg(test)]

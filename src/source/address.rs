@@ -1,7 +1,5 @@
 //! Addresses, and showing them without their credentials.
 
-use std::net::IpAddr;
-
 use url::Url;
 
 use super::error::invalid;
@@ -53,9 +51,4 @@ pub(crate) fn describe(word: &str) -> String {
         Some((login, rest)) if login.contains(':') => rest.to_owned(),
         _ => word.to_owned(),
     }
-}
-
-pub(crate) fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
 }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use futures::future::try_join_all;
 use url::Url;
 
-use super::address::{is_loopback, shown};
+use super::address::shown;
 use super::archive;
 use super::choice::Choice;
 use super::digest::{self, sha256};
@@ -19,6 +19,7 @@ use super::http::Http;
 use super::mirror::{self, Place};
 use super::run::RunContext;
 use crate::failure::Result;
+use crate::loopback::is_loopback;
 
 type Bytes = Rc<Vec<u8>>;
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use reqwest::{Certificate, Client, ClientBuilder, Response, redirect};
 use url::Url;
 
-use super::address::{is_loopback, shown};
+use super::address::shown;
 use super::error::invalid;
 use super::file;
 use super::run::RunContext;
@@ -15,6 +15,7 @@ use crate::deadline::Backoff;
 use crate::event::Event;
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::{Finding, FindingId};
+use crate::loopback::is_loopback;
 use crate::manifest::{self, MAX_BYTES, too_large};
 
 const ATTEMPTS: u32 = 5;

@@ -5,6 +5,8 @@ use std::net::IpAddr;
 use http::Uri;
 use ipnet::IpNet;
 
+use crate::loopback::is_loopback_host;
+
 /// The first of the variables that is set and not empty.
 fn variable(names: [&str; 2]) -> Option<String> {
     names
@@ -36,7 +38,7 @@ pub(super) fn from_environment(server: &Uri) -> Option<String> {
 
 fn is_exempt(host: &str, port: u16, no_proxy: &str) -> bool {
     let host = host.trim_matches(['[', ']']).to_lowercase();
-    if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback()) {
+    if is_loopback_host(&host) {
         return true;
     }
     no_proxy

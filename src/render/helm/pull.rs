@@ -9,6 +9,7 @@ use url::Url;
 use super::chart::Chart;
 use super::program::{Helm, command};
 use crate::failure::{Failure, Result};
+use crate::loopback::is_loopback;
 use crate::source::{Downloader, Folder, address, file, invalid};
 
 /// A chart as the user or a bundle names it.
@@ -128,7 +129,7 @@ impl Pull<'_> {
             .await
         {
             // As for a container runtime, a registry on loopback may do without TLS.
-            Err(failure) if address::is_loopback(&self.place.repository) && lacks_tls(&failure) => {
+            Err(failure) if is_loopback(&self.place.repository) && lacks_tls(&failure) => {
                 let mut command = self.command(scratch);
                 self.finish(
                     with_cache(&mut command, scratch).arg("--plain-http"),
