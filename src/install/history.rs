@@ -75,14 +75,11 @@ impl History {
             && previous.ever_succeeded
         {
             let found = snapshot::of_live(cluster, previous).await?;
-            history
-                .add(
-                    cluster,
-                    &install.id,
-                    found_revision(previous, &found),
-                    &found,
-                )
-                .await?;
+            // An uninstall that was cut off may leave a record with no objects, and so nothing to go back to.
+            if found.is_partial || found.objects().next().is_some() {
+                let revision = found_revision(previous, &found);
+                history.add(cluster, &install.id, revision, &found).await?;
+            }
         }
 
         let revision = new_revision(cluster, install, restores, digest).await;

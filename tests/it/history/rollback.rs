@@ -208,3 +208,17 @@ fn the_first_upgrade_of_a_record_without_history_can_be_undone() {
     sh.run(format!("diff ./shop -n {ns} --exit-code")).success();
     assert_eq!(ns.get("ConfigMap", "settings")["data"]["value"], "blue");
 }
+
+#[test]
+fn a_record_whose_objects_are_all_gone_gets_no_empty_revision() {
+    let (sh, ns) = (Shell::on(shared()), namespace());
+    sh.write("app.yaml", config_map("settings", "1"));
+    sh.run(format!("install app.yaml -n {ns}")).success();
+    as_first_released(&ns, "app");
+    ns.delete("ConfigMap", "settings");
+
+    sh.run(format!("install app.yaml -n {ns}")).success();
+    assert_eq!(revisions(&sh, "app", &ns), ["1 upgrade ready"]);
+    sh.run(format!("rollback app 1 -n {ns} --dry-run"))
+        .success();
+}
