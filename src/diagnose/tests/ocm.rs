@@ -80,6 +80,17 @@ fn a_missed_heartbeat_counts_before_the_hub_says_so() {
 }
 
 #[test]
+fn a_single_look_names_a_missed_heartbeat_however_new_the_entry_is() {
+    let mut world = World::captured("healthy");
+    world.is_single_look = true;
+    let mut cluster = joined();
+    cluster.set("metadata.creationTimestamp", world.ago(1));
+
+    let findings = world.with(cluster).with(heartbeat(136)).diagnose(true);
+    assert!(describe(&findings).contains("[cluster-silent]"));
+}
+
+#[test]
 fn a_withdrawn_acceptance_is_no_request_to_join() {
     let mut denied = joined();
     denied.set("spec.hubAcceptsClient", false);

@@ -23,6 +23,8 @@ pub struct World {
     pub now: Timestamp,
     /// How long the wait has run.
     pub waited: i64,
+    /// There is no wait, as for `why`.
+    pub is_single_look: bool,
     pub objects: Vec<Value>,
     /// By `pod/container`, with `/previous` for the run before.
     pub logs: Value,
@@ -62,6 +64,7 @@ impl World {
         Self {
             now: "2026-01-01T12:00:00Z".parse().unwrap(),
             waited: 90,
+            is_single_look: false,
             objects: Vec::new(),
             logs: json!({}),
             metrics: String::new(),
@@ -206,9 +209,10 @@ impl World {
         let mut served = BTreeMap::new();
         for object in &self.objects {
             let plural = format!("{}s", object.kind().to_lowercase());
-            let is_namespaced = object.namespace().is_some();
-            let resource =
-                Resource::new(object.group(), "v1", object.kind(), &plural, is_namespaced);
+            let resource = Resource {
+                namespaced: object.namespace().is_some(),
+                ..Resource::new(object.group(), "v1", object.kind(), &plural)
+            };
             let entry = Served {
                 resource: resource.clone(),
                 verbs: vec!["list".into()],
@@ -266,9 +270,9 @@ impl World {
             histories: &histories.collect(),
             moment: Moment {
                 now: self.now,
-                began: Some(began),
+                began: (!self.is_single_look).then_some(began),
                 last,
-                is_out_of_time: last,
+                is_out_of_time: last && !self.is_single_look,
                 outage: None,
             },
         };

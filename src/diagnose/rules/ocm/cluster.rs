@@ -101,7 +101,7 @@ fn silent(context: &RuleContext<'_>, cluster: ManagedCluster<'_>) -> Option<Caus
     } else {
         Cause::new(FindingId::ClusterSilent, stopped).fact(describe_condition(available.0))
     };
-    context
-        .is_overdue(context.awaited_since(cluster.0), 10)
-        .then(|| cause.fix(look_there(name)))
+    // A wait gives the agent a moment to report. The last look says what it sees, however new the entry is.
+    let is_news = context.moment.last || context.is_overdue(context.awaited_since(cluster.0), 10);
+    is_news.then(|| cause.fix(look_there(name)))
 }
