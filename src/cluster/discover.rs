@@ -59,7 +59,7 @@ impl Cluster {
         let hurried = self.within(Duration::from_secs(10));
         let requests: Vec<_> = versions
             .iter()
-            .map(|(group, version)| Resource::new(group, version, "", "", false))
+            .map(|(group, version)| Resource::new(group, version, "", ""))
             .map(|resource| Request::get(resource.group_path()))
             .collect();
         let lists = join_all(requests.iter().map(|request| hurried.send(request))).await;

@@ -103,8 +103,10 @@ impl Discovery {
                 for entry in served.items("resources") {
                     let kind = entry.text("responseKind.kind");
                     let plural = entry.text("resource");
-                    let namespaced = entry.text("scope") == "Namespaced";
-                    let resource = Resource::new(group.name(), version, kind, plural, namespaced);
+                    let resource = Resource {
+                        namespaced: entry.text("scope") == "Namespaced",
+                        ..Resource::new(group.name(), version, kind, plural)
+                    };
                     self.add(resource, entry, entry.text("singularResource"));
                 }
             }
@@ -116,8 +118,10 @@ impl Discovery {
         for entry in list.items("resources") {
             let plural = entry.text("name");
             if !plural.contains('/') {
-                let namespaced = entry.is_true("namespaced");
-                let resource = Resource::new(group, version, entry.kind(), plural, namespaced);
+                let resource = Resource {
+                    namespaced: entry.is_true("namespaced"),
+                    ..Resource::new(group, version, entry.kind(), plural)
+                };
                 self.add(resource, entry, entry.text("singularName"));
             }
         }

@@ -34,7 +34,7 @@ pub(crate) use discovery::Discovery;
 pub(crate) use discovery::Served;
 pub(crate) use error::{ApiError, ApiResult};
 pub(crate) use handle::Cluster;
-pub(crate) use kubeconfig::{Endpoint, Kubeconfigs, Overrides, install_crypto_provider};
+pub(crate) use kubeconfig::{Endpoint, Kubeconfigs, Overrides, Trust, install_crypto_provider};
 pub(crate) use objects::{Applied, ApplyOptions, FIELD_MANAGER, LogOptions};
 pub(crate) use query::{Filter, Query};
 pub(crate) use request::Request;

@@ -105,23 +105,20 @@ impl Resource {
         }
     }
 
-    #[expect(
-        clippy::fn_params_excessive_bools,
-        reason = "it is discovery's own field"
-    )]
-    pub fn new(group: &str, version: &str, kind: &str, plural: &str, namespaced: bool) -> Self {
+    /// A namespaced one.
+    pub fn new(group: &str, version: &str, kind: &str, plural: &str) -> Self {
         Self {
             group: group.to_owned().into(),
             version: version.to_owned().into(),
             kind: kind.to_owned().into(),
             plural: plural.to_owned().into(),
-            namespaced,
+            namespaced: true,
         }
     }
 
     /// Stands for a kind that is not served yet, by its kind or plural. It cannot be addressed, and has no scope yet.
     pub fn unknown(group: &str, name: &str) -> Self {
-        Self::new(group, "", name, "", true)
+        Self::new(group, "", name, "")
     }
 
     pub fn is_known(&self) -> bool {
@@ -140,13 +137,10 @@ impl Resource {
             .filter(|version| version.is_true("served"))
             .map(|version| {
                 let (kind, plural) = (crd.text("spec.names.kind"), crd.text("spec.names.plural"));
-                Self::new(
-                    crd.text("spec.group"),
-                    version.text("name"),
-                    kind,
-                    plural,
-                    crd.text("spec.scope") == "Namespaced",
-                )
+                Self {
+                    namespaced: crd.text("spec.scope") == "Namespaced",
+                    ..Self::new(crd.text("spec.group"), version.text("name"), kind, plural)
+                }
             })
     }
 

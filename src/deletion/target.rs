@@ -30,7 +30,7 @@ pub(crate) enum Propagation {
 
 impl DeleteTarget {
     /// `reason` is shown to the user, in a few words such as `no longer in the source`.
-    pub(crate) fn new(resource: &Resource, live: &Value, reason: impl Into<String>) -> Self {
+    pub(super) fn new(resource: &Resource, live: &Value, reason: impl Into<String>) -> Self {
         Self::with_uid(resource, ObjectKey::of(live), live.uid(), reason)
     }
 

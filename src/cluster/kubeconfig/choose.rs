@@ -267,23 +267,24 @@ pub(super) fn single_context(name: &str, cluster: &Value, user: &Value, namespac
     })
 }
 
+/// Whose signature a server's certificate must bear.
+#[derive(Clone, Copy)]
+pub(crate) enum Trust<'a> {
+    Ca(&'a [u8]),
+    SystemRoots,
+    Anyone,
+}
+
 impl Endpoint {
-    /// A server reached without a kubeconfig. With no CA, its certificate is checked only if `verify` is set.
-    #[expect(
-        clippy::fn_params_excessive_bools,
-        reason = "OCM passes its own flag on"
-    )]
-    pub fn with_token(
-        server: &str,
-        token: Option<&str>,
-        ca: Option<&[u8]>,
-        verify: bool,
-    ) -> Result<Self> {
-        let cluster = json!({
-            "server": server,
-            "certificate-authority-data": ca.map(|ca| BASE64_STANDARD.encode(ca)),
-            "insecure-skip-tls-verify": ca.is_none() && !verify,
-        });
+    /// A server reached without a kubeconfig.
+    pub fn with_token(server: &str, token: Option<&str>, trust: Trust<'_>) -> Result<Self> {
+        let cluster = match trust {
+            Trust::Ca(ca) => {
+                json!({"server": server, "certificate-authority-data": BASE64_STANDARD.encode(ca)})
+            }
+            Trust::SystemRoots => json!({"server": server}),
+            Trust::Anyone => json!({"server": server, "insecure-skip-tls-verify": true}),
+        };
         let config = single_context(server, &cluster, &json!({"token": token}), "");
         Kubeconfigs::parse(server, &config.to_string())?.endpoint(None)
     }

@@ -16,6 +16,6 @@ mod server;
 mod tests;
 mod tls;
 
-pub(crate) use choose::Kubeconfigs;
+pub(crate) use choose::{Kubeconfigs, Trust};
 pub(crate) use endpoint::{Endpoint, Overrides};
 pub(crate) use tls::install_crypto_provider;

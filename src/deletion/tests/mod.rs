@@ -87,8 +87,10 @@ fn resource_of(live: &Value) -> Resource {
     if live.kind() == "PersistentVolumeClaim" {
         return Resource::PVCS;
     }
-    let is_namespaced = live.namespace().is_some();
-    Resource::new(live.group(), "v1", live.kind(), "things", is_namespaced)
+    Resource {
+        namespaced: live.namespace().is_some(),
+        ..Resource::new(live.group(), "v1", live.kind(), "things")
+    }
 }
 
 /// The entry that a run leaves for an object that it made.

@@ -3,7 +3,7 @@
 use sha2::{Digest, Sha256};
 
 use super::options::JoinOptions;
-use crate::cluster::{ApiError, Cluster, Endpoint, Resource};
+use crate::cluster::{ApiError, Cluster, Endpoint, Resource, Trust};
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::{Finding, FindingId};
 use crate::k8s::ocm::HUB_NAMESPACE;
@@ -147,18 +147,14 @@ impl Dialler<'_> {
     }
 
     async fn verified(&self, ca: Option<&[u8]>) -> Result<Cluster> {
-        self.open(Endpoint::with_token(
-            self.server,
-            Some(self.token),
-            ca,
-            true,
-        )?)
-        .await
+        let trust = ca.map_or(Trust::SystemRoots, Trust::Ca);
+        self.open(Endpoint::with_token(self.server, Some(self.token), trust)?)
+            .await
     }
 
     async fn unverified_ca(&self, token: Option<&str>) -> Result<Option<Vec<u8>>> {
         let hub = self
-            .open(Endpoint::with_token(self.server, token, None, false)?)
+            .open(Endpoint::with_token(self.server, token, Trust::Anyone)?)
             .await?;
         published_ca(&hub).await
     }
