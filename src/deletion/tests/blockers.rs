@@ -16,7 +16,9 @@ fn goes_first(old: Value, new: &Value, refusal: Option<&str>) -> Option<String> 
 
     assert_eq!(removal.targets().count(), 2);
     assert!(removal.phases.iter().all(|phase| !phase.is_empty()));
-    let (_, why) = removal.early.first()?.reason().split_once(": ")?;
+    let first = removal.early.first()?;
+    assert_eq!(first.key().name, "old");
+    let (_, why) = first.reason().split_once(": ")?;
     Some(why.to_owned())
 }
 
@@ -105,6 +107,7 @@ fn most_objects_block_nothing() {
         ours("ConfigMap/a", ""),
         ours("Service/a", "spec: {clusterIP: None}"),
         ours("Database/a", "spec: {clusterIP: 10.0.0.9}"),
+        ours("Endpoints/a", "spec: {clusterIP: 10.0.0.9}"),
         ours(
             "Deployment/a",
             &pods("containers: [{ports: [{containerPort: 80, hostPort: 0}]}]"),

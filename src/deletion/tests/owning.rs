@@ -104,6 +104,35 @@ fn what_another_installer_has_taken_since_is_left_to_it() {
 }
 
 #[test]
+fn a_charts_install_is_its_own_helm_release_and_no_other_installer() {
+    let of_release = |name| {
+        let named = annotated(ours("ConfigMap/a", ""), HELM_MARK[2], name);
+        let placed = annotated(named, "meta.helm.sh/release-namespace", "shop");
+        held_by(placed, "helm", &HELM_MARK)
+    };
+    let argo_mark = ["metadata", "annotations", "argocd.argoproj.io/tracking-id"];
+    let by_argo = annotated(of_release("app"), argo_mark[2], "infra:ConfigMap");
+    let by_argo = held_by(by_argo, "argocd-controller", &argo_mark);
+
+    for (live, is_chart, expected) in [
+        (of_release("app"), true, None),
+        (of_release("app"), false, Some("Helm release app")),
+        (of_release("web"), true, Some("Helm release web")),
+        (by_argo, true, Some("Argo CD application infra")),
+    ] {
+        let mut candidate = candidate(live);
+        candidate.entry.helm = is_chart;
+        assert_eq!(candidate.later_installer(&install()).as_deref(), expected);
+    }
+}
+
+#[test]
+fn a_candidate_does_not_hold_data_that_no_decision_reads() {
+    let held = candidate(ours("ConfigMap/a", "data: {large: text}"));
+    assert!(held.live.at("data").is_null());
+}
+
+#[test]
 fn what_the_source_still_has_stays_under_either_of_its_names() {
     let objects = ["ConfigMap/a", "ConfigMap/b", "ConfigMap/c"].map(|name| ours(name, ""));
     let mut facts = facts(Intent::Prune, &objects, &[]);

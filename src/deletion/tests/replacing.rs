@@ -102,3 +102,33 @@ fn scaling_down_names_the_pvcs_that_the_policy_deletes() {
         assert_eq!(named, expected, "{spec}");
     }
 }
+
+#[test]
+fn a_rollback_replaces_only_the_sets_unready_pods_on_another_revision() {
+    let set = ours(
+        "StatefulSet/db",
+        "metadata: {generation: 3}, spec: {updateStrategy: {rollingUpdate: {partition: 1}}},
+         status: {observedGeneration: 3, updateRevision: good}",
+    );
+    let pod = |name: &str, fields: &str| owned_by(theirs(&format!("Pod/{name}"), fields), &["db"]);
+    let pods = [
+        pod("db-0", ""),
+        pod("db-1", ""),
+        pod(
+            "db-2",
+            "status: {conditions: [{type: Ready, status: 'True'}]}",
+        ),
+        pod(
+            "db-3",
+            "metadata: {labels: {controller-revision-hash: good}}",
+        ),
+        pod(
+            "db-4",
+            "metadata: {deletionTimestamp: '2026-01-01T00:00:00Z'}",
+        ),
+        theirs("Pod/db-5", ""),
+    ];
+
+    let stuck = crate::deletion::rollback::stuck_pods(&set, &pods);
+    assert_eq!(Vec::from_iter(stuck.iter().map(|pod| pod.uid())), ["db-1"]);
+}

@@ -51,6 +51,19 @@ fn a_secret_is_data_once_a_person_has_put_a_value_in_it() {
         (stored(&["kubectl-patch"]), true),
         (stored(&["kubectl-patch", "hubwright"]), false),
         (stored(&["an-operator"]), false),
+        (stored(&["kubectl-patch", "helm"]), true),
+        (
+            annotated(stored(&["kubectl-patch"]), marks::HELM_RELEASE, "app"),
+            true,
+        ),
+        (
+            annotated(
+                stored(&["kubectl-patch", "helm"]),
+                marks::HELM_RELEASE,
+                "app",
+            ),
+            false,
+        ),
         (
             held_by(stored(&[]), "kubectl-patch", &["data", "blank"]),
             false,

@@ -223,3 +223,34 @@ fn parts_directly_in<'a>(path: &str, parent: &'a Value) -> Vec<(String, &'a Valu
     }
     parts
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_resource_names_its_messages_and_what_it_works_on() {
+        let object = json!({
+            "spec": {"targetNamespace": "shop", "issuerRef": {"name": "ca"}},
+            "status": {"lastError": "no quota", "relatedObjects": [
+                {"apiVersion": "apps/v1", "kind": "Deployment", "namespace": "shop", "name": "web"},
+                {"group": "", "resource": "namespaces", "namespace": "", "name": "shop"},
+            ]},
+        });
+        let resource = CustomResource(&object);
+        assert_eq!(Vec::from_iter(resource.messages()), ["no quota"]);
+        assert_eq!(resource.target_namespaces(), ["", "shop"]);
+        assert_eq!(resource.issuer_name(), "ca");
+
+        let related = resource.related_objects();
+        assert_eq!(
+            Vec::from_iter(related.map(|it| (it.group, it.resource, it.namespace))),
+            [
+                ("apps", "Deployment", Some("shop")),
+                ("", "namespaces", None)
+            ]
+        );
+    }
+}

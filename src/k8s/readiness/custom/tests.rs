@@ -46,6 +46,8 @@ fn a_condition_that_says_failed_or_busy_keeps_us_waiting() {
         ("DisksProvisioned=False", "DisksProvisioned is False"),
         ("Upload=False/BucketError", "Upload is False (BucketError)"),
         ("Accepted=Unknown", "Accepted is Unknown"),
+        ("Ready=Unknown Reconciling=True", "Ready is Unknown"),
+        ("Ready=Pending", "Ready is Pending"),
         ("NotReady=True", "NotReady is True"),
         ("ResizeInProgress=True", "ResizeInProgress is True"),
     ] {
@@ -60,6 +62,7 @@ fn a_side_matter_does_not_hold_up_an_object_that_is_ready() {
         "Ready=True BackupSucceeded=False/BackupFailed",
         "Ready=True FailureDomainsReady=True",
         "Ready=True NoErrors=True",
+        "Ready=True Synced=Unknown",
         "Ready=True FailoverEnabled=True",
         "Ready=True Reconciling=True/Succeeded",
         "Available=True Progressing=True",
@@ -120,6 +123,10 @@ fn a_field_that_says_failed_or_busy_keeps_us_waiting() {
             "in status.parents[1], Accepted is False",
         ),
         (
+            "{parts: [{conditions: [{type: Synced, status: 'True'}, {type: Installed, status: 'False'}]}]}",
+            "in status.parts[0], Installed is False",
+        ),
+        (
             "{conditions: [{type: Synced, status: 'True', observedGeneration: 1}]}",
             "its controller has not seen the change yet",
         ),
@@ -132,6 +139,11 @@ fn a_field_that_says_failed_or_busy_keeps_us_waiting() {
 fn too_few_ready_replicas_keep_us_waiting() {
     for (spec, status, reason) in [
         ("{replicas: 3}", "{readyReplicas: 1}", "1/3 replicas ready"),
+        (
+            "{replicas: 3}",
+            "{replicas: 1, readyReplicas: 1}",
+            "1/3 replicas ready",
+        ),
         (
             "{}",
             "{replicas: 2, availableReplicas: 0}",
@@ -160,6 +172,8 @@ fn good_sounding_words_prove_nothing() {
         "{history: [{state: Failed}], lastRunStatus: Failed}",
         "[7]",
         &conditions("Synced=True Paused=False"),
+        &conditions("Upload=Unknown"),
+        &conditions("Degraded=False/LastCheckFailed"),
         &conditions("MetricsReady=False/MetricsDisabled"),
         &conditions("Progressing=True/RolloutComplete"),
     ] {

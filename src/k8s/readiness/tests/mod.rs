@@ -1,3 +1,5 @@
+mod rules;
+
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -56,6 +58,12 @@ fn built_in_kinds() {
         ("v1", "Service", json!({"type": "ClusterIP"}), json!({}), "ready"),
         ("apiregistration.k8s.io/v1", "APIService", json!({}), conditions(&[("Available", "False")]), "progressing"),
         ("apiextensions.k8s.io/v1", "CustomResourceDefinition", json!({}), conditions(&[("NamesAccepted", "False")]), "failed"),
+        ("apiextensions.k8s.io/v1", "CustomResourceDefinition", json!({}), conditions(&[("NamesAccepted", "True"), ("Established", "True")]), "ready"),
+        ("apps/v1", "StatefulSet", json!({"replicas": 2, "updateStrategy": {"type": "OnDelete"}}), rolled(2, 2, 2), "ready"),
+        ("batch/v1", "Job", json!({"suspend": true}), json!({}), "unverified"),
+        ("v1", "PersistentVolume", json!({}), json!({"phase": "Failed"}), "progressing"),
+        ("v1", "PersistentVolume", json!({}), json!({"phase": "Available"}), "ready"),
+        ("v1", "Node", json!({}), conditions(&[("Ready", "Unknown")]), "progressing"),
         ("serving.example.org/v1", "Service", json!({}), conditions(&[("Ready", "False")]), "progressing"),
     ] {
         let live = object(api_version, kind, spec, status);
@@ -208,5 +216,80 @@ fn an_object_that_is_being_deleted_is_not_ready_unless_it_is_a_finished_job() {
         assert_eq!(word(&of(&live)), "ready");
         live["metadata"]["deletionTimestamp"] = json!("2026-01-01T00:00:00Z");
         assert_eq!(word(&of(&live)), expected);
+    }
+}
+
+#[test]
+fn a_reason_says_what_is_awaited() {
+    let rolled = |all| json!({"observedGeneration": 2, "replicas": all});
+    let running = |condition| json!({"phase": "Running", "conditions": [{"type": condition, "status": "True"}]});
+    for (api_version, kind, status, reason) in [
+        ("apps/v1", "Deployment", rolled(0), "0/1 available"),
+        ("apps/v1", "Deployment", rolled(1), "0/1 updated"),
+        ("batch/v1", "Job", json!({}), "not finished"),
+        (
+            "batch/v1",
+            "Job",
+            json!({"failed": 1}),
+            "not finished, 1 failed",
+        ),
+        ("v1", "Pod", running("Initialized"), "running, not ready"),
+        (
+            "v1",
+            "Pod",
+            running("PodResizePending"),
+            "PodResizePending is True",
+        ),
+    ] {
+        let verdict = of(&object(api_version, kind, json!({}), status));
+        assert_eq!(verdict.reason(), reason);
+        assert!(!verdict.is_settled());
+    }
+}
+
+#[test]
+fn a_job_need_not_settle() {
+    let spec = json!({"template": {"spec": {"containers": [{"name": "c"}]}}});
+    assert!(!related::must_settle(&object(
+        "batch/v1",
+        "Job",
+        spec,
+        json!({})
+    )));
+}
+
+#[test]
+fn a_pod_that_is_unready_leaving_or_restarting_has_not_settled() {
+    let spec = json!({"containers": [{"name": "c"}]});
+    let steady = object("v1", "Pod", spec, conditions(&[("Ready", "True")]));
+    let state = |state| json!([{"name": "c", "state": state}]);
+    for (path, value, expected) in [
+        (
+            "status.containerStatuses",
+            state(json!({"running": {}})),
+            "ready",
+        ),
+        (
+            "status.containerStatuses",
+            state(json!({"waiting": {"reason": "CrashLoopBackOff"}})),
+            "progressing",
+        ),
+        (
+            "status.containerStatuses",
+            state(json!({"terminated": {"exitCode": 1}})),
+            "progressing",
+        ),
+        ("status.conditions", json!([]), "progressing"),
+        (
+            "metadata.deletionTimestamp",
+            json!("2026-01-01T00:00:00Z"),
+            "progressing",
+        ),
+    ] {
+        let mut pod = steady.clone();
+        pod.set(path, value);
+        let (pods, now) = ([Pod(&pod)].into_iter(), jiff::Timestamp::UNIX_EPOCH);
+        let verdict = related::settled(&pod, pods, Duration::ZERO, now, |_, _| Duration::ZERO);
+        assert_eq!(word(&verdict), expected, "{pod}");
     }
 }

@@ -1,5 +1,7 @@
 //! Each decision on objects alone, and each finding as it is printed.
 
+mod leftovers;
+
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 

@@ -1,5 +1,7 @@
 //! The real watch and the real wait over a scripted server, on a paused clock.
 
+mod verdicts;
+
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
