@@ -6,11 +6,14 @@ Usage: capture.py [SCENE...]             those of scenes.py; default: all
 """
 
 import json
+import os
 import re
 import socket
 import subprocess
 import sys
+import tempfile
 import time
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
@@ -120,6 +123,9 @@ def is_evidence(item: Json, namespace: str) -> bool:
 def save(name: str, namespace: str, kinds: str) -> None:
     seen = trimmed(json.loads(kubectl("get", kinds, "-n", namespace, "-o", "json"))["items"])
     kept = [item for item in seen if is_evidence(item, namespace)]
+    for item in kept:
+        if item.get("type") == "kubernetes.io/tls":  # No private key is committed, however worthless.
+            item["data"] = dict.fromkeys(item["data"], "")
     pods = [item for item in kept if item["kind"] == "Pod" and "nodeName" in item["spec"]]
     measured = {
         "now": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -150,6 +156,17 @@ def play_scenes(names: list[str]) -> None:
         kubectl("delete", "crd", "--wait=false", HUB_CRD["metadata"]["name"])
 
 
+def set_the_scene(name: str, namespace: str) -> None:
+    """Runs the case's `before` script, with its namespace as kubectl's default."""
+    case = tomllib.loads((HERE.parent / "cases" / name / "case.toml").read_text())
+    with tempfile.TemporaryDirectory() as folder:
+        kubeconfig = Path(folder) / "kubeconfig"
+        kubeconfig.write_text(kubectl("config", "view", "--flatten"))
+        script = f'kubectl config set-context --current --namespace "$NAMESPACE"\n{case.get("before", "")}'
+        env = os.environ | {"KUBECONFIG": str(kubeconfig), "NAMESPACE": namespace}
+        subprocess.run(["bash", "-ec", script], cwd=folder, env=env, check=True)
+
+
 def play_program(name: str) -> None:
     namespace, stack = Path(name).name, str(HERE.parent / "cases" / name / "stack.yaml")
     moments = {name: PLAY_SECONDS}
@@ -157,6 +174,7 @@ def play_program(name: str) -> None:
         moments = {f"{name}-at-{seconds}s": seconds for seconds in HEALTHY_START_SECONDS}
     kubectl("create", "namespace", namespace)
     try:
+        set_the_scene(name, namespace)
         kubectl("create", "-n", namespace, "-f", stack)
         began = time.monotonic()
         for capture, seconds in moments.items():

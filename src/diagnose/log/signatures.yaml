@@ -120,6 +120,28 @@
   from: Redis 7.0
   example: DENIED Redis is running in protected mode because protected mode is enabled and no password is set for the default user.
 
+- problem: host-rejected
+  patterns: ['invalid (?:http_)?host header|invalid http_host|disallowedhost|blocked hosts?:|\bhost \S+ is not (?:trusted|allowed)']
+  from: Flask 2.2, in Django's words
+  example: |
+    [2026-12-31 07:19:42,586] ERROR in main: Invalid HTTP_HOST header: '10.244.0.51:8000'. You may need to add '10.244.0.51' to ALLOWED_HOSTS.
+  also: ['SecurityError: Host ''10.0.0.7:80'' is not trusted.', 'ERROR Blocked hosts: 10.0.0.7:3000']
+
+- problem: bad-url
+  patterns: ['no suitable driver found for (?:[^j]|j[^d])']
+  advice: JDBC takes only URLs that start with jdbc:, such as jdbc:postgresql://HOST:PORT/DATABASE, with no login before the host.
+  from: OpenJDK 17
+  example: 'Exception in thread "main" java.sql.SQLException: No suitable driver found for postgres://db:5432/postgres'
+
+- problem: bad-url
+  patterns:
+    - 'unknown url type|(?:unsupported|unknown|invalid|missing) (?:url |uri |protocol )?scheme|unknown protocol:|no connection adapters were found'
+    - 'load plugin: sqlalchemy\.dialects|one of the following schemes'
+  advice: Start it with a scheme that the program knows.
+  from: Python 3.11
+  example: 'urllib.error.URLError: <urlopen error unknown url type: htp>'
+  also: ['Get "api:8080/v1": unsupported protocol scheme "api"', 'NoSuchModuleError: Can''t load plugin: sqlalchemy.dialects:postgres']
+
 - problem: unknown-host
   patterns:
     - '(?:lookup |bad address ''|can''t resolve ''?|can''t find |ENOTFOUND |EAI_AGAIN |UnknownHostException: |translate host name "|resolve (?:host|address):? ''?|host not found in (?:upstream )?"|unknown (?:mysql |server )*host ''?)(?P<host>[a-z0-9][\w.-]*)'
@@ -248,11 +270,24 @@
   patterns:
     - 'no such file|\benoent\b|FileNotFound|NoSuchFileException|unable to access jarfile|cannot find module ''/'
     - '[\s"''](?:/[\w.-]+)+["'']? (?:does not exist|doesn''t exist|(?:is |was )?not found)'
-    - '(?:file|directory|path) (?:does not exist|not found)|unable to open (?:config|database) file|directory index of .* is forbidden'
+    - '(?:file|directory|path) (?:does not exist|not found)|unable to open (?:config|database) file'
   from: HAProxy 2.6
   example: |
     [ALERT]    (1) : config : Cannot open configuration file/directory /etc/haproxy/haproxy.cfg : No such file or directory
   also: ['Error: Unable to access jarfile /app/app.jar', 'Error: Cannot find module ''/app/server.js''']
+
+- problem: no-index
+  patterns: ['directory index of .* is forbidden|cannot serve directory']
+  from: nginx 1.22
+  example: |
+    2026/12/31 07:18:15 [error] 7#7: *1 directory index of "/var/www/html/" is forbidden, client: 10.244.0.1, server: , request: "GET / HTTP/1.1", host: "10.244.0.44:8080"
+  also: ['AH01276: Cannot serve directory /var/www/html/: No matching DirectoryIndex (index.html) found']
+
+- problem: misplaced-line
+  patterns: ['not allowed here|cannot occur (?:within|outside)']
+  from: nginx 1.22
+  example: |
+    2026/12/31 07:18:41 [emerg] 1#1: "worker_processes" directive is not allowed here in /etc/nginx/conf.d/nginx.conf:1
 
 - problem: no-final-newline
   patterns: ['missing LF on last line|missing newline (?:at|before) (?:end|EOF)']
@@ -290,6 +325,6 @@
   also: ['node: bad option: -fast', 'app: error: unrecognized arguments: -fast']
 
 - problem: bad-value
-  patterns: ['invalid|illegal|malformed|unknown|unrecognized|unsupported|unexpected|not (?:a )?valid|does not exist|must be|should be|(?:not|to|cannot) (?:parse|convert)|parsing|syntax ?error|FormatException|ValueError|RangeError|DecodeError|unmarshal|expected|failed to find']
+  patterns: ['invalid|illegal|malformed|unknown|unrecognized|unsupported|unexpected|not (?:a )?valid|does not exist|must be|should be|(?:not|to|cannot) (?:parse|convert)|parsing|syntax ?error|FormatException|ValueError|RangeError|DecodeError|unmarshal|expected|(?:failed|unable) to find|(?:cannot|can''t|could not) find']
   from: Python 3.11
   example: 'ValueError: invalid literal for int() with base 10: ''8080x'''

@@ -3,7 +3,7 @@
 use super::container::Container;
 use super::explanation::{Lead, Support};
 use super::inputs::Inputs;
-use super::join::{self, Speaker, accidents, variables};
+use super::join::{self, Speaker, accidents, values, variables};
 use super::{foreground, memory, probe, startup, verify};
 use crate::diagnose::cause::{Cause, summary};
 use crate::diagnose::context::RuleContext;
@@ -168,6 +168,7 @@ fn of_log<'i>(
                 FindingId::ContainerCrashed,
                 format!("{ending}{joint} {}", summary(&record.text)),
             )
+            .remarks(values::supplier(&inputs, record))
             .remarks(accidents::remarks(&inputs))
             .fix(format!(
                 "Correct what that line names. The whole log:{}",

@@ -35,6 +35,10 @@ impl Variable {
         matches!(self.source, Source::ServiceLink(_))
     }
 
+    pub fn is_secret(&self) -> bool {
+        matches!(&self.source, Source::Key { holder, .. } if holder.kind == "Secret")
+    }
+
     pub fn text(&self) -> &str {
         self.value.as_deref().unwrap_or_default()
     }
@@ -47,6 +51,8 @@ pub(super) struct File {
     pub key: String,
     /// Empty if it is not text.
     pub text: String,
+    /// Its permission bits. It belongs to root.
+    pub mode: i64,
 }
 
 impl File {
@@ -193,23 +199,43 @@ impl<'i> Inputs<'i> {
         if mount.volume().starts_with("kube-api-access") {
             return;
         }
-        let volume = Volume::behind(Pod(self.container.pod), mount);
-        for source in volume.into_iter().flat_map(Volume::file_sources) {
+        for file in self.volume_files(mount) {
+            if let Some(path) = mounted_path(mount, &file.path) {
+                self.files.push(File { path, ..file });
+            }
+        }
+    }
+
+    /// All that the volume behind a mount holds, whatever the `subPath`. Paths are from the volume's top.
+    pub fn volume_files(&self, mount: VolumeMount<'_>) -> Vec<File> {
+        let Some(volume) = Volume::behind(Pod(self.container.pod), mount) else {
+            return Vec::new();
+        };
+        let mut files = Vec::new();
+        for source in volume.file_sources() {
             let Some(holder) = self.holder(source.kind, source.name) else {
                 continue;
             };
             for key in holder.keys().take(MOST_KEYS) {
-                let path = source.path_of(key);
-                if let Some(path) = path.and_then(|path| mounted_path(mount, &path)) {
-                    self.files.push(File {
-                        path,
-                        holder: ObjectKey::of(holder.0),
-                        key: key.to_owned(),
-                        text: holder.value(key).unwrap_or_default(),
-                    });
-                }
+                files.extend(source.path_of(key).map(|path| File {
+                    path,
+                    holder: ObjectKey::of(holder.0),
+                    key: key.to_owned(),
+                    text: holder.value(key).unwrap_or_default(),
+                    mode: source.mode_of(key).unwrap_or(volume.file_mode()),
+                }));
             }
         }
+        files
+    }
+
+    /// Whether all that is in this volume comes from ConfigMaps and Secrets that could be read.
+    pub fn knows_every_file(&self, mount: VolumeMount<'_>) -> bool {
+        Volume::behind(Pod(self.container.pod), mount).is_some_and(|volume| {
+            let mut sources = volume.file_sources().into_iter();
+            !volume.has_generated_files()
+                && sources.all(|source| self.holder(source.kind, source.name).is_some())
+        })
     }
 
     pub fn variable(&self, name: &str) -> Option<&Variable> {

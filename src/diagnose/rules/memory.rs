@@ -5,7 +5,7 @@ use crate::diagnose::cause::Cause;
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::log::{Log, Record, contains_any};
 use crate::finding::FindingId;
-use crate::k8s::Pod;
+use crate::k8s::{Pod, quantity};
 
 fn cause(container: &Container<'_>, how: &str) -> Cause {
     let title = container.title();
@@ -25,6 +25,37 @@ pub(super) fn killed(container: &Container<'_>) -> Cause {
         Some(_) => cause.confirmed(),
         None => cause,
     }
+}
+
+/// A limit that lacks its unit. The kubelet sizes the pod's volumes and cgroups by it, so any step of a start may fail.
+pub(super) fn unusable_limit(container: &Container<'_>) -> Option<Cause> {
+    const MEBIBYTE_IN_MILLIS: i128 = 1024 * 1024 * 1000;
+    let limit = container.written().written_memory_limit()?;
+    let millis = quantity::millis(&limit.into())?;
+    if !(1..MEBIBYTE_IN_MILLIS).contains(&millis) {
+        return None;
+    }
+
+    let (meaning, meant) = match limit.strip_suffix('m') {
+        Some(number) => ("m means a thousandth of a byte", format!("{number}Mi")),
+        None if limit.ends_with(char::is_numeric) => {
+            ("a number without a unit means bytes", format!("{limit}Mi"))
+        }
+        None => ("that is less than 1Mi", "what it needs, in Mi".to_owned()),
+    };
+    let sentence = format!(
+        "{} cannot start with a memory limit of {limit}: {meaning}.",
+        container.title()
+    );
+    let fix = format!(
+        "Set resources.limits.memory of container {} to {meant}.",
+        container.name()
+    );
+    Some(
+        Cause::new(FindingId::OutOfMemory, sentence)
+            .fix(fix)
+            .confirmed(),
+    )
 }
 
 /// Killed, and not by a probe.

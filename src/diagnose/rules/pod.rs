@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::container::Container;
-use super::{crash, created, image, probe, sandbox, scheduling, startup, unfinished};
+use super::{crash, created, image, memory, probe, sandbox, scheduling, startup, unfinished};
 use crate::cluster::Resource;
 use crate::diagnose::cause::{Cause, describe_condition, kubectl, quote, summary};
 use crate::diagnose::context::RuleContext;
@@ -15,6 +15,9 @@ use crate::text;
 
 pub(super) fn explain(context: &RuleContext<'_>, pod: &Value) -> Vec<Cause> {
     let mut causes = first_trouble(context, pod);
+    if let Some(cause) = starved(pod, &causes) {
+        causes = vec![cause];
+    }
     let is_bare_and_dead = Pod(pod).phase() == "Failed" && Pod(pod).first_owner().is_none();
     if is_bare_and_dead && causes.iter().all(Cause::is_indirect) {
         let sentence = format!(
@@ -31,6 +34,24 @@ pub(super) fn explain(context: &RuleContext<'_>, pod: &Value) -> Vec<Cause> {
         }
     }
     causes
+}
+
+/// The memory limit behind these failures to start, if no pod could start with it.
+fn starved(pod: &Value, causes: &[Cause]) -> Option<Cause> {
+    const SYMPTOMS: [FindingId; 4] = [
+        FindingId::MountFailed,
+        FindingId::SandboxFailed,
+        FindingId::CannotStart,
+        FindingId::OutOfMemory,
+    ];
+    let symptom = causes.first().filter(|cause| !cause.is_indirect())?;
+    if !SYMPTOMS.contains(&symptom.finding.id) {
+        return None;
+    }
+    let cause = Container::all_of(pod)
+        .iter()
+        .find_map(memory::unusable_limit)?;
+    Some(cause.certain_if(symptom.finding.is_certain()))
 }
 
 fn first_trouble(context: &RuleContext<'_>, pod: &Value) -> Vec<Cause> {

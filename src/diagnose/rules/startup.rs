@@ -255,9 +255,20 @@ impl Refusal<'_, '_> {
             self.container.title(),
             summary(self.gist())
         );
-        Cause::new(FindingId::CannotStart, sentence)
+        let cause = Cause::new(FindingId::CannotStart, sentence)
             .certain_if(self.is_fresh && self.says(AS_WRITTEN))
-            .fix(fix)
+            .fix(fix);
+        self.explained(cause, self.wrong_sub_path())
+    }
+
+    /// Such a `subPath` makes a folder, which cannot be mounted on a file of the image.
+    fn wrong_sub_path(&self) -> Option<Explanation> {
+        if !self.says(&["not a directory"]) {
+            return None;
+        }
+        let mut mounts = self.container.written().volume_mounts();
+        let mount = mounts.find(|mount| self.message.contains(&format!("\"{}\"", mount.path())))?;
+        paths::wrong_sub_path(&Inputs::of(self.context, self.container), mount)
     }
 }
 

@@ -5,10 +5,10 @@ use super::dependency::{self, hosts};
 use super::explanation::{Explanation, Lead, Support};
 use super::inputs::Inputs;
 use super::join::{self, Speaker};
-use super::verify;
+use super::{listening, verify};
 use crate::diagnose::cause::Cause;
 use crate::diagnose::context::RuleContext;
-use crate::diagnose::log::{Log, Record, contains_any, is_about_connecting};
+use crate::diagnose::log::{Log, Record, contains_any, is_about_connecting, listening_on};
 use crate::finding::FindingId;
 use crate::k8s::Pod;
 
@@ -51,6 +51,9 @@ pub(super) fn explain<'i>(context: &'i RuleContext<'i>, container: &Container<'i
             cause = explanation.onto(cause, &format!("{} does not finish", container.title()));
             is_news |= cause.finding.id != FindingId::InitBlocked || cause.finding.is_confirmed;
         }
+        None if container.is_init && is_serving(container, log, &latest) => {
+            cause = server(container);
+        }
         None => cause = cause.remarks(state_of_services(&inputs)),
     }
 
@@ -58,6 +61,29 @@ pub(super) fn explain<'i>(context: &'i RuleContext<'i>, container: &Container<'i
         cause = cause.quoting("log", &record.text);
     }
     Vec::from_iter(is_news.then_some(cause))
+}
+
+/// Its last words are those of a server that has started, or it has said that it listens on a port that it declares.
+fn is_serving(container: &Container<'_>, log: Option<&Log>, latest: &[&Record]) -> bool {
+    let is_announced = latest.iter().any(|record| {
+        let is_waiting = record.is_error() || contains_any(&record.raw, &["wait", "not "]);
+        let is_up = listening_on(&record.text).is_some() || record.raw.contains("ready to accept");
+        is_up && !is_waiting
+    });
+    let declared = container.declared_ports();
+    let mut heard = listening::heard(log).into_iter();
+    is_announced || heard.any(|(_, port)| declared.contains(&port))
+}
+
+fn server(container: &Container<'_>) -> Cause {
+    let sentence = format!(
+        "{} runs a server and does not finish, so the others cannot start.",
+        container.title()
+    );
+    Cause::new(FindingId::InitBlocked, sentence).fix(
+        "If it is meant to run beside them, give it restartPolicy: Always, which makes it a sidecar (Kubernetes 1.29 \
+         and later), or move it to containers.",
+    )
 }
 
 /// What a container that polls is waiting for.

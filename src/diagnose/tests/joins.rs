@@ -227,6 +227,162 @@ fn a_permission_leads_to_the_security_context() {
     insta::assert_snapshot!(digest(&worlds));
 }
 
+/// The fix of a captured case, after a change to its first pod's spec.
+fn fix_after(case: &str, change: impl FnOnce(&mut Value)) -> String {
+    let mut world = World::captured(&format!("programs/{case}"));
+    change(&mut world.first("Pod")["spec"]);
+    world.diagnose(true)[0].fix.clone().unwrap()
+}
+
+#[test]
+fn a_files_mode_is_blamed_only_if_it_shuts_the_user_out() {
+    let case = "mosquitto-secret-mode";
+    for security in [json!({"runAsUser": 0}), json!({"fsGroup": 7})] {
+        let fix = fix_after(case, |spec| spec["securityContext"] = security);
+        assert!(!fix.contains("fsGroup"), "{fix}");
+    }
+
+    let items = json!([{"key": "passwd", "path": "passwd", "mode": 0o400}]);
+    let secret = json!({"secretName": "mqtt-users", "items": items});
+    let fix = fix_after(case, |spec| spec["volumes"][1]["secret"] = secret);
+    assert!(fix.contains("its item's mode: 0444"), "{fix}");
+}
+
+#[test]
+fn a_file_that_the_kubelet_may_have_made_is_not_called_missing() {
+    let log = "Error: failed to read /etc/app/token";
+    let mut world = with_file(log, json!({"mountPath": "/etc/app"}), "ca.crt", "a");
+    world.shows("container-crashed", &["has only ca.crt"]);
+
+    let sources =
+        json!([{"configMap": {"name": "files"}}, {"serviceAccountToken": {"path": "token"}}]);
+    world.first("Pod")["spec"]["volumes"] =
+        json!([{"name": "files", "projected": {"sources": sources}}]);
+    assert!(!world.report().contains("ca.crt"));
+}
+
+#[test]
+fn a_copy_is_blamed_only_if_it_makes_a_folder() {
+    let fix_with = |script: &str| {
+        fix_after("nginx-site-copied-too-deep", |spec| {
+            spec["initContainers"][0]["command"] = json!(["sh", "-c", script]);
+        })
+    };
+    assert!(fix_with("make && cp -a /build/ /site").contains("/build to /build/."));
+    for script in [
+        "cp -r /build/. /site",
+        "cp -r /build/* /site/",
+        "cp -rT /build /site",
+        "cp -r /build /tmp",
+    ] {
+        assert!(fix_with(script).contains("as /site/index.html"), "{script}");
+    }
+}
+
+#[test]
+fn a_memory_limit_is_blamed_only_if_nothing_could_start_with_it() {
+    let fix_with = |limit: &str| {
+        fix_after("redis-memory-in-millibytes", |spec| {
+            spec["containers"][0]["resources"]["limits"]["memory"] = json!(limit);
+        })
+    };
+    assert!(fix_with("512").contains("512Mi"));
+    for limit in ["128M", "64Mi", "0", "1288490188800m"] {
+        assert!(!fix_with(limit).contains("memory"), "{limit}");
+    }
+}
+
+#[test]
+fn an_init_container_that_waits_for_a_server_is_not_called_one() {
+    let mut world = World::captured("programs/sidecar-listed-as-init")
+        .logging("waiting until something is listening on port 5432");
+    world.first("Pod")["spec"]["initContainers"][0]["ports"] = json!([]);
+    assert!(!world.report_at_deadline().contains("runs a server"));
+}
+
+#[test]
+fn other_mistakes_of_the_captured_kinds_lead_to_their_setting() {
+    let folder = json!({"mountPath": "/etc/app"});
+    let late = json!({"env": [
+        {"name": "DB_URL", "value": "postgres://app:$(LOGIN)@db/shop"},
+        {"name": "LOGIN", "value": "example-three"},
+    ]});
+    let mut on_a_file = with_file(
+        "",
+        json!({"mountPath": "/etc/app.conf", "subPath": "app.conf"}),
+        "main.cfg",
+        "",
+    );
+    let message =
+        "error mounting \"/var/lib/kubelet/0\" to rootfs at \"/etc/app.conf\": not a directory";
+    let refusal = json!({"waiting": {"reason": "RunContainerError", "message": message}});
+    on_a_file.container().set("state", refusal);
+
+    let worlds = [
+        with_file(
+            "Error: Unable to open \"/etc/app/users\".",
+            folder.clone(),
+            "accounts",
+            "a",
+        ),
+        with_file(
+            "open /etc/app/mime.types: no such file or directory",
+            folder.clone(),
+            "app.conf",
+            "include mime.types;\n",
+        ),
+        with_file(
+            "[emerg] \"server\" directive is not allowed here in /etc/app/app.conf:1",
+            folder.clone(),
+            "app.conf",
+            "server {\n}\n",
+        ),
+        with_file(
+            "[emerg] \"listen\" directive is not allowed here in /etc/app/app.conf:2",
+            folder,
+            "app.conf",
+            "http {\n  listen 80;\n}\n",
+        ),
+        on_a_file,
+        with_env(
+            "fatal: Get \"api:8080/v1\": unsupported protocol scheme \"api\"",
+            "API",
+            "api:8080",
+        ),
+        with_env(
+            "NoSuchModuleError: Can't load plugin: sqlalchemy.dialects:postgres",
+            "DB_URL",
+            "postgres://db/shop",
+        ),
+        with_env(
+            "SQLException: No suitable driver found for jdbc:mysql://db/shop",
+            "DB_URL",
+            "jdbc:mysql://db/shop",
+        ),
+        with_env(
+            "Error: invalid URL http://api/%24%28STAGE%29",
+            "API",
+            "http://api/$(STAGE)",
+        ),
+        crashing(
+            "FATAL: password authentication failed for user \"app\"",
+            late,
+            json!({}),
+        ),
+    ];
+    insta::assert_snapshot!(digest(&worlds));
+}
+
+#[test]
+fn a_probe_that_is_cut_off_leads_to_the_line_that_opens_its_port() {
+    let world = || World::captured("programs/haproxy-probe-meets-proxy-protocol");
+    let with_tls = world().saying("accept-proxy", "ssl crt /tls/site.pem");
+    with_tls.shows("probe-failing", &["expects TLS", "line 11", "HTTPS"]);
+
+    let plain = world().saying(" accept-proxy", "");
+    assert!(plain.shows("probe-failing", &["hangs up"]).is_tentative());
+}
+
 #[test]
 fn no_password_is_printed_while_passwords_are_compared() {
     for case in ["wrong-db-password", "password-with-newline"] {

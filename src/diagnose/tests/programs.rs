@@ -11,7 +11,9 @@ fn cases() -> String {
 /// The patterns under one key of a case's `case.toml`, each in single quotes.
 fn patterns(case: &str, key: &str) -> Vec<Regex> {
     let toml = std::fs::read_to_string(format!("{}/{case}/case.toml", cases())).unwrap();
-    let line = toml.lines().find(|line| line.starts_with(key)).unwrap();
+    let line = toml.lines().find(|line| line.starts_with(key));
+    assert!(line.is_some() || key == "innocent", "{case} has no {key}");
+    let line = line.unwrap_or_default();
     let quoted = line.split('\'').skip(1).step_by(2);
     // The cases are scored in Python, whose patterns may look ahead.
     let look_ahead = Regex::new(r"\(\?!.*?\)").unwrap();
@@ -57,6 +59,12 @@ fn each_mistake_is_in_the_headline_and_has_its_own_fix() {
                 misses.push(format!("{case}: {key}"));
             }
         }
+        let verdict = format!("{} {fix}", first.cause);
+        let innocent = patterns(case, "innocent");
+        if innocent.iter().any(|pattern| pattern.is_match(&verdict)) {
+            misses.push(format!("{case}: blames the innocent"));
+        }
+
         let sureness = if first.is_tentative() {
             ""
         } else {

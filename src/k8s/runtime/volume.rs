@@ -47,6 +47,12 @@ impl<'a> FileSource<'a> {
         let item = self.items.iter().find(|item| item.text("key") == key)?;
         Some(item.text("path").to_owned())
     }
+
+    /// The permission bits that `items` gives this key, in place of the volume's.
+    pub fn mode_of(self, key: &str) -> Option<i64> {
+        let item = self.items.iter().find(|item| item.text("key") == key)?;
+        item.int("mode")
+    }
 }
 
 impl<'a> Volume<'a> {
@@ -91,6 +97,12 @@ impl<'a> Volume<'a> {
         let mut sources = self.0.entries("");
         let written = sources.find_map(|(_, source)| source.int("defaultMode"));
         written.unwrap_or(0o644)
+    }
+
+    /// Whether the kubelet adds files of its own, such as a token or the downward API's.
+    pub fn has_generated_files(self) -> bool {
+        let projected = self.0.items("projected.sources");
+        self.0.get("downwardAPI").is_some() || projected.len() > self.file_sources().len()
     }
 
     pub fn file_sources(self) -> Vec<FileSource<'a>> {

@@ -3,8 +3,9 @@
 use super::paths::{folder_of, subject, volume_kind};
 use crate::cluster::Resource;
 use crate::diagnose::log::{Record, Sign};
+use crate::diagnose::rules::container::Container;
 use crate::diagnose::rules::explanation::{Explanation, Support};
-use crate::diagnose::rules::inputs::Inputs;
+use crate::diagnose::rules::inputs::{Inputs, Setting, Source};
 use crate::k8s::runtime::{Volume, VolumeKind};
 use crate::k8s::{Pod, Pvc, VolumeMount};
 use crate::manifest::Json;
@@ -71,6 +72,27 @@ pub(super) fn not_permitted(inputs: &Inputs<'_>, record: &Record) -> Option<Expl
     Some(Explanation::new(Support::Spec, fix))
 }
 
+/// A mounted file that only root may read, in a container that may not be root.
+pub(super) fn closed_file(inputs: &Inputs<'_>, path: &str) -> Option<Explanation> {
+    let security = inputs.container.security();
+    let file = inputs.file_at(path)?;
+    // The container may well be in root's group.
+    if file.mode & 0o044 != 0 || security.fs_group().is_some() || security.user() == Some(0) {
+        return None;
+    }
+    let mount = inputs.container.written().mount_holding(path)?;
+    let reason = format!(
+        "it cannot open {path}, whose mode {:04o} lets only root read it",
+        file.mode
+    );
+    let explanation = unreadable_config(inputs, mount, path)?.because(reason);
+    if security.is_known_not_to_be_root() {
+        Some(explanation)
+    } else {
+        Some(explanation.unconfirmed())
+    }
+}
+
 /// The files of a ConfigMap or Secret belong to root.
 pub(in crate::diagnose::rules) fn unreadable_config(
     inputs: &Inputs<'_>,
@@ -78,20 +100,23 @@ pub(in crate::diagnose::rules) fn unreadable_config(
     path: &str,
 ) -> Option<Explanation> {
     let file = inputs.file_at(path)?;
-    let mode = Volume::behind(Pod(inputs.container.pod), mount)?.file_mode();
+    let mode = file.mode;
     let is_readable = mode & 0o004 != 0 || inputs.container.security().fs_group().is_some();
     let is_script = file.text.starts_with("#!") || path.ends_with(".sh");
 
     let volume = mount.volume();
+    let field = if mode == Volume::behind(Pod(inputs.container.pod), mount)?.file_mode() {
+        "defaultMode"
+    } else {
+        "its item's mode"
+    };
     let fix = if is_script && mode & 0o001 == 0 {
         format!(
-            "Set defaultMode: 0755 on volume {volume}, which makes {} executable.",
+            "Set {field}: 0755 on volume {volume}, which makes {} executable.",
             file.key
         )
     } else if !is_readable {
-        format!(
-            "Set fsGroup in the pod's securityContext, or defaultMode: 0444 on volume {volume}."
-        )
+        format!("Set fsGroup in the pod's securityContext, or {field}: 0444 on volume {volume}.")
     } else {
         return None;
     };
@@ -260,10 +285,12 @@ pub(super) fn port_in_use(inputs: &Inputs<'_>, sign: &Sign) -> Explanation {
     }
     match others.first() {
         Some(other) => {
-            let fix = format!(
-                "It shares the pod's ports with container {}. Give one of the two another port{place}.",
-                other.name()
-            );
+            let fix = shared_setting(inputs, other, port).unwrap_or_else(|| {
+                format!(
+                    "It shares the pod's ports with container {}. Give one of the two another port{place}.",
+                    other.name()
+                )
+            });
             Explanation::new(Support::Spec, fix)
         }
         None => {
@@ -273,4 +300,38 @@ pub(super) fn port_in_use(inputs: &Inputs<'_>, sign: &Sign) -> Explanation {
             Explanation::new(Support::Spec, fix)
         }
     }
+}
+
+/// Two containers take their port from one key, so changing that key would move both.
+fn shared_setting<'i>(inputs: &Inputs<'i>, other: &Container<'i>, port: &str) -> Option<String> {
+    let Setting::Variable(own) = *inputs.places_of(port).first()? else {
+        return None;
+    };
+    let theirs = Inputs::of(inputs.context, other);
+    if own.source == Source::Spec || theirs.variable(&own.name)?.source != own.source {
+        return None;
+    }
+
+    // Either may lose the race. The one to move is the one that declares another port.
+    let declaring = [&inputs.container, other]
+        .into_iter()
+        .find_map(|container| {
+            let declared = container.declared_ports();
+            let is_meant = declared.iter().any(|number| number.to_string() == port);
+            let first = *declared.first()?;
+            (!is_meant).then_some((container.name(), first))
+        });
+    let change = match declaring {
+        Some((name, number)) => {
+            format!("\"{number}\" in the env of container {name}, which declares that port")
+        }
+        None => "another port in the env of one of them".to_owned(),
+    };
+    Some(format!(
+        "Containers {} and {} share the pod's ports, and both take {port} from {}. Set {} to {change}.",
+        inputs.container.name(),
+        other.name(),
+        inputs.describe(Setting::Variable(own)),
+        own.name
+    ))
 }

@@ -1,5 +1,7 @@
 //! What people put into a pod's inputs by accident, and cannot see: line endings, white space, quotes, placeholders.
 
+use percent_encoding::percent_decode_str;
+
 use crate::diagnose::log::{Problem, Record, mention};
 use crate::diagnose::rules::explanation::{Explanation, Support};
 use crate::diagnose::rules::inputs::{File, Inputs, Setting, Source, Variable};
@@ -48,13 +50,9 @@ impl Flaw {
     }
 }
 
-fn is_from_secret(variable: &Variable) -> bool {
-    matches!(&variable.source, Source::Key { holder, .. } if holder.kind == "Secret")
-}
-
 fn explain_flaw(inputs: &Inputs<'_>, variable: &Variable, flaw: Flaw) -> Explanation {
     let hint = match flaw {
-        Flaw::Newline if is_from_secret(variable) => {
+        Flaw::Newline if variable.is_secret() => {
             " `echo` adds one before base64; use `echo -n`, or stringData."
         }
         Flaw::Newline => " A YAML block that starts with | adds one; |- does not.",
@@ -71,6 +69,9 @@ fn explain_flaw(inputs: &Inputs<'_>, variable: &Variable, flaw: Flaw) -> Explana
 
 /// For a password that a server has rejected.
 pub(super) fn in_password(inputs: &Inputs<'_>, variable: &Variable) -> Option<Explanation> {
+    if let Some(reference) = used_too_early(inputs, variable) {
+        return explain_reference(inputs, Setting::Variable(variable), reference);
+    }
     let flaw = Flaw::of(variable.text())?;
     // Quotation marks may be meant.
     let explanation = explain_flaw(inputs, variable, flaw);
@@ -153,39 +154,76 @@ pub(in crate::diagnose::rules) fn windows_endings(inputs: &Inputs<'_>, file: &Fi
     Explanation::new(Support::Confirmed, fix).because(reason)
 }
 
-/// The first `$(NAME)`, `${NAME}` or `$NAME` in a text, and the name.
-fn reference_in(text: &str) -> Option<(&str, &str)> {
-    let from_dollar = text.get(text.find('$')?..)?;
-    let inner = from_dollar.trim_start_matches(['$', '(', '{']);
-    let name = inner
-        .split(|c: char| !c.is_ascii_uppercase() && !c.is_ascii_digit() && c != '_')
-        .next()?;
-
-    let opening = from_dollar.len() - inner.len();
-    let closing = usize::from(opening > 1);
-    let whole = from_dollar.get(..opening + name.len() + closing)?;
-    (name.len() >= 2 && name.starts_with(char::is_alphabetic)).then_some((whole, name))
+/// `$(NAME)`, `${NAME}` or `$NAME`.
+#[derive(Clone, Copy)]
+struct Reference<'t> {
+    whole: &'t str,
+    name: &'t str,
 }
 
-/// A reference that reached the program as it was written.
-fn unexpanded(inputs: &Inputs<'_>, said: &str) -> Option<Explanation> {
-    let (whole, name) = reference_in(said)?;
-    let mut variables = inputs.own_variables();
-    let arguments = inputs.container.command_line();
-    let setting = match variables.find(|variable| variable.text().contains(whole)) {
-        Some(variable) => Setting::Variable(variable),
-        // In a shell script it is expanded, so the program is only naming it.
-        None if arguments
-            .iter()
-            .any(|word| word.contains(whole) && !word.contains(' ')) =>
-        {
-            Setting::CommandLine
-        }
-        None => return None,
-    };
+fn references_in(text: &str) -> impl Iterator<Item = Reference<'_>> {
+    let starts = text.match_indices('$').take(20);
+    starts.filter_map(|(start, _)| {
+        let from_dollar = text.get(start..)?;
+        let inner = from_dollar.trim_start_matches(['$', '(', '{']);
+        let name = inner
+            .split(|c: char| !c.is_ascii_uppercase() && !c.is_ascii_digit() && c != '_')
+            .next()?;
 
+        let opening = from_dollar.len() - inner.len();
+        let closing = usize::from(opening > 1);
+        let whole = from_dollar.get(..opening + name.len() + closing)?;
+        (name.len() >= 2 && name.starts_with(char::is_alphabetic))
+            .then_some(Reference { whole, name })
+    })
+}
+
+/// A reference to a variable that `env` lists only further down, which Kubernetes leaves as it is.
+fn used_too_early<'v>(inputs: &Inputs<'_>, variable: &'v Variable) -> Option<Reference<'v>> {
+    let listed = |name: &str| {
+        inputs
+            .container
+            .written()
+            .env()
+            .position(|other| other.name() == name)
+    };
+    let own = listed(&variable.name)?;
+    references_in(variable.text()).find(|reference| {
+        variable.source == Source::Spec
+            && reference.whole.starts_with("$(")
+            && listed(reference.name).is_some_and(|place| place > own)
+    })
+}
+
+/// A reference that reached the program as it was written. URL parsers change its letter case, or escape it.
+fn unexpanded(inputs: &Inputs<'_>, said: &str) -> Option<Explanation> {
+    let said = percent_decode_str(said).decode_utf8_lossy().to_lowercase();
+    let in_variables = inputs
+        .own_variables()
+        .map(|variable| (Setting::Variable(variable), variable.text()));
+    // In a shell script it is expanded, so the program is only naming it.
+    let arguments = inputs.container.command_line().into_iter();
+    let in_arguments = arguments
+        .filter(|word| !word.contains(' '))
+        .map(|word| (Setting::CommandLine, word));
+
+    in_variables
+        .chain(in_arguments)
+        .find_map(|(setting, text)| {
+            let mut references = references_in(text);
+            let shown =
+                references.find(|reference| said.contains(&reference.whole.to_lowercase()))?;
+            explain_reference(inputs, setting, shown)
+        })
+}
+
+fn explain_reference(
+    inputs: &Inputs<'_>,
+    setting: Setting<'_>,
+    Reference { whole, name }: Reference<'_>,
+) -> Option<Explanation> {
     // A bare dollar sign in a Secret is more likely a part of a password.
-    if matches!(setting, Setting::Variable(variable) if is_from_secret(variable))
+    if matches!(setting, Setting::Variable(variable) if variable.is_secret())
         && !whole.ends_with([')', '}'])
     {
         return None;
@@ -226,6 +264,12 @@ pub(in crate::diagnose::rules) fn remarks(inputs: &Inputs<'_>) -> Vec<String> {
         if let Some(flaw) = Flaw::of(variable.text()) {
             let place = inputs.describe(Setting::Variable(variable));
             remarks.push(format!("A value {}: see {place}.", flaw.description()));
+        }
+        if let Some(Reference { whole, name }) = used_too_early(inputs, variable) {
+            remarks.push(format!(
+                "{} holds {whole} as written, because {name} is listed after it.",
+                variable.name
+            ));
         }
     }
     for file in &inputs.files {

@@ -1,8 +1,10 @@
 //! From a file and line in an error to the ConfigMap or Secret that holds them.
 
+use super::paths::folder_of;
+use super::values;
 use crate::diagnose::log::{Problem, Record, mention};
 use crate::diagnose::rules::explanation::{Explanation, Support};
-use crate::diagnose::rules::inputs::{File, Inputs, Setting, quote_line};
+use crate::diagnose::rules::inputs::{File, Inputs, Setting, base_name, quote_line};
 
 /// Whether the text names this mounted file, and not another of the same name.
 fn is_named(file: &File, text: &str) -> bool {
@@ -40,7 +42,41 @@ pub(super) fn named_line(inputs: &Inputs<'_>, record: &Record) -> Option<Explana
     } else {
         Support::Confirmed
     };
-    Some(correct_line(inputs, file, number, support))
+    Some(correct_line(inputs, file, number, support).remarks(values::foreign_unit(&said)))
+}
+
+/// A line that is valid, but not there. At the top level of a file, the file itself is often in the wrong place.
+pub(super) fn misplaced(inputs: &Inputs<'_>, record: &Record) -> Option<Explanation> {
+    let (file, number) = line_of_named_file(inputs, &record.said())?;
+    let line = file.line(number)?;
+    let place = inputs.describe(Setting::Line(file, number));
+    let folder = folder_of(&file.path);
+    let home = folder_of(folder);
+    let is_included = folder.ends_with(".d") || folder.ends_with("-enabled");
+    let stem = file.name().split('.').next().unwrap_or_default();
+
+    let fix = if line.starts_with([' ', '\t']) {
+        format!("Move {place} to the block where it belongs, or remove it.")
+    } else if is_included {
+        let main = if stem == base_name(home) {
+            format!("at {home}/{}", file.name())
+        } else {
+            "over that main file".to_owned()
+        };
+        format!(
+            "The files in {folder} are included in the middle of a main file. If this one is a whole configuration, \
+             mount it {main}, with subPath: {}. Otherwise move or remove {place}.",
+            file.key
+        )
+    } else if stem == base_name(folder) {
+        format!(
+            "This looks like the main file. If it holds only a part, mount it in a folder that the image's own includes, \
+             such as {folder}/conf.d. Otherwise move or remove {place}."
+        )
+    } else {
+        format!("Move {place} to the block where it belongs, or remove it.")
+    };
+    Some(Explanation::new(Support::Confirmed, fix).remarks(quote_line(file, number)))
 }
 
 fn line_of_named_file<'i>(inputs: &'i Inputs<'_>, said: &str) -> Option<(&'i File, usize)> {
@@ -120,7 +156,8 @@ pub(super) fn raised_at(inputs: &Inputs<'_>, record: &Record) -> Option<Explanat
     let (file, number) = own_frame(inputs, record)?;
     let place = inputs.describe(Setting::Line(file, number));
     let fix = format!("It fails at {place}. Correct that line, or what it is given.");
-    Some(Explanation::new(Support::Spec, fix).remarks(quote_line(file, number)))
+    let explanation = Explanation::new(Support::Spec, fix).remarks(quote_line(file, number));
+    Some(explanation.remarks(values::supplier(inputs, record)))
 }
 
 pub(super) fn no_final_newline(inputs: &Inputs<'_>, record: &Record) -> Option<Explanation> {

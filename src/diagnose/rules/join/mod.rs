@@ -7,8 +7,9 @@ pub(super) mod accidents;
 mod lines;
 mod login;
 pub(super) mod paths;
-mod values;
+pub(super) mod values;
 pub(super) mod variables;
+mod writers;
 
 use super::dependency;
 use super::explanation::{Explanation, Lead, Support};
@@ -112,6 +113,9 @@ fn of_sign(
         Problem::NoSpace => Some(paths::no_space(inputs, record)),
         Problem::IsAFolder => paths::is_a_folder(inputs, record),
         Problem::MissingFile => paths::missing_file(inputs, record),
+        Problem::NoIndex => paths::no_index(inputs, record),
+        Problem::MisplacedLine => lines::misplaced(inputs, record),
+        Problem::BadUrl => values::bad_url(inputs, record, sign),
         Problem::MissingModule => Some(paths::missing_module(inputs, record, sign.get("name")?)),
         Problem::MissingProgram => Some(paths::missing_program(inputs, sign.get("name")?)),
         Problem::NoFinalNewline => lines::no_final_newline(inputs, record),
@@ -120,8 +124,9 @@ fn of_sign(
         Problem::BadValue => values::service_link(inputs, record),
         Problem::LocalOnly => Some(Explanation::new(Support::Spec, sign.advice?)),
         Problem::Other => Some(Explanation::new(Support::Wording, sign.advice?)),
-        // `dependency` follows the first two, and `verify` checks the others.
-        Problem::UnknownHost
+        // `probe` looks for the first, `dependency` follows the next two, and `verify` checks the others.
+        Problem::HostRejected
+        | Problem::UnknownHost
         | Problem::Refused
         | Problem::Escalation
         | Problem::Denied
@@ -141,6 +146,7 @@ fn by_mention(inputs: &Inputs<'_>, record: &Record) -> Option<Explanation> {
         return None;
     }
     lines::named_line(inputs, record)
+        .or_else(|| paths::unopened(inputs, record))
         .or_else(|| values::service_link(inputs, record))
         .or_else(|| values::rejected(inputs, record))
         .or_else(|| lines::named_file(inputs, record))

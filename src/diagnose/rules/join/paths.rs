@@ -1,7 +1,7 @@
 //! From a file that is not where the program looks for it to the mounts.
 
-use super::lines;
-use crate::diagnose::log::{Record, mention};
+use super::{access, lines, writers};
+use crate::diagnose::log::{Problem, Record, contains_any, mention};
 use crate::diagnose::rules::explanation::{Explanation, Support};
 use crate::diagnose::rules::inputs::{File, Inputs, Setting, base_name};
 use crate::k8s::runtime::{Volume, VolumeKind, is_under};
@@ -65,6 +65,38 @@ pub(super) fn missing_file(inputs: &Inputs<'_>, record: &Record) -> Option<Expla
     Some(Explanation::new(Support::Wording, fix))
 }
 
+/// A web server finds no page for a folder.
+pub(super) fn no_index(inputs: &Inputs<'_>, record: &Record) -> Option<Explanation> {
+    let path = format!("{}/index.html", subject(inputs, record)?);
+    of_missing_path(inputs, &path)
+}
+
+/// The error says that a file cannot be opened, and not why. The mounts may tell.
+pub(super) fn unopened(inputs: &Inputs<'_>, record: &Record) -> Option<Explanation> {
+    #[rustfmt::skip]
+    const FAILURES: [&str; 7] = ["unable to", "cannot", "can't", "could not", "couldn't", "failed to", "error"];
+    let said = record.said().to_lowercase();
+    let cannot_open = FAILURES.iter().any(|failure| {
+        let phrases = ["open", "read", "load", "access"].map(|verb| format!("{failure} {verb}"));
+        contains_any(&said, &phrases.each_ref().map(String::as_str))
+    });
+    if !cannot_open || record.sign(Problem::BadValue).is_some() {
+        return None;
+    }
+
+    let path = subject(inputs, record)?;
+    let mount = inputs.container.written().mount_holding(&path)?;
+    // Only of a ConfigMap or Secret is every file known.
+    let is_folder = inputs
+        .files
+        .iter()
+        .any(|file| file.path != path && is_under(&file.path, &path));
+    if volume_kind(inputs, mount) != VolumeKind::Config || is_folder {
+        return None;
+    }
+    access::closed_file(inputs, &path).or_else(|| of_missing_path(inputs, &path))
+}
+
 /// Why nothing is at this path, as far as the mounts tell.
 pub(in crate::diagnose::rules) fn of_missing_path(
     inputs: &Inputs<'_>,
@@ -80,7 +112,10 @@ pub(in crate::diagnose::rules) fn of_missing_path(
         return never_mounted(inputs, path);
     };
     match volume_kind(inputs, mount) {
-        VolumeKind::Config => lacking_key(inputs, mount, path),
+        VolumeKind::Config if !inputs.knows_every_file(mount) => None,
+        VolumeKind::Config => {
+            wrong_sub_path(inputs, mount).or_else(|| lacking_key(inputs, mount, path))
+        }
         _ => Some(not_in_volume(inputs, mount, path)),
     }
 }
@@ -131,7 +166,7 @@ fn lacking_key(inputs: &Inputs<'_>, mount: VolumeMount<'_>, path: &str) -> Optio
     let wanted = base_name(path);
     let near = text::closest(wanted, files.iter().map(|file| file.name()));
     let Some(file) = files.iter().find(|file| Some(file.name()) == near) else {
-        return hidden_by(inputs, mount, path);
+        return other_keys(inputs, mount, path).or_else(|| hidden_by(inputs, mount, path));
     };
 
     let place = inputs.in_place_of(path);
@@ -147,6 +182,67 @@ fn lacking_key(inputs: &Inputs<'_>, mount: VolumeMount<'_>, path: &str) -> Optio
         file.name()
     );
     Some(Explanation::new(support_of(file), fix).because(reason))
+}
+
+/// The volume has files that may be the one, under other names. Nothing shows that the image has any there.
+fn other_keys(inputs: &Inputs<'_>, mount: VolumeMount<'_>, path: &str) -> Option<Explanation> {
+    let wanted = base_name(path);
+    let folder = mount.path().trim_end_matches('/');
+    let files = files_in(inputs, mount);
+    let file = *files.first()?;
+    let is_code =
+        CODE_FOLDERS.contains(&folder) || inputs.container.written().working_dir() == Some(folder);
+    // A file that asks for the missing one is not that one.
+    let only_ask = files.iter().all(|file| !file.lines_with(wanted).is_empty());
+    if only_ask || (is_code && !file.is_secret()) {
+        return None;
+    }
+
+    let names = text::list(files.iter().map(|file| file.name()), 5);
+    let reason = format!(
+        "it looks for {path}, but {} is mounted at {folder} and has only {names}",
+        file.holder
+    );
+    let meant = match files.len() {
+        1 => file.path.clone(),
+        _ => format!("the right one of {names}"),
+    };
+    let mut fix = format!(
+        "Change the path{} to {meant}, or add the key {wanted} to {}.",
+        inputs.in_place_of(path),
+        inputs.context.placed(&file.holder)
+    );
+    if !file.is_secret() {
+        fix += &format!(
+            " If {wanted} is a file of the image, the mount hides it: mount each key by itself (mountPath: {}, subPath: {}).",
+            file.path,
+            file.name()
+        );
+    }
+    let explanation = Explanation::new(support_of(file), fix).because(reason);
+    Some(explanation.remarks(also_missing(inputs, folder, path)))
+}
+
+/// The program stops at the first file that is missing, and would stop at these next.
+fn also_missing(inputs: &Inputs<'_>, folder: &str, path: &str) -> Option<String> {
+    let settings = inputs.container.settings();
+    let files = inputs.files.iter().filter(|file| !file.is_secret());
+    let texts = files.map(|file| &file.text).chain([&settings]);
+
+    let mut others: Vec<&str> = texts.flat_map(|text| mention::paths(text)).collect();
+    others.retain(|other| {
+        folder_of(other) == folder
+            && *other != path
+            && *other != folder
+            && !other.contains(['*', '$'])
+            && !inputs.places_of(other).is_empty()
+            && !inputs.files.iter().any(|file| is_under(&file.path, other))
+    });
+    let other = others.first()?;
+    Some(format!(
+        "{other} is missing too. It is named{}.",
+        inputs.in_place_of(other)
+    ))
 }
 
 /// Controllers often fill a Secret in later.
@@ -180,20 +276,8 @@ fn hidden_by(inputs: &Inputs<'_>, mount: VolumeMount<'_>, wanted: &str) -> Optio
 /// A volume that starts empty, unless another container fills it.
 fn not_in_volume(inputs: &Inputs<'_>, mount: VolumeMount<'_>, wanted: &str) -> Explanation {
     let volume = mount.volume();
-    for other in inputs.container.neighbours() {
-        let mut mounts = other.written().volume_mounts();
-        if let Some(theirs) = mounts.find(|theirs| theirs.volume() == volume) {
-            let fix = format!(
-                "Have container {} write it under {}, where it mounts that volume.",
-                other.name(),
-                theirs.path()
-            );
-            let remark = format!(
-                "{wanted} lies in volume {volume}, which container {} shares.",
-                other.name()
-            );
-            return Explanation::new(Support::Spec, fix).remark(remark);
-        }
+    if let Some(explanation) = writers::of_volume(inputs, mount, wanted) {
+        return explanation;
     }
 
     let reason = format!(
@@ -287,29 +371,59 @@ pub(super) fn is_a_folder(inputs: &Inputs<'_>, record: &Record) -> Option<Explan
         None => base_name(mount.path()).contains('.') && inputs.file_at(mount.path()).is_none(),
     })?;
 
+    if !mount.sub_path().is_empty() {
+        return wrong_sub_path(inputs, mount).or_else(|| Some(folder_by_sub_path(mount)));
+    }
+
     let path = mount.path();
     let volume = mount.volume();
-    let explanation = if mount.sub_path().is_empty() {
-        let files = files_in(inputs, mount);
-        let key = files.first().map_or(base_name(path), |file| file.name());
-        Explanation::new(
-            Support::Confirmed,
-            format!("Add subPath: {key} to the mount of volume {volume}."),
-        )
-        .because(format!(
-            "{path} is a folder, as volume {volume} is mounted there without a subPath"
-        ))
-    } else {
-        let sub_path = mount.sub_path();
-        Explanation::new(
-            Support::Confirmed,
-            format!("Set that subPath to one of the keys in volume {volume}."),
-        )
-        .because(format!(
-            "{path} is a folder, as its subPath {sub_path} names no file of volume {volume}"
-        ))
+    let files = files_in(inputs, mount);
+    let key = files.first().map_or(base_name(path), |file| file.name());
+    let fix = format!("Add subPath: {key} to the mount of volume {volume}.");
+    let reason =
+        format!("{path} is a folder, as volume {volume} is mounted there without a subPath");
+    Some(Explanation::new(Support::Confirmed, fix).because(reason))
+}
+
+/// The kubelet makes an empty folder for a `subPath` that names nothing.
+fn folder_by_sub_path(mount: VolumeMount<'_>) -> Explanation {
+    let fix = format!("Set that subPath to a file in volume {}.", mount.volume());
+    Explanation::new(Support::Confirmed, fix).because(names_no_file(mount))
+}
+
+fn names_no_file(mount: VolumeMount<'_>) -> String {
+    format!(
+        "{} is a folder, as its subPath {} names no file of volume {}",
+        mount.path(),
+        mount.sub_path(),
+        mount.volume()
+    )
+}
+
+/// A `subPath` that is none of the keys of its ConfigMap or Secret.
+pub(in crate::diagnose::rules) fn wrong_sub_path(
+    inputs: &Inputs<'_>,
+    mount: VolumeMount<'_>,
+) -> Option<Explanation> {
+    let sub_path = mount.sub_path();
+    let files = inputs.volume_files(mount);
+    let first = files.first()?;
+    let is_a_key = files.iter().any(|file| is_under(&file.path, sub_path));
+    if sub_path.is_empty() || is_a_key || !inputs.knows_every_file(mount) {
+        return None;
+    }
+
+    let names = || files.iter().map(|file| file.path.as_str());
+    let holder = inputs.context.placed(&first.holder);
+    let fix = match (text::closest(sub_path, names()), files.len()) {
+        (Some(near), _) => format!("Set that subPath to {near}, which {holder} has."),
+        (None, 1) => format!("Set that subPath to {}, which {holder} has.", first.path),
+        (None, _) => format!(
+            "Set that subPath to one of {}, which {holder} has.",
+            text::list(names(), 5)
+        ),
     };
-    Some(explanation)
+    Some(Explanation::new(support_of(first), fix).because(names_no_file(mount)))
 }
 
 pub(super) fn no_space(inputs: &Inputs<'_>, record: &Record) -> Explanation {

@@ -65,6 +65,11 @@ impl<'a> FailingProbe<'a> {
         self.says(&["refused", "failed to connect"])
     }
 
+    /// The server takes the connection, and closes it without an answer.
+    pub fn is_cut_off(&self) -> bool {
+        !self.is_exec() && self.says(&["reset by peer", "\": eof"])
+    }
+
     pub fn has_timed_out(&self) -> bool {
         !self.is_refused() && self.says(&["deadline exceeded", "timeout", "timed out"])
     }

@@ -3,8 +3,8 @@
 use super::failing::FailingProbe;
 use crate::diagnose::cause::{Cause, summary};
 use crate::diagnose::context::RuleContext;
-use crate::diagnose::log::{Log, mention};
-use crate::diagnose::rules::inputs::Inputs;
+use crate::diagnose::log::{Log, Problem, mention};
+use crate::diagnose::rules::inputs::{Inputs, Setting};
 use crate::diagnose::rules::listening;
 use crate::k8s::runtime::{Probe, ProbeKind};
 use crate::text;
@@ -17,6 +17,8 @@ pub(super) fn find<'i>(
     unknown_port_name(probe)
         .or_else(|| missing_program(probe))
         .or_else(|| wrong_scheme(probe))
+        .or_else(|| other_protocol(context, probe))
+        .or_else(|| rejected_host(context, probe, log))
         .or_else(|| wrong_path(probe))
         .or_else(|| loopback(context, probe, log))
         .or_else(|| wrong_port(context, probe, log))
@@ -82,6 +84,74 @@ fn wrong_scheme(probe: &FailingProbe<'_>) -> Option<Cause> {
         return None;
     };
     Some(probe.cause("uses the wrong protocol").fix(fix).confirmed())
+}
+
+/// The server hangs up on the probe, or rejects it, and the setting that opens the port says what it expects first.
+fn other_protocol<'i>(context: &'i RuleContext<'i>, probe: &FailingProbe<'i>) -> Option<Cause> {
+    const PROXY: [&str; 3] = ["accept-proxy", "proxy_protocol", "proxy-protocol"];
+    const TLS: [&str; 3] = ["ssl", "tls", "https"];
+    probe.spec.path()?;
+    if !probe.is_cut_off() && probe.status() != Some(400) {
+        return None;
+    }
+    let inputs = Inputs::of(context, &probe.container);
+    let field = probe.spec.kind.field();
+
+    let places = inputs.places_of(&probe.spec.port()?.to_string());
+    places.into_iter().find_map(|setting| {
+        let Setting::Line(file, number) = setting else {
+            return None;
+        };
+        let line = file.line(number)?.trim_start();
+        if !line.starts_with("bind") && !line.starts_with("listen") {
+            return None;
+        }
+        let place = inputs.describe(setting);
+
+        let cause = if let Some(word) = PROXY.iter().find(|word| mention::has_word(line, word)) {
+            probe
+                .cause("asks a port that expects the PROXY protocol, which the kubelet does not speak")
+                .fix(format!(
+                    "Use tcpSocket in {field}, or give the probe a port of its own. If no load balancer sends that \
+                     protocol, remove {word} from {place}."
+                ))
+        } else if !probe.spec.uses_https() && TLS.iter().any(|word| mention::has_word(line, word)) {
+            probe
+                .cause("sends plain HTTP to a port that expects TLS")
+                .remark(format!("That is set in {place}."))
+                .fix(format!("Set {field}.httpGet.scheme to HTTPS."))
+        } else {
+            return None;
+        };
+        Some(cause.confirmed())
+    })
+}
+
+/// A probe sends the pod's address as its Host, which no list of allowed hosts foresees.
+fn rejected_host<'i>(
+    context: &'i RuleContext<'i>,
+    probe: &FailingProbe<'i>,
+    log: Option<&Log>,
+) -> Option<Cause> {
+    probe.status()?;
+    let mut complaints = log?.complaints();
+    let record = complaints.find(|record| record.sign(Problem::HostRejected).is_some())?;
+
+    let inputs = Inputs::of(context, &probe.container);
+    let mut variables = inputs.own_variables();
+    let listed = match variables.find(|variable| variable.name.ends_with("HOSTS")) {
+        Some(variable) => format!(
+            ", as listed in {}",
+            inputs.describe(Setting::Variable(variable))
+        ),
+        None => String::new(),
+    };
+    let fix = format!(
+        "In {}.httpGet.httpHeaders, set Host to a name that the server allows{listed}.",
+        probe.spec.kind.field()
+    );
+    let cause = probe.cause("is rejected for its Host header");
+    Some(cause.quoting("log", &record.text).fix(fix))
 }
 
 fn wrong_path(probe: &FailingProbe<'_>) -> Option<Cause> {

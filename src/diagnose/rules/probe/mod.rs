@@ -153,7 +153,18 @@ fn reason<'i>(
                     .into_cause(FindingId::ProbeFailing, &symptom, record);
             Some(vec![probe.witnessed(cause).quoting("log", &record.text)])
         }
-        _ => Some(vec![mistake?]),
+        _ => Some(vec![with_complaint(mistake?, probe, log)]),
+    }
+}
+
+/// A server that turns a probe away often logs why, each time.
+fn with_complaint(cause: Cause, probe: &FailingProbe<'_>, log: Option<&Log>) -> Cause {
+    let repeated = complaints(log).into_iter().find(|record| record.times > 1);
+    match repeated {
+        Some(record) if probe.status().is_some() && !cause.quotes_a_log => {
+            cause.quoting(&record.with_times(), &record.text)
+        }
+        _ => cause,
     }
 }
 
@@ -206,6 +217,10 @@ fn unexplained<'i>(
         probe
             .cause("is refused: nothing listens there yet")
             .fix(fix)
+    } else if probe.is_cut_off() {
+        probe.cause("is cut off: the server hangs up without an answer").fix(format!(
+            "If that port does not speak the probe's protocol, change the scheme or use tcpSocket. {read_the_log}"
+        ))
     } else {
         probe.cause("keeps failing").fix(format!(
             "If the probe is right, the program is not healthy. {read_the_log}"
