@@ -1,11 +1,15 @@
 //! What is to be installed, after rendering: the output of `render` and the input of `plan`.
 
+mod hooks;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+pub(crate) use hooks::{ChartHook, ChartHooks, Hook, HookEvent, chart_of};
 
 use crate::finding::Finding;
 use crate::manifest::{Object, ObjectKey};
@@ -39,12 +43,14 @@ pub(crate) struct Stack {
     pub values: BTreeMap<String, Value>,
     /// Troubleshoot specs found among the files. They are never applied.
     pub vendor_checks: Vec<Object>,
-    /// What loading noticed: a duplicate key, a hook that will not run.
+    /// What loading noticed: a duplicate key, a stray file.
     pub findings: Vec<Finding>,
     pub notes: Option<String>,
     pub reading: Reading,
     /// Set if the source is a Helm chart.
     pub chart: Option<ChartInfo>,
+    /// For each chart, those that this run has no use for included.
+    pub hooks: Vec<ChartHooks>,
 }
 
 /// Which chart a stack was rendered from.
@@ -67,18 +73,8 @@ pub(crate) struct ChartContents {
     pub metadata: Value,
     /// `values.yaml`.
     pub default_values: Value,
-    /// For every event, those that this run has no use for included.
-    pub hooks: Vec<ChartHook>,
     /// What came from the `crds/` of the chart and its subcharts.
     pub crds: Vec<ObjectKey>,
-}
-
-/// A hook as it was rendered.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct ChartHook {
-    /// Such as `shop/templates/migrate.yaml`.
-    pub template: String,
-    pub object: Value,
 }
 
 /// Where a stack was read from. It is recorded, so that the next run can tell a removal from an accident.
@@ -183,19 +179,13 @@ pub(crate) struct Component {
     pub ready: Vec<ReadyRule>,
     /// The component is ready only once the server accepts each of these in a dry run.
     pub accepts: Vec<Value>,
-    pub hook: Option<Hook>,
+    /// Set for Helm hooks, which run anew whenever their chart changes, and are never pruned.
+    pub hook: Option<HookEvent>,
     /// Another bundle, which becomes an install of its own. The component then has no objects. Where several use the
     /// same one, all but the first hold only its id.
     pub uses: Option<Box<Stack>>,
     /// Why it is left out of this run. It then has no objects, and what it installed before stays.
     pub skipped: Option<String>,
-}
-
-/// A Helm hook: run anew whenever the install changes, and never pruned.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Hook {
-    pub delete_on_success: bool,
-    pub delete_on_failure: bool,
 }
 
 /// When an object counts as ready. It may name one that an operator makes, which must then appear.

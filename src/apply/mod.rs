@@ -30,6 +30,8 @@ use crate::wait;
 pub(crate) struct Options {
     /// Return once everything is applied. A component is still waited for if another needs it.
     pub no_wait: bool,
+    /// As under `helm --wait`, a chart's post hooks wait for its workloads however long those take.
+    pub ready_before_hooks: bool,
     /// The most requests, and the most components, under way at once.
     pub concurrency: u16,
     pub waiting: wait::Options,
@@ -39,6 +41,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             no_wait: false,
+            ready_before_hooks: false,
             concurrency: 32,
             waiting: wait::Options::default(),
         }
@@ -57,14 +60,8 @@ pub(crate) struct Run<'a> {
 }
 
 impl Run<'_> {
-    pub async fn execute(&self) -> Result<()> {
-        let result = self.run_steps().await;
-        self.delete_hooks().await;
-        result
-    }
-
     /// Starts each step once all that it needs is done.
-    async fn run_steps(&self) -> Result<()> {
+    pub async fn execute(&self) -> Result<()> {
         let events = self.cluster.events();
         for step in &self.plan.steps {
             events.step(&step.name, StepState::NotAttempted, "");

@@ -16,6 +16,8 @@ pub(crate) struct ApplyResults {
     cluster_scoped: RefCell<HashSet<ObjectKey>>,
     completed: RefCell<HashSet<ObjectKey>>,
     done: RefCell<HashSet<String>>,
+    /// By step, the objects that are waited for only after their chart's last hook.
+    put_off: RefCell<HashMap<String, HashSet<ObjectKey>>>,
 }
 
 /// An object as the server held it after our write.
@@ -45,6 +47,17 @@ impl ApplyResults {
 
     pub(super) fn saw_complete(&self, job: &ObjectKey) {
         self.completed.borrow_mut().insert(job.clone());
+    }
+
+    pub(super) fn put_off(&self, step: &Step, key: &ObjectKey) {
+        let mut put_off = self.put_off.borrow_mut();
+        let keys = put_off.entry(step.name.clone()).or_default();
+        keys.insert(key.clone());
+    }
+
+    pub(super) fn take_put_off(&self, step: &Step) -> HashSet<ObjectKey> {
+        let mut put_off = self.put_off.borrow_mut();
+        put_off.remove(&step.name).unwrap_or_default()
     }
 
     pub(super) fn finished(&self, step: &Step) {

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::sync::watch;
 
+use super::Run;
 use super::write::{self, Applier};
-use super::{Run, hooks};
 use crate::cluster::ApiResult;
 use crate::event::{Change, Event, StepState};
 use crate::failure::Result;
@@ -39,11 +39,19 @@ impl Run<'_> {
                 change: Change::Unchanged,
             });
         }
-        let mut statuses = self.apply_and_wait(index, step).await?;
-        statuses.extend(self.wait_after_hook(step).await?);
+        let outcome = self.apply_and_wait(index, step).await;
+        if outcome.is_err() {
+            self.delete_hooks_after_failure(index, step).await;
+        }
+        let mut statuses = outcome?;
+        self.delete_hooks_after_success(index, step).await;
+        let is_left_to_hooks = statuses.iter().any(|it| !it.readiness.is_settled());
+        statuses.extend(self.wait_for_the_rest(index, step).await?);
 
         let mut words = counts(step);
-        words.push(if self.waits_for(step) {
+        words.push(if is_left_to_hooks {
+            "not ready yet, and may need its hooks".into()
+        } else if self.waits_for(step) {
             wait::conclude(self.cluster, &statuses)
         } else {
             "not waited for".into()
@@ -54,15 +62,17 @@ impl Run<'_> {
     }
 
     /// With `--no-wait`, only hooks are waited for, and the charts and components that others need.
-    pub(super) fn waits_for(&self, step: &Step) -> bool {
+    fn waits_for(&self, step: &Step) -> bool {
+        step.hook.is_some() || self.waits_for_chart(step)
+    }
+
+    pub(super) fn waits_for_chart(&self, step: &Step) -> bool {
         let steps = &self.plan.steps;
         let others = steps.iter().filter(|other| !other.is_of_chart(step));
         let mut needed = others
             .flat_map(|other| &other.needs)
             .filter_map(|need| steps.get(*need));
-        !self.options.no_wait
-            || step.hook.is_some()
-            || needed.any(|needed| needed.is_of_chart(step))
+        !self.options.no_wait || needed.any(|needed| needed.is_of_chart(step))
     }
 
     async fn apply_and_wait(&self, index: usize, step: &Step) -> Result<Vec<ObjectStatus>> {
@@ -72,9 +82,7 @@ impl Run<'_> {
         } else {
             Vec::new()
         };
-        if step.hook.is_none() && self.plan.hooks_after(index).next().is_some() {
-            targets.retain(|target| !hooks::may_await_a_hook(&target.key));
-        }
+        self.put_off_for_hooks(index, step, &mut targets);
         let mut wait = Wait::open(
             self.cluster,
             &step.name,
@@ -93,8 +101,18 @@ impl Run<'_> {
             step,
             progress: &progress,
         };
-        let result = beside(wait.follow(applying.clone()), applier.apply_all()).await;
-        self.note_complete_jobs(&wait.standings(&applying.borrow()));
+        let finished = tokio::select! {
+            result = beside(wait.follow(applying.clone()), applier.apply_all()) => Some(result),
+            () = self.hooks_are_held_back(index, step, applying.clone()), if waits => None,
+        };
+        let standings = wait.standings(&applying.borrow());
+        self.note_complete_jobs(&standings);
+        let Some(result) = finished else {
+            for status in standings.iter().filter(|it| !it.readiness.is_settled()) {
+                self.results.put_off(step, &status.key);
+            }
+            return Ok(standings);
+        };
         if result.is_err() || !waits || step.accepts.is_empty() {
             return result;
         }
@@ -103,7 +121,7 @@ impl Run<'_> {
         beside(wait.follow(applying), self.probe_all(step, &progress)).await
     }
 
-    fn note_complete_jobs(&self, statuses: &[ObjectStatus]) {
+    pub(super) fn note_complete_jobs(&self, statuses: &[ObjectStatus]) {
         for status in statuses {
             if status.readiness == Readiness::Ready && status.key.is("batch", "Job") {
                 self.results.saw_complete(&status.key);

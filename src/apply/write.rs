@@ -180,7 +180,7 @@ impl<'a> Applier<'a> {
 
     /// A hook that runs twice in one install replaces its own first run.
     fn first_run_of_hook(&self, resource: &Resource, item: &Item) -> Option<DeleteTarget> {
-        if item.stage != Stage::Workloads {
+        if !item.entry.hook {
             return None;
         }
         let uid = self.run.results.written_uid(&item.key)?;
@@ -245,7 +245,7 @@ async fn check_token_account(cluster: &Cluster, item: &Item) -> ApiResult<()> {
     }
 }
 
-async fn delete_and_await(cluster: &Cluster, target: &DeleteTarget) -> ApiResult<()> {
+pub(super) async fn delete_and_await(cluster: &Cluster, target: &DeleteTarget) -> ApiResult<()> {
     super::request_deletion(cluster, target).await?;
 
     let key = target.key();

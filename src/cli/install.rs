@@ -24,7 +24,7 @@ pub(super) struct Args {
     options: InstallArgs,
     #[command(flatten)]
     history: HistoryArgs,
-    /// The default; accepted as a habit from Helm
+    /// The default. As for Helm, it also holds a chart's post hooks until its workloads are ready
     #[arg(long, hide = true, conflicts_with = "no_wait")]
     wait: bool,
 }
@@ -41,7 +41,9 @@ pub(super) async fn install_stack(
     cluster: Cluster,
     stack: Stack,
 ) -> Result<Output> {
-    let options = args.options.clone().into();
+    let history: install::HistoryOptions = args.history.into();
+    let mut options: install::Options = args.options.clone().into();
+    options.apply.ready_before_hooks = args.wait || history.rollback_on_failure;
     let id = stack.id.clone();
     let timeout = stack.timeout;
     let mut prepared = install::prepare(
@@ -51,7 +53,7 @@ pub(super) async fn install_stack(
     )
     .await?;
 
-    prepared.history = args.history.into();
+    prepared.history = history;
     changes::guard_ocm(&cluster, &install::Summary::of(&prepared.plan)).await?;
 
     let output = if session.globals.dry_run {

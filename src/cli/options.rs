@@ -42,6 +42,7 @@ impl From<ApplyArgs> for apply::Options {
     fn from(args: ApplyArgs) -> Self {
         Self {
             no_wait: args.no_wait,
+            ready_before_hooks: false,
             concurrency: args.concurrency,
             waiting: args.waiting.into(),
         }

@@ -26,7 +26,7 @@ pub(super) struct Args {
     options: InstallArgs,
     #[command(flatten)]
     history: HistoryArgs,
-    /// The default; accepted as a habit from Helm
+    /// The default. As for Helm, it also holds a chart's post hooks until its workloads are ready
     #[arg(long, hide = true, conflicts_with = "no_wait")]
     wait: bool,
 }
@@ -39,7 +39,8 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         store::check_unambiguous(&cluster, id)?;
     }
 
-    let options = args.options.into();
+    let mut options: crate::install::Options = args.options.into();
+    options.apply.ready_before_hooks = args.wait;
     // As for Helm, revision 0 stands for none.
     let number = args.revision.filter(|number| *number > 0);
     let mut prepared = rollback::prepare(&cluster, &record, number, &options).await?;

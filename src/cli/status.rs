@@ -62,7 +62,7 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     Ok(output)
 }
 
-/// One line, then a table of what is not plainly ready.
+/// The verdict and the chart, then a table of what is not plainly ready.
 fn summary(record: &Record, objects: &[(ObjectKey, Readiness)], verdict: &str) -> String {
     let mut others: Vec<_> = objects
         .iter()
@@ -70,13 +70,16 @@ fn summary(record: &Record, objects: &[(ObjectKey, Readiness)], verdict: &str) -
         .collect();
     others.sort_by_key(|(_, readiness)| readiness.is_settled());
 
-    let heading = format!(
+    let mut heading = format!(
         "{} in {} is {verdict}: {} of {} ready.\n",
         record.id.name,
         record.id.namespace,
         objects.len() - others.len(),
         text::count(objects.len(), "object")
     );
+    if let Some(chart) = super::list::chart_in_words(record) {
+        heading.push_str(&format!("It is the {chart}.\n"));
+    }
     if others.is_empty() {
         return heading;
     }

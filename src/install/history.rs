@@ -286,6 +286,7 @@ fn changes_nothing(recorder: Recorder<'_>) -> bool {
             .all(|kept| kept.reason.is_for_now())
         && previous.version == install.version
         && values_stay
+        && previous.hook_digests == recorder.hook_digests()
 }
 
 pub(super) fn found_revision(record: &Record, snapshot: &Snapshot<'_>) -> Revision {

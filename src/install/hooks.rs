@@ -5,11 +5,13 @@ use crate::cluster::Cluster;
 use crate::deletion::replace;
 use crate::diagnose::Scope;
 use crate::failure::Result;
-use crate::manifest::{Json, Object, ObjectKey};
+use crate::manifest::{Json, ObjectKey};
 use crate::plan::{Action, Plan};
-use crate::release::{Lock, Record, snapshots};
-use crate::stack::{ChartInfo, Component, InstallId, Stack};
+use crate::release::{Lock, Record, Snapshot, snapshots};
+use crate::stack::{ChartHooks, HookEvent, Stack};
 use crate::{render, wait};
+
+pub(super) const DELETE_EVENTS: [HookEvent; 2] = [HookEvent::PreDelete, HookEvent::PostDelete];
 
 /// Whether a chart's hooks are run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,37 +21,39 @@ pub(crate) enum Hooks {
     Skip,
 }
 
-/// The hooks of one event, in the order in which they run.
-pub(super) fn components(install: &InstallId, chart: &ChartInfo, event: &str) -> Vec<Component> {
-    let hooks = chart
-        .contents
-        .hooks
-        .iter()
-        .map(|hook| Object::generated(hook.object.clone(), &hook.template));
-    render::hook_components(&install.name, hooks.collect(), event)
+/// The install's last revision, with only those of its charts that have hooks for these events.
+pub(super) async fn stored(
+    cluster: &Cluster,
+    record: &Record,
+    events: &[HookEvent],
+) -> Result<Snapshot<'static>> {
+    let mut components = record.hook_digests.keys();
+    let may_have_some = record.is_helm_release()
+        || components.any(|key| record.has_hooks(crate::stack::chart_of(key), events));
+    let Some(last) = record.history.last().filter(|_| may_have_some) else {
+        return Ok(Snapshot::default());
+    };
+
+    let mut snapshot = snapshots::load(cluster, &record.id, last).await?;
+    snapshot.hooks.retain(|chart| {
+        // A revision also has the hooks of the charts that it pruned.
+        let mut components = snapshot.components.iter();
+        let is_installed = components.any(|component| component.name == chart.component)
+            || record.has_component(&chart.component);
+        is_installed && events.iter().any(|it| !chart.of_event(*it).is_empty())
+    });
+    Ok(snapshot)
 }
 
-/// The chart of the install's last revision, with its hooks. `None` if it is no chart.
-pub(super) async fn chart_of(cluster: &Cluster, record: &Record) -> Result<Option<ChartInfo>> {
-    match record.history.last() {
-        Some(last) if record.is_helm_release() => {
-            Ok(snapshots::load(cluster, &record.id, last).await?.chart)
-        }
-        _ => Ok(None),
-    }
-}
-
-/// Runs the hooks of one event to their end, and returns them.
+/// Runs one chart's hooks of one event to their end, and returns them.
 pub(super) async fn run(
     cluster: &Cluster,
     lock: &Lock,
-    chart: Option<&ChartInfo>,
-    event: &str,
+    chart: &ChartHooks,
+    event: HookEvent,
     waiting: wait::Options,
 ) -> Result<Vec<ObjectKey>> {
-    let components = chart
-        .map(|chart| components(&lock.id, chart, event))
-        .unwrap_or_default();
+    let components = render::hook_components(chart, event);
     if components.is_empty() {
         return Ok(Vec::new());
     }
@@ -82,6 +86,7 @@ pub(super) async fn run(
 
 async fn replace_earlier_runs(cluster: &Cluster, plan: &mut Plan) -> Result<()> {
     for item in plan.steps.iter_mut().flat_map(|step| &mut step.items) {
+        crate::redact::remember_from(&item.object.value);
         let Some(resource) = &item.resource else {
             continue;
         };
@@ -100,18 +105,53 @@ async fn replace_earlier_runs(cluster: &Cluster, plan: &mut Plan) -> Result<()> 
     Ok(())
 }
 
-/// Runs a chart's tests, and returns those that ran.
+/// Runs a delete event for each chart that this run takes out of a bundle, the last chart first.
+pub(super) async fn run_for_leaving(
+    cluster: &Cluster,
+    plan: &Plan,
+    locks: &[Lock],
+    event: HookEvent,
+    waiting: wait::Options,
+) -> Result<()> {
+    for (index, (install, lock)) in plan.installs.iter().zip(locks).enumerate() {
+        let leaving = plan.leaving_charts(index);
+        let Some(previous) = install.previous.as_ref().filter(|_| !leaving.is_empty()) else {
+            continue;
+        };
+        let hooks = async {
+            for chart in stored(cluster, previous, &[event])
+                .await?
+                .hooks
+                .iter()
+                .rev()
+            {
+                if leaving.contains(chart.component.as_str()) {
+                    run(cluster, lock, chart, event, waiting).await?;
+                }
+            }
+            Ok(())
+        };
+        let result: Result<()> = hooks.await;
+        result.map_err(|failure| {
+            failure.fix("To remove the chart without its delete hooks, add --no-hooks.")
+        })?;
+    }
+    Ok(())
+}
+
+/// Runs the tests of each of the install's charts, and returns those that ran.
 pub(crate) async fn test(
     cluster: &Cluster,
     record: &Record,
     waiting: wait::Options,
 ) -> Result<Vec<ObjectKey>> {
-    let chart = chart_of(cluster, record).await?;
+    let charts = stored(cluster, record, &[HookEvent::Test]).await?.hooks;
     let (lock, _) = Lock::acquire(cluster, record).await?;
     let tests = async {
-        let mut ran = run(cluster, &lock, chart.as_ref(), "test", waiting).await?;
-        // The name that Helm 2 had for the event, and that many charts still use.
-        ran.extend(run(cluster, &lock, chart.as_ref(), "test-success", waiting).await?);
+        let mut ran = Vec::new();
+        for chart in &charts {
+            ran.extend(run(cluster, &lock, chart, HookEvent::Test, waiting).await?);
+        }
         Ok(ran)
     };
     let result: Result<Vec<ObjectKey>> = tests.await;

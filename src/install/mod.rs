@@ -11,6 +11,7 @@ mod run;
 mod snapshot;
 mod status;
 mod summary;
+mod teardown;
 mod uninstall;
 
 pub(crate) use diff::Difference;

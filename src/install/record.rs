@@ -10,8 +10,8 @@ use crate::deletion::{KeepReason, Kept, Removal};
 use crate::k8s::readiness::rule_is_for;
 use crate::manifest::ObjectKey;
 use crate::plan::{Install, Plan, Step};
-use crate::release::{Entry, Record, Revision, State, marks};
-use crate::stack::{ChartInfo, Provenance, ReadyRule, SourceForm};
+use crate::release::{ChartState, Entry, Record, Revision, State, hook_digests, marks};
+use crate::stack::{ChartInfo, Provenance, ReadyRule, SourceForm, chart_of};
 
 /// One install of a plan.
 #[derive(Clone, Copy)]
@@ -59,8 +59,47 @@ impl<'a> Recorder<'a> {
                 contents: Default::default(),
                 ..chart
             }),
+            charts: self.chart_states(results),
+            hook_digests: self.hook_digests(),
+            hooks_done: Vec::new(),
             history: history.to_vec(),
         }
+    }
+
+    /// A chart that is installed by itself has the state of its record.
+    fn chart_states(self, results: &ApplyResults) -> BTreeMap<String, ChartState> {
+        if self.install.chart.is_some() {
+            return BTreeMap::new();
+        }
+        let previous = self.install.previous.as_ref();
+        let mut states = previous.map(|it| it.charts.clone()).unwrap_or_default();
+        let charts = self.install.hooks.iter().map(|chart| &chart.component);
+        for chart in charts.filter(|chart| self.plan.has_read(self.index, chart)) {
+            let steps = self.plan.steps_of(self.index);
+            let steps: Vec<&Step> = steps.filter(|step| step.chart() == chart).collect();
+            let before = previous.map_or(ChartState::NotInstalled, |it| it.chart_state(chart));
+            let state = if steps.iter().all(|step| results.is_done(step)) {
+                ChartState::Deployed
+            } else if before == ChartState::Deployed && steps.iter().any(|it| it.changes_anything())
+            {
+                ChartState::UpgradeUnfinished
+            } else {
+                before
+            };
+            states.insert(chart.clone(), state);
+        }
+        states
+    }
+
+    /// Those of a chart that this run has not read stay as they are.
+    pub fn hook_digests(self) -> BTreeMap<String, String> {
+        let previous = self.install.previous.as_ref();
+        let mut digests = previous
+            .map(|it| it.hook_digests.clone())
+            .unwrap_or_default();
+        digests.retain(|key, _| !self.plan.has_read(self.index, chart_of(key)));
+        digests.extend(hook_digests(&self.install.hooks));
+        digests
     }
 
     fn entries(self, results: &ApplyResults) -> Vec<Entry> {
@@ -88,6 +127,11 @@ impl<'a> Recorder<'a> {
                 .filter(|kept| kept.reason == KeepReason::Data)
                 .map(orphan),
         );
+        // One of the chart's own objects may be a hook as well.
+        let own = objects.iter().filter(|entry| !entry.hook);
+        let own: HashSet<ObjectKey> = own.map(|entry| entry.key.clone()).collect();
+        objects.retain(|entry| !entry.hook || !own.contains(&entry.key));
+
         let mut listed = HashSet::new();
         objects.retain(|entry| listed.insert(entry.key.clone()));
         objects
@@ -119,6 +163,7 @@ impl<'a> Recorder<'a> {
             entry.orphaned = !reason.is_for_now();
             true
         });
+        self.forget_pruned_charts(record);
         if pruned
             .kept
             .iter()
@@ -126,6 +171,18 @@ impl<'a> Recorder<'a> {
             && !self.install.reading.narrowed
         {
             record.provenance = Some(self.install.reading.provenance.clone());
+        }
+    }
+
+    /// If such a chart comes back, it is installed anew.
+    fn forget_pruned_charts(self, record: &mut Record) {
+        let mut gone: Vec<String> = record.charts.keys().cloned().collect();
+        gone.retain(|chart| {
+            let mut steps = self.plan.steps_of(self.index);
+            !record.has_component(chart) && steps.all(|step| step.chart() != chart)
+        });
+        for chart in gone {
+            record.charts.insert(chart, ChartState::NotInstalled);
         }
     }
 

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::history::{self, History};
 use super::record::Recorder;
-use super::{Prepared, Summary, prune, rollback};
+use super::{Prepared, Summary, hooks, prune, rollback};
 use crate::apply::{ApplyResults, Run};
 use crate::cluster::{ApplyOptions, Cluster, Resource};
 use crate::deletion::Removal;
@@ -17,6 +17,7 @@ use crate::failure::{Exit, Failure, Result};
 use crate::finding::{Finding, FindingId};
 use crate::plan::{Install, ownership};
 use crate::release::{Lock, Record, State, helm, marks, store};
+use crate::stack::HookEvent;
 
 const STILL_IN_PLACE: &str =
     "What was applied is still in place; the same command carries on from there.";
@@ -113,7 +114,12 @@ impl Prepared {
         } else {
             run.execute().await?;
         }
-        prune::prune(cluster, plan, locks, &scope, options.waiting).await
+
+        let waiting = options.waiting;
+        hooks::run_for_leaving(cluster, plan, locks, HookEvent::PreDelete, waiting).await?;
+        let pruned = prune::prune(cluster, plan, locks, &scope, waiting).await?;
+        hooks::run_for_leaving(cluster, plan, locks, HookEvent::PostDelete, waiting).await?;
+        Ok(pruned)
     }
 
     fn final_record(

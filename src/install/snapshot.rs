@@ -12,8 +12,9 @@ use crate::k8s::{FieldManager, readiness};
 use crate::manifest::ObjectKey;
 use crate::plan::{Plan, Step, read_live};
 use crate::release::{Entry, Record, Snapshot, StoredComponent, marks, snapshots};
+use crate::stack::{ChartHooks, chart_of};
 
-/// What the install will consist of once the run has succeeded. Hooks are no part of it.
+/// What the install will consist of once the run has succeeded.
 pub(super) async fn of_plan<'a>(cluster: &Cluster, recorder: Recorder<'a>) -> Result<Snapshot<'a>> {
     let Recorder {
         plan,
@@ -26,6 +27,7 @@ pub(super) async fn of_plan<'a>(cluster: &Cluster, recorder: Recorder<'a>) -> Re
         values: install.values.clone(),
         secret_values: install.reading.secret_values.clone(),
         chart: install.chart.clone(),
+        hooks: install.hooks.clone(),
         notes: install.notes.clone(),
         provenance: Some(install.reading.provenance.clone()),
         is_partial: false,
@@ -37,7 +39,36 @@ pub(super) async fn of_plan<'a>(cluster: &Cluster, recorder: Recorder<'a>) -> Re
         carry_over(&mut snapshot, earlier, &unread);
         snapshot.provenance = recorder.provenance();
     }
+    snapshot
+        .hooks
+        .extend(unread_hooks(cluster, recorder).await?);
+    // An uninstall goes through them in reverse. A chart that is no longer a component comes last.
+    let names: Vec<&String> = snapshot.components.iter().map(|it| &it.name).collect();
+    snapshot.hooks.sort_by_key(|chart| {
+        let place = names.iter().position(|name| **name == chart.component);
+        place.unwrap_or(names.len())
+    });
     Ok(snapshot)
+}
+
+/// The hooks of the charts that this run skips, or has yet to prune.
+async fn unread_hooks(cluster: &Cluster, recorder: Recorder<'_>) -> Result<Vec<ChartHooks>> {
+    let install = recorder.install;
+    let Some(previous) = &install.previous else {
+        return Ok(Vec::new());
+    };
+    let is_unread = |chart: &str| {
+        !recorder.plan.has_read(recorder.index, chart)
+            && install.hooks.iter().all(|known| known.component != chart)
+            && previous.has_component(chart)
+    };
+    let mut keys = previous.hook_digests.keys();
+    if !keys.any(|key| is_unread(chart_of(key))) {
+        return Ok(Vec::new());
+    }
+    let mut hooks = current(cluster, previous).await?.hooks;
+    hooks.retain(|chart| is_unread(&chart.component));
+    Ok(hooks)
 }
 
 fn component_of<'a>(plan: &Plan, step: &'a Step) -> StoredComponent<'a> {
@@ -147,6 +178,7 @@ pub(super) async fn of_live(cluster: &Cluster, record: &Record) -> Result<Snapsh
         secret_values,
         notes: None,
         chart: None,
+        hooks: Vec::new(),
         provenance,
         is_partial,
     })

@@ -8,6 +8,7 @@ use super::hooks::{self, Hooks};
 use super::prune::carry_out;
 use super::record::orphan;
 use super::summary::{Summary, announce_kept};
+use super::teardown::{STEP, Teardown};
 use crate::cluster::{Cluster, Resource};
 use crate::deletion::{self, DeleteTarget, Intent, KeepReason, Kept, Removal, replace};
 use crate::diagnose::Scope;
@@ -15,13 +16,12 @@ use crate::event::StepState;
 use crate::failure::{Exit, Failure, Result};
 use crate::manifest::{Json, ObjectKey};
 use crate::plan::removal::gather;
-use crate::release::{Entry, Lock, Record, State, marks, store};
-use crate::stack::ChartInfo;
+use crate::release::{Entry, Lock, Record, Snapshot, State, marks, store};
+use crate::stack::chart_of;
 use crate::{apply, text, wait};
 
 /// A plan that is older than this is made again once the lock is held.
 const FRESH_FOR: Duration = Duration::from_millis(500);
-const STEP: &str = "uninstall";
 
 /// An uninstall that has been planned. Nothing has been written yet.
 pub(crate) struct Uninstall {
@@ -110,33 +110,41 @@ impl Uninstall {
                 ..again
             };
         }
-        let chart = match self.hooks {
-            Hooks::Run => hooks::chart_of(cluster, &self.record).await?,
-            Hooks::Skip => None,
-        };
-        // An uninstall that is carried on has run these already, and what they need may be gone.
-        if self.record.state != State::Uninstalling {
-            let ran = hooks::run(cluster, lock, chart.as_ref(), "pre-delete", options).await;
-            ran.map_err(|failure| {
-                failure.fix(
-                    "Nothing was deleted. To uninstall without the chart's hooks, add --no-hooks.",
-                )
-            })?;
+        let revision = self.with_delete_hooks(cluster).await?;
+        self.remove(lock, cluster, &revision, options).await
+    }
+
+    /// The last revision, with the charts whose delete hooks are to run.
+    async fn with_delete_hooks(&self, cluster: &Cluster) -> Result<Snapshot<'static>> {
+        if self.hooks == Hooks::Skip {
+            return Ok(Snapshot::default());
         }
-        self.remove(lock, cluster, chart.as_ref(), options).await
+        let record = &self.record;
+        let mut revision = hooks::stored(cluster, record, &hooks::DELETE_EVENTS)
+            .await
+            .map_err(|failure| failure.fix("To uninstall without hooks, add --no-hooks."))?;
+
+        // A bundle's install may have failed before it got to a chart.
+        let existing: HashSet<&ObjectKey> = self.removal.targets().map(DeleteTarget::key).collect();
+        revision.hooks.retain(|chart| {
+            let mut own = record.objects.iter();
+            record.chart.is_some()
+                || own.any(|entry| {
+                    chart_of(&entry.component) == chart.component
+                        && (entry.uid.is_some() || existing.contains(&entry.key))
+                })
+        });
+        Ok(revision)
     }
 
     async fn remove(
         &mut self,
         lock: &Lock,
         cluster: &Cluster,
-        chart: Option<&ChartInfo>,
+        revision: &Snapshot<'_>,
         options: wait::Options,
     ) -> Result<()> {
         let mut record = self.record_under_way(cluster);
-        lock.save(cluster, &record).await?;
-        cluster.events().step(STEP, StepState::Running, "starting");
-
         let scope: Scope = record
             .objects
             .iter()
@@ -144,9 +152,16 @@ impl Uninstall {
             .collect();
         let mut first_pass = self.removal.clone();
         take_targets(&mut first_pass, ObjectKey::is_namespace);
-        carry_out(cluster, STEP, lock, &first_pass, &scope, options).await?;
-
-        hooks::run(cluster, lock, chart, "post-delete", options).await?;
+        let teardown = Teardown {
+            cluster,
+            lock,
+            scope: &scope,
+            options,
+            record: &mut record,
+            remaining: first_pass.clone(),
+            has_begun: false,
+        };
+        teardown.run(revision).await?;
 
         let mut last_pass = self.look_again(cluster, &first_pass).await?;
         let deleted = first_pass.targets().chain(last_pass.targets()).count();
@@ -177,6 +192,7 @@ impl Uninstall {
     fn record_under_way(&self, cluster: &Cluster) -> Record {
         let mut record = Record {
             state: State::Uninstalling,
+            charts: Default::default(),
             updated: cluster.now(),
             ..self.record.clone()
         };

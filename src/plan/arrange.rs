@@ -196,16 +196,16 @@ struct Duplicates {
 
 impl Duplicates {
     fn is_first(&mut self, item: &Item) -> bool {
+        // A hook may run both before and after the install, and be one of the chart's objects too.
+        if item.entry.hook {
+            return true;
+        }
         let digest = marks::digest(&item.object.value);
         let Some((first_digest, first)) = self.seen.get(&item.key) else {
             self.seen
                 .insert(item.key.clone(), (digest, item.object.origin.clone()));
             return true;
         };
-        // A hook may run both before and after the install.
-        if item.entry.hook {
-            return true;
-        }
 
         if *first_digest != digest {
             let cause = format!("{} is defined twice, differently.", item.key.located());

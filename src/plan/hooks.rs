@@ -2,16 +2,18 @@
 //!
 //! A chart is a component, and its hooks and `crds/` are components named `CHART/...` around it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{Action, Install, Item, Plan, Step, needs_recreate};
 use crate::deletion;
+use crate::finding::{Finding, FindingId};
 use crate::manifest::ObjectKey;
-use crate::release::Entry;
+use crate::release::{ChartState, Entry, hook_digests};
+use crate::stack::{HookEvent, chart_of};
 
 impl Step {
     /// The component that this step is, or is a part of.
-    fn chart(&self) -> &str {
+    pub fn chart(&self) -> &str {
         chart_of(&self.component)
     }
 
@@ -26,10 +28,6 @@ impl Step {
             .iter()
             .any(|item| item.action != Action::Unchanged)
     }
-}
-
-fn chart_of(component: &str) -> &str {
-    component.split('/').next().unwrap_or(component)
 }
 
 impl Plan {
@@ -55,58 +53,126 @@ impl Plan {
                 }
             }
         }
+        self.restore_what_hooks_replace();
+        self.note_moved_charts();
     }
 
-    /// The hooks that run after a step of a chart, the last one first.
+    /// A chart may have an object twice, such as a ServiceAccount that a hook needs before the release has it.
+    fn restore_what_hooks_replace(&mut self) {
+        let mut replaced = HashSet::new();
+        for item in self.items_mut() {
+            if item.entry.hook && item.action == Action::Recreate {
+                replaced.insert(item.key.clone());
+            } else if !item.entry.hook && replaced.contains(&item.key) {
+                item.leave_unchanged();
+                item.action = Action::Create;
+            }
+        }
+    }
+
+    /// The hooks that run after a step of a chart.
     pub fn hooks_after(&self, index: usize) -> impl Iterator<Item = &Step> {
         let mut steps = self.steps.iter().skip(index);
         let own = steps.next();
-        steps.rev().filter(move |later| {
+        steps.filter(move |later| {
             later.hook.is_some()
                 && own.is_some_and(|own| own.is_of_chart(later))
                 && later.changes_anything()
         })
     }
-}
 
-/// The charts that change, or all of them if the last run did not finish.
-fn charts_due(install: &Install, steps: &[&Step]) -> HashSet<String> {
-    let Some(record) = install
-        .previous
-        .as_ref()
-        .filter(|record| record.state.succeeded())
-    else {
-        return steps.iter().map(|step| step.chart().to_owned()).collect();
-    };
-    let recorded: HashMap<&ObjectKey, &Entry> = record
-        .objects
-        .iter()
-        .map(|entry| (&entry.key, entry))
-        .collect();
+    /// Whether this run has read the component, and so knows its hooks.
+    pub fn has_read(&self, install: usize, component: &str) -> bool {
+        self.steps_of(install)
+            .any(|step| step.component == component && step.skipped.is_none())
+    }
 
-    let changed = steps
-        .iter()
-        .filter(|step| step.hook.is_none() && step.changes_anything());
-    let mut due: HashSet<&str> = changed.map(|step| step.chart()).collect();
-    let pruned = install
-        .removal
-        .targets()
-        .filter_map(|target| recorded.get(target.key()));
-    due.extend(pruned.map(|entry| chart_of(&entry.component)));
+    /// The charts that this run takes out of a bundle, and whose delete hooks are to run.
+    pub fn leaving_charts(&self, install: usize) -> BTreeSet<&str> {
+        let mut charts = self.pruned_charts(install);
+        charts.retain(|chart| self.object_that_stays(install, chart).is_none());
+        charts
+    }
 
-    // A first install records no upgrade hook. After it, other input that changed no object must be for a hook.
-    let has_other_input = record.values != install.values || record.version != install.version;
-    let unrecorded_is_new = record.history.len() > 1 || (has_other_input && due.is_empty());
-    for step in steps.iter().filter(|step| step.hook.is_some()) {
-        let has_changed = step.items.iter().any(|hook| match recorded.get(&hook.key) {
-            Some(entry) => entry.applied_hash != hook.entry.applied_hash,
-            None => unrecorded_is_new,
+    /// The charts with delete hooks that are no longer components, and of which something is pruned.
+    fn pruned_charts(&self, index: usize) -> BTreeSet<&str> {
+        let Some(install) = self.installs.get(index).filter(|_| !self.options.no_hooks) else {
+            return BTreeSet::new();
+        };
+        let Some(record) = &install.previous else {
+            return BTreeSet::new();
+        };
+        let mut charts = pruned_components(install);
+        charts.retain(|chart| {
+            record.has_hooks(chart, &[HookEvent::PreDelete, HookEvent::PostDelete])
+                && self.steps_of(index).all(|step| step.chart() != *chart)
         });
-        if has_changed {
-            due.insert(step.chart());
+        charts
+    }
+
+    /// If another component has one of its objects now, the chart was renamed, and its software is not being removed.
+    fn object_that_stays(&self, install: usize, chart: &str) -> Option<&ObjectKey> {
+        let record = self.installs.get(install)?.previous.as_ref()?;
+        let wanted: HashSet<&ObjectKey> = self.items().map(|item| &item.key).collect();
+        record
+            .objects
+            .iter()
+            .filter(|entry| entry.component == chart && !entry.key.is_crd())
+            .map(|entry| &entry.key)
+            .find(|key| wanted.contains(key))
+    }
+
+    fn note_moved_charts(&mut self) {
+        for index in 0..self.installs.len() {
+            let mut notes = Vec::new();
+            for chart in self.pruned_charts(index) {
+                if let Some(key) = self.object_that_stays(index, chart) {
+                    let cause = format!(
+                        "The delete hooks of {chart} are not run: it has left the bundle, but its {key} stays."
+                    );
+                    notes.push(Finding::note(FindingId::HookNotRun, cause).about(key.clone()));
+                }
+            }
+            if let Some(install) = self.installs.get_mut(index) {
+                install.add_findings(notes);
+            }
         }
     }
-    due.into_iter().map(str::to_owned).collect()
+}
+
+/// The charts that change, and those that the last run did not finish.
+fn charts_due(install: &Install, steps: &[&Step]) -> HashSet<String> {
+    let Some(record) = &install.previous else {
+        return steps.iter().map(|step| step.chart().to_owned()).collect();
+    };
+
+    let digests = hook_digests(&install.hooks);
+    let changed = steps.iter().filter(|step| match step.hook {
+        None => step.changes_anything(),
+        Some(HookEvent::PreInstall | HookEvent::PostInstall) => true,
+        Some(event) => {
+            let key = event.of_chart(step.chart());
+            let is_finished = match record.charts.get(step.chart()) {
+                Some(state) => *state == ChartState::Deployed,
+                None => record.state.succeeded(),
+            };
+            !is_finished || digests.get(&key) != record.hook_digests.get(&key)
+        }
+    });
+    let changed = changed.map(|step| step.chart());
+    let due = changed.chain(pruned_components(install));
+    due.map(str::to_owned).collect()
+}
+
+fn pruned_components(install: &Install) -> BTreeSet<&str> {
+    let recorded = install.previous.iter().flat_map(|record| &record.objects);
+    let recorded: HashMap<&ObjectKey, &Entry> = recorded.map(|entry| (&entry.key, entry)).collect();
+    install
+        .removal
+        .targets()
+        .filter_map(|target| recorded.get(target.key()))
+        .map(|entry| chart_of(&entry.component))
+        .collect()
 }
 
 fn action_to_run(hook: &Item) -> Action {

@@ -37,7 +37,7 @@ use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
 use crate::manifest::ObjectKey;
 use crate::release::{Entry, Record};
-use crate::stack::{Hook, ReadyRule, Stack};
+use crate::stack::{HookEvent, ReadyRule, Stack};
 
 #[derive(Default)]
 pub(crate) struct Plan {
@@ -89,7 +89,7 @@ pub(crate) struct Step {
     pub items: Vec<Item>,
     pub ready: Vec<ReadyRule>,
     pub accepts: Vec<Value>,
-    pub hook: Option<Hook>,
+    pub hook: Option<HookEvent>,
     pub skipped: Option<String>,
 }
 

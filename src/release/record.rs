@@ -38,6 +38,15 @@ pub(crate) struct Record {
     /// Which chart it is of, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chart: Option<ChartInfo>,
+    /// How far each chart of a bundle has got, by its component. Early records do not say.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub charts: BTreeMap<String, ChartState>,
+    /// Of each chart's hooks for each event, under keys such as `database/pre-upgrade`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub hook_digests: BTreeMap<String, String>,
+    /// The delete hooks that an unfinished uninstall has run, by the same keys.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hooks_done: Vec<String>,
     /// Oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Revision>,
@@ -56,6 +65,15 @@ pub(crate) enum State {
     Uninstalling,
     /// Uninstalled without `--purge`. The record stays for the data that stayed, and the passwords that open it.
     Uninstalled,
+}
+
+/// It decides which of a chart's hooks the next run has to run, whatever became of the rest of its bundle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum ChartState {
+    NotInstalled,
+    UpgradeUnfinished,
+    Deployed,
 }
 
 impl State {

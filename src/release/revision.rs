@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use crate::failure::{Exit, Failure};
 use crate::finding::{Finding, FindingId};
 use crate::manifest::ObjectKey;
-use crate::stack::{ChartInfo, InstallId, Provenance, ReadyRule};
+use crate::stack::{ChartHooks, ChartInfo, InstallId, Provenance, ReadyRule};
 use crate::{redact, text};
 
 const MOST_FINDINGS: usize = 5;
@@ -89,6 +89,8 @@ pub(crate) struct Snapshot<'a> {
     pub notes: Option<String>,
     pub provenance: Option<Provenance>,
     pub chart: Option<ChartInfo>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hooks: Vec<ChartHooks>,
     /// The install had objects whose manifests were not known, so one that is absent here may still be wanted.
     pub is_partial: bool,
 }

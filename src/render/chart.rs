@@ -40,12 +40,13 @@ pub(super) async fn load(
         ..Component::default()
     };
 
+    let (components, hooks) = hooks::split(whole, &release);
     let stack = Stack {
         id: target.id.clone(),
         version: Some(info.version.clone()),
         chart: Some(info),
-        // A release's delete hooks are run, unlike those of a bundle's charts, so there is nothing to note.
-        components: hooks::split(whole, &release, &mut Vec::new()),
+        components,
+        hooks: vec![hooks],
         values: layers.to_record(),
         findings: layers.reuse_note(|_| true).into_iter().collect(),
         notes: rendered.notes,

@@ -20,6 +20,7 @@ pub(crate) struct Recorded {
     /// Those that have objects on record.
     pub components: BTreeSet<String>,
     pub ever_succeeded: bool,
+    pub charts: BTreeMap<String, crate::release::ChartState>,
     /// The number of the last revision, or 0. A chart sees the next one as `.Release.Revision`.
     pub revision: u64,
     pub source: String,

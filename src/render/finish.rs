@@ -120,11 +120,7 @@ fn move_images(loader: &mut Loader<'_>, stack: &mut Stack, target: &Target, rule
         }
     }
 
-    for hook in stack
-        .chart
-        .iter_mut()
-        .flat_map(|chart| &mut chart.contents.hooks)
-    {
+    for hook in stack.hooks.iter_mut().flat_map(|chart| &mut chart.hooks) {
         // Those that this run needs are among the components, and have been listed.
         image::rewrite(&mut hook.object, rules, registry, &mut BTreeMap::new());
     }

@@ -1,57 +1,71 @@
 //! A chart's objects as ordered components: hooks before, the release, hooks after.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
-use super::helm::{self, Release};
-use crate::finding::{Finding, FindingId};
+use super::helm::{self, RENDERED, Release};
 use crate::manifest::{Json, Object};
 use crate::source::digest::sha256;
-use crate::stack::{Component, Hook};
+use crate::stack::{ChartHook, ChartHooks, Component, Hook, HookEvent};
 
-const EVENTS: &str = "helm.sh/hook";
-const WEIGHT: &str = "helm.sh/hook-weight";
-const DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
-
-/// Hooks that run together. They go by weight: first what only has to exist, then each Job or Pod by name.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Step {
-    weight: i64,
-    job_or_pod: Option<String>,
-    delete_on_success: bool,
-    delete_on_failure: bool,
-}
-
-impl Step {
-    fn of(hook: &Object) -> Self {
-        let weight = hook.value.annotation(WEIGHT).unwrap_or_default();
-        let runs = matches!(hook.value.kind(), "Job" | "Pod");
-        let policies = words(hook, DELETE_POLICY);
-        Self {
-            weight: weight.trim().parse().unwrap_or(0),
-            job_or_pod: runs.then(|| hook.value.name().to_owned()),
-            delete_on_success: policies.contains(&"hook-succeeded"),
-            delete_on_failure: policies.contains(&"hook-failed"),
-        }
-    }
-}
+/// The order in which Helm installs. Other kinds follow, by the alphabet.
+const KINDS: [&str; 33] = [
+    "PriorityClass",
+    "Namespace",
+    "NetworkPolicy",
+    "ResourceQuota",
+    "LimitRange",
+    "PodSecurityPolicy",
+    "PodDisruptionBudget",
+    "ServiceAccount",
+    "Secret",
+    "ConfigMap",
+    "StorageClass",
+    "PersistentVolume",
+    "PersistentVolumeClaim",
+    "CustomResourceDefinition",
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "Role",
+    "RoleBinding",
+    "Service",
+    "DaemonSet",
+    "Pod",
+    "ReplicationController",
+    "ReplicaSet",
+    "Deployment",
+    "HorizontalPodAutoscaler",
+    "StatefulSet",
+    "Job",
+    "CronJob",
+    "IngressClass",
+    "Ingress",
+    "APIService",
+    "MutatingWebhookConfiguration",
+    "ValidatingWebhookConfiguration",
+];
 
 /// Splits `whole` so that each component needs the one before. Its other parts are named `NAME/...`.
-pub(super) fn split(
-    mut whole: Component,
-    release: &Release<'_>,
-    findings: &mut Vec<Finding>,
-) -> Vec<Component> {
+pub(super) fn split(mut whole: Component, release: &Release<'_>) -> (Vec<Component>, ChartHooks) {
     let hooks = whole.objects.extract_if(.., |object| helm::is_hook(object));
-    let hooks: Vec<Object> = hooks.map(with_a_name).collect();
-    findings.extend(hooks.iter().filter_map(delete_hook_not_run));
-
-    let action = if release.is_upgrade {
-        "upgrade"
-    } else {
-        "install"
+    let mut hooks: Vec<Object> = hooks.collect();
+    hooks.sort_by_cached_key(|hook| {
+        let kind = hook.value.kind();
+        let place = KINDS.iter().position(|known| *known == kind);
+        (place.unwrap_or(KINDS.len()), kind.to_owned())
+    });
+    let chart = ChartHooks {
+        component: whole.name.clone(),
+        namespace: whole.namespace.clone(),
+        hooks: hooks.iter().map(to_keep).collect(),
     };
-    let before = steps(&whole, &hooks, &format!("pre-{action}"));
-    let after = steps(&whole, &hooks, &format!("post-{action}"));
+
+    let [before, after] = if release.is_upgrade {
+        [HookEvent::PreUpgrade, HookEvent::PostUpgrade]
+    } else {
+        [HookEvent::PreInstall, HookEvent::PostInstall]
+    };
+    let before = steps(&chart, &hooks, before);
+    let after = steps(&chart, &hooks, after);
 
     let mut components = Vec::new();
     if !before.is_empty() {
@@ -61,23 +75,30 @@ pub(super) fn split(
             .extract_if(.., |object| helm::is_in_crds_folder(object));
         let crds: Vec<Object> = crds.collect();
         if !crds.is_empty() {
-            components.push(part(&whole, "crds", crds));
+            components.push(part(&chart, format!("{}/crds", whole.name), crds));
         }
     }
 
     let needs = std::mem::take(&mut whole.needs);
     components.extend(before.into_iter().chain([whole]).chain(after));
-    chain(components, needs)
+    (chain(components, needs), chart)
 }
 
-/// The hooks of one event of the chart `name`, such as `pre-delete`. Each component needs the one before.
-pub(crate) fn of_event(name: &str, hooks: Vec<Object>, event: &str) -> Vec<Component> {
-    let whole = Component {
-        name: name.to_owned(),
-        ..Component::default()
-    };
-    let hooks: Vec<Object> = hooks.into_iter().map(with_a_name).collect();
-    chain(steps(&whole, &hooks, event), Vec::new())
+/// A chart's hooks of one event. Each component needs the one before.
+pub(crate) fn of_event(chart: &ChartHooks, event: HookEvent) -> Vec<Component> {
+    let hooks: Vec<Object> = chart
+        .hooks
+        .iter()
+        .map(|hook| Object::generated(hook.object.clone(), &hook.template))
+        .collect();
+    chain(steps(chart, &hooks, event), Vec::new())
+}
+
+fn to_keep(hook: &Object) -> ChartHook {
+    ChartHook {
+        template: hook.origin.file.trim_end_matches(RENDERED).to_owned(),
+        object: hook.value.clone(),
+    }
 }
 
 /// Makes each component need the one before, and the first one `needs`.
@@ -88,79 +109,55 @@ fn chain(mut components: Vec<Component>, mut needs: Vec<String>) -> Vec<Componen
     components
 }
 
-fn words<'a>(object: &'a Object, annotation: &str) -> Vec<&'a str> {
-    let list = object.value.annotation(annotation).unwrap_or_default();
-    list.split(',').map(str::trim).collect()
-}
-
-fn part(whole: &Component, name: &str, objects: Vec<Object>) -> Component {
+fn part(chart: &ChartHooks, name: String, objects: Vec<Object>) -> Component {
     Component {
-        name: format!("{}/{name}", whole.name),
-        namespace: whole.namespace.clone(),
+        name,
+        namespace: chart.namespace.clone(),
         objects,
         ..Component::default()
     }
 }
 
-/// The hooks of one event, such as `pre-install`, in order.
-fn steps(whole: &Component, hooks: &[Object], event: &str) -> Vec<Component> {
-    let mut steps: BTreeMap<Step, Vec<Object>> = BTreeMap::new();
-    for hook in hooks
-        .iter()
-        .filter(|hook| words(hook, EVENTS).contains(&event))
-    {
-        steps.entry(Step::of(hook)).or_default().push(hook.clone());
-    }
+/// The hooks of one event, by weight and then by name. Each Job or Pod is a step, and so are the others between them.
+fn steps(chart: &ChartHooks, hooks: &[Object], event: HookEvent) -> Vec<Component> {
+    let mut hooks = hooks.to_vec();
+    hooks.retain(|hook| Hook(&hook.value).events().contains(&event));
+    hooks.sort_by_cached_key(|hook| (Hook(&hook.value).weight(), hook.value.name().to_owned()));
+    give_names(&mut hooks);
 
-    let is_alone = steps.len() == 1;
+    let steps: Vec<&[Object]> = hooks
+        .chunk_by(|one, next| {
+            let (one, next) = (Hook(&one.value), Hook(&next.value));
+            one.weight() == next.weight() && !one.runs_to_completion() && !next.runs_to_completion()
+        })
+        .collect();
+
     let mut components = Vec::new();
-    for (number, (step, objects)) in (1..).zip(steps) {
-        let name = if is_alone {
-            event.to_owned()
-        } else {
-            format!("{event}-{number}")
-        };
-        let hook = Hook {
-            delete_on_success: step.delete_on_success,
-            delete_on_failure: step.delete_on_failure,
-        };
+    for (number, objects) in (1..).zip(&steps) {
+        let mut name = event.of_chart(&chart.component);
+        if steps.len() > 1 {
+            name = format!("{name}-{number}");
+        }
         components.push(Component {
-            hook: Some(hook),
-            ..part(whole, &name, objects)
+            hook: Some(event),
+            ..part(chart, name, objects.to_vec())
         });
     }
     components
 }
 
-/// Server-side apply needs a name, and the next run must find the same one.
-fn with_a_name(mut hook: Object) -> Object {
-    if hook.value.name().is_empty() {
-        let prefix = hook
-            .value
-            .remove("metadata.generateName")
-            .unwrap_or_default();
-        let suffix = sha256(hook.origin.to_string().as_bytes());
+/// Server-side apply needs a name in place of `generateName`, and the next run must find the same one.
+fn give_names(hooks: &mut [Object]) {
+    let mut seen: HashMap<String, usize> = HashMap::new();
+    for hook in hooks.iter_mut().filter(|hook| hook.value.name().is_empty()) {
+        let prefix = hook.value.remove("metadata.generateName");
+        let prefix = prefix.unwrap_or_default().text("").to_owned();
+        let place = hook.origin.to_string();
+        // Stored hooks of one template have no lines to tell them apart.
+        let earlier = seen.entry(place.clone()).or_default();
+        let suffix = sha256((place + &"+".repeat(*earlier)).as_bytes());
+        *earlier += 1;
         hook.value
-            .set("metadata.name", format!("{}{suffix:.5}", prefix.text("")));
+            .set("metadata.name", format!("{prefix}{suffix:.5}"));
     }
-    hook
-}
-
-/// Test and rollback hooks have no part in an install or an uninstall, so nothing is said of them.
-fn delete_hook_not_run(hook: &Object) -> Option<Finding> {
-    let mut events = words(hook, EVENTS);
-    events.retain(|event| matches!(*event, "pre-delete" | "post-delete"));
-    if events.is_empty() {
-        return None;
-    }
-    let cause = format!(
-        "{} is not run as a {} hook: only install and upgrade hooks are.",
-        hook.key(),
-        events.join(" or ")
-    );
-    Some(
-        Finding::note(FindingId::HookNotRun, cause)
-            .about(hook.key())
-            .at(hook.origin.clone()),
-    )
 }

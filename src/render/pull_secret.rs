@@ -26,6 +26,10 @@ pub(super) fn add(stack: &mut Stack, data: &str) {
         }
     }
 
+    for hook in stack.hooks.iter_mut().flat_map(|chart| &mut chart.hooks) {
+        name_in(&mut hook.object, &name);
+    }
+
     // The install's own namespace exists from the start, and hooks need the Secret before anything else is there.
     let first = Component {
         name: first_component,
@@ -39,24 +43,31 @@ pub(super) fn add(stack: &mut Stack, data: &str) {
 fn refer_to(component: &mut Component, secret: &str) -> Vec<String> {
     let mut namespaces = Vec::new();
     for Object { value: object, .. } in &mut component.objects {
-        let holder = match pod::template_path(object) {
-            Some(template) => format!("{template}.spec"),
-            None if object.kind() == "ServiceAccount" => String::new(),
-            None => continue,
-        };
-        let listed = object
-            .map_mut(&holder)
-            .entry("imagePullSecrets")
-            .or_insert(Value::Null);
-        match listed {
-            Value::Array(secrets) => secrets.push(json!({"name": secret})),
-            Value::Null => *listed = json!([{"name": secret}]),
-            _ => {}
+        if name_in(object, secret) {
+            let namespace = object.namespace().or(component.namespace.as_deref());
+            namespaces.extend(namespace.map(str::to_owned));
         }
-        let namespace = object.namespace().or(component.namespace.as_deref());
-        namespaces.extend(namespace.map(str::to_owned));
     }
     namespaces
+}
+
+/// Says whether the object is of a kind that names pull secrets.
+fn name_in(object: &mut Value, secret: &str) -> bool {
+    let holder = match pod::template_path(object) {
+        Some(template) => format!("{template}.spec"),
+        None if object.kind() == "ServiceAccount" => String::new(),
+        None => return false,
+    };
+    let listed = object
+        .map_mut(&holder)
+        .entry("imagePullSecrets")
+        .or_insert(Value::Null);
+    match listed {
+        Value::Array(secrets) => secrets.push(json!({"name": secret})),
+        Value::Null => *listed = json!([{"name": secret}]),
+        _ => {}
+    }
+    true
 }
 
 fn secret(name: &str, namespace: &str, data: &str) -> Object {

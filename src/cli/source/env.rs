@@ -37,6 +37,7 @@ fn recorded(record: Record) -> Recorded {
         values: record.values,
         components: entries.map(|entry| entry.component).collect(),
         ever_succeeded,
+        charts: record.charts,
         revision,
         source: record.source,
         used: record.provenance.map(|provenance| provenance.used),

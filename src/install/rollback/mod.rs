@@ -7,13 +7,13 @@ mod stuck_pods;
 pub(super) use stuck_pods::freeing_stuck_pods;
 
 use super::revisions::{self, Opened};
-use super::{Options, Prepared, hooks, snapshot};
+use super::{Options, Prepared, snapshot};
 use crate::cluster::{Cluster, Resource};
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::{Finding, FindingId};
 use crate::manifest::{Object, ObjectKey};
 use crate::release::{Outcome, Record, marks, revision};
-use crate::stack::{Component, Reading, Stack};
+use crate::stack::{Component, HookEvent, Reading, Stack};
 
 /// Plans and checks a rollback to this revision, or to the last that was seen working.
 pub(crate) async fn prepare(
@@ -28,7 +28,8 @@ pub(crate) async fn prepare(
     };
     let opened = revisions::open(cluster, record, Some(number)).await?;
     let mut stack = stack_of(record, opened);
-    add_chart_parts(cluster, record, &mut stack).await?;
+    add_chart_crds(cluster, record, &mut stack).await?;
+    add_hooks(&mut stack);
     let mut notes = limits::keep_what_cannot_go_back(cluster, &mut stack).await?;
 
     let prepared = super::prepare_run(cluster, stack, options, Some(number)).await?;
@@ -123,6 +124,7 @@ fn stack_of(record: &Record, Opened { revision, snapshot }: Opened) -> Stack {
         values,
         notes: snapshot.notes,
         chart: snapshot.chart,
+        hooks: snapshot.hooks,
         reading: Reading {
             provenance,
             narrowed: snapshot.is_partial,
@@ -133,9 +135,8 @@ fn stack_of(record: &Record, Opened { revision, snapshot }: Opened) -> Stack {
     }
 }
 
-/// Adds what a Helm release keeps apart from its objects: the CRDs of `crds/`, which stay as they are, and its
-/// rollback hooks.
-async fn add_chart_parts(cluster: &Cluster, record: &Record, stack: &mut Stack) -> Result<()> {
+/// Adds the CRDs of `crds/`, which a Helm release does not list, and which stay as they are.
+async fn add_chart_crds(cluster: &Cluster, record: &Record, stack: &mut Stack) -> Result<()> {
     let listed: Vec<ObjectKey> = stack.objects().map(Object::key).collect();
     let (Some(chart), Some(release)) = (&mut stack.chart, stack.components.last_mut()) else {
         return Ok(());
@@ -153,16 +154,33 @@ async fn add_chart_parts(cluster: &Cluster, record: &Record, stack: &mut Stack) 
             chart.contents.crds.push(entry.key.clone());
         }
     }
-
-    let before = hooks::components(&record.id, chart, "pre-rollback");
-    let mut after = hooks::components(&record.id, chart, "post-rollback");
-    release
-        .needs
-        .extend(before.last().map(|hook| hook.name.clone()));
-    if let Some(first) = after.first_mut() {
-        first.needs.push(release.name.clone());
-    }
-    stack.components.splice(0..0, before);
-    stack.components.extend(after);
     Ok(())
+}
+
+/// Puts each chart's rollback hooks around it.
+fn add_hooks(stack: &mut Stack) {
+    for chart in &stack.hooks {
+        let mut components = stack.components.iter();
+        let Some(place) = components.position(|it| it.name == chart.component) else {
+            continue;
+        };
+        let mut parts = crate::render::hook_components(chart, HookEvent::PreRollback);
+        let mut release = stack.components.remove(place);
+        let mut needs = std::mem::take(&mut release.needs);
+        parts.push(release);
+        parts.extend(crate::render::hook_components(
+            chart,
+            HookEvent::PostRollback,
+        ));
+        for part in &mut parts {
+            part.needs = std::mem::replace(&mut needs, vec![part.name.clone()]);
+        }
+
+        for other in &mut stack.components {
+            if other.needs.contains(&chart.component) {
+                other.needs.extend(needs.clone());
+            }
+        }
+        stack.components.splice(place..place, parts);
+    }
 }

@@ -7,7 +7,7 @@ use crate::deletion::{Intent, names};
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::{Finding, FindingId};
 use crate::install::history::History;
-use crate::install::{Prepared, Uninstall};
+use crate::install::{Hooks, Prepared, Uninstall};
 use crate::plan::Install;
 use crate::release::{Entry, Record, Revision, marks, revision, store};
 use crate::text;
@@ -105,6 +105,9 @@ impl Prepared {
             .partition(|entry| entry.adopted);
         disown(cluster, &record, &adopted).await?;
         let mut uninstall = Uninstall::of_entries(cluster, record, made, Intent::Uninstall).await?;
+        if self.options.plan.no_hooks {
+            uninstall.hooks = Hooks::Skip;
+        }
         uninstall.run(cluster, self.options.apply.waiting).await?;
         cluster
             .events()

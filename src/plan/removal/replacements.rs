@@ -98,7 +98,7 @@ impl Plan {
 
 impl Install {
     /// A plan may be made more than once, and each finding is to be shown once.
-    pub(super) fn add_findings(&mut self, findings: impl IntoIterator<Item = Finding>) {
+    pub(in crate::plan) fn add_findings(&mut self, findings: impl IntoIterator<Item = Finding>) {
         for finding in findings {
             if !self.findings.contains(&finding) {
                 self.stack.findings.push(finding);

@@ -11,7 +11,10 @@ use serde_json::{Value, json};
 use crate::failure::Result;
 use crate::manifest::{self, Json, ObjectKey};
 use crate::release::{Operation, Outcome, Revision, Snapshot, StoredComponent, marks, packing};
-use crate::stack::{ChartContents, ChartHook, ChartInfo, InstallId, Provenance, SourceForm};
+use crate::stack::{
+    ChartContents, ChartHook, ChartHooks, ChartInfo, Hook, HookEvent, InstallId, Provenance,
+    SourceForm,
+};
 
 /// The API server's limit on a Secret's data, less room for the description of a failure.
 const MAX_STORED_BYTES: usize = (1 << 20) - 8192;
@@ -63,6 +66,9 @@ impl Release {
             Operation::Rollback => "pending-rollback",
             Operation::Upgrade | Operation::Found => "pending-upgrade",
         };
+        let own = snapshot.hooks.iter();
+        let own = own.filter(|chart| chart.component == install.name);
+        let hooks = own.flat_map(|chart| &chart.hooks);
 
         Self(json!({
             "name": install.name,
@@ -79,7 +85,7 @@ impl Release {
             "chart": {"metadata": metadata_of(chart), "values": chart.contents.default_values},
             "config": config,
             "manifest": manifest_of(snapshot, chart),
-            "hooks": Vec::from_iter(chart.contents.hooks.iter().map(stored_hook)),
+            "hooks": Vec::from_iter(hooks.map(stored_hook)),
             OURS: ours,
         }))
     }
@@ -206,14 +212,6 @@ impl Release {
         let mut chart = self.chart();
         chart.contents.metadata = self.0.at("chart.metadata").clone();
         chart.contents.default_values = self.0.at("chart.values").clone();
-        for hook in self.0.items("hooks") {
-            for object in manifest::parse(&file, hook.text("manifest").as_bytes())? {
-                chart.contents.hooks.push(ChartHook {
-                    template: hook.text("path").to_owned(),
-                    object: object.value,
-                });
-            }
-        }
 
         let ours = self.ours().unwrap_or_default();
         let mut values = ours.values;
@@ -239,7 +237,25 @@ impl Release {
                 ..Provenance::default()
             })),
             chart: Some(chart),
+            hooks: vec![self.hooks(&file)?],
             ..Snapshot::default()
+        })
+    }
+
+    fn hooks(&self, file: &str) -> Result<ChartHooks> {
+        let mut hooks = Vec::new();
+        for hook in self.0.items("hooks") {
+            for object in manifest::parse(file, hook.text("manifest").as_bytes())? {
+                hooks.push(ChartHook {
+                    template: hook.text("path").to_owned(),
+                    object: object.value,
+                });
+            }
+        }
+        Ok(ChartHooks {
+            component: self.0.text("name").to_owned(),
+            namespace: None,
+            hooks,
         })
     }
 
@@ -287,33 +303,16 @@ fn manifest_of(snapshot: &Snapshot<'_>, chart: &ChartInfo) -> String {
 }
 
 fn stored_hook(hook: &ChartHook) -> Value {
-    let object = &hook.object;
-    let words = |annotation: &str| -> Vec<&str> {
-        let list = object.annotation(annotation).unwrap_or_default();
-        list.split(',')
-            .map(str::trim)
-            .filter(|word| !word.is_empty())
-            .collect()
-    };
-    let weight: Option<i64> = words("helm.sh/hook-weight")
-        .first()
-        .and_then(|weight| weight.parse().ok());
-    let events = words("helm.sh/hook").into_iter().map(|event| {
-        if event == "test-success" {
-            "test"
-        } else {
-            event
-        }
-    });
-
+    let view = Hook(&hook.object);
     json!({
-        "name": object.name(),
-        "kind": object.kind(),
+        "name": hook.object.name(),
+        "kind": hook.object.kind(),
         "path": hook.template,
-        "manifest": manifest::to_yaml(object),
-        "events": Vec::from_iter(events),
-        "weight": weight.unwrap_or(0),
-        "delete_policies": words("helm.sh/hook-delete-policy"),
+        "manifest": manifest::to_yaml(&hook.object),
+        "events": Vec::from_iter(view.events().into_iter().map(HookEvent::as_str)),
+        "weight": view.weight(),
+        "delete_policies": view.delete_policies(),
+        "output_log_policies": view.log_policies(),
         "last_run": {"phase": ""},
     })
 }

@@ -9,7 +9,7 @@ use super::storage;
 use crate::cluster::{Cluster, Discovery};
 use crate::failure::Result;
 use crate::manifest::{Json, ObjectKey};
-use crate::release::{Entry, Outcome, Record, Revision, Snapshot, State};
+use crate::release::{Entry, Outcome, Record, Revision, Snapshot, State, hook_digests};
 use crate::stack::{ChartInfo, InstallId};
 
 /// The record as it would be had we made Helm's revisions too. With no record of ours, one is made from the release.
@@ -134,6 +134,8 @@ async fn follow(cluster: &Cluster, record: &mut Record, last: &Revision) -> Resu
     record.source.clone_from(&last.source);
     record.objects = entries(record, &snapshots, &*cluster.discovery().await?);
     if let Some(in_force) = snapshots.pop() {
+        record.hook_digests = hook_digests(&in_force.hooks);
+        record.hooks_done.clear();
         record.values = in_force.values;
         record.provenance = in_force.provenance;
         record.chart = in_force.chart.map(|chart| ChartInfo {

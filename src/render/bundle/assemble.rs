@@ -212,7 +212,7 @@ async fn component(
     }
     Ok(Parts {
         components: vec![component],
-        notes: None,
+        ..Parts::default()
     })
 }
 
@@ -246,7 +246,7 @@ fn skipped_parts(scope: &Scope<'_>, component: Component) -> Parts {
     components.push(component);
     Parts {
         components,
-        notes: None,
+        ..Parts::default()
     }
 }
 

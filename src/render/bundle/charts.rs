@@ -7,17 +7,19 @@ use super::spec::{ChartSpec, ComponentSpec};
 use super::{edit, template};
 use crate::failure::Result;
 use crate::manifest::{self, Json};
+use crate::release::ChartState;
 use crate::render::helm::{Chart, Release, RemoteChart};
 use crate::render::hooks;
 use crate::render::loader::Loader;
 use crate::render::values::{RELEASES_KEY, overlay, read_values_file};
 use crate::source::{address, archive};
-use crate::stack::Component;
+use crate::stack::{ChartHooks, Component};
 
-/// The parts of a chart's component, in order, and the chart's notes.
+/// The parts of a chart's component, in order, and the chart's hooks and notes.
 #[derive(Default)]
 pub(super) struct Parts {
     pub components: Vec<Component>,
+    pub hooks: Option<ChartHooks>,
     pub notes: Option<String>,
 }
 
@@ -33,7 +35,7 @@ pub(super) async fn render(
     if loader.is_mirroring() {
         return Ok(Parts {
             components: vec![whole],
-            notes: None,
+            ..Parts::default()
         });
     }
     let chart = match downloaded {
@@ -61,9 +63,10 @@ pub(super) async fn render(
         &scope.templates,
         &scope.place(&spec.name),
     )?;
-    let components = hooks::split(whole, &release, &mut loader.reader.findings);
+    let (components, hooks) = hooks::split(whole, &release);
     Ok(Parts {
         components,
+        hooks: Some(hooks),
         notes: rendered.notes,
     })
 }
@@ -75,17 +78,21 @@ fn release<'a>(scope: &'a Scope<'_>, spec: &'a ComponentSpec, values: &'a Value)
         None if is_named_after_component(scope, &spec.name) => &spec.name,
         None => &id.name,
     };
-    let is_installed = scope.has_installed(&spec.name);
+    let record = scope.target.record.as_ref();
+    let is_upgrade = match record.and_then(|record| record.charts.get(&spec.name)) {
+        Some(state) => *state != ChartState::NotInstalled,
+        None => scope.has_installed(&spec.name) && scope.target.ever_succeeded(),
+    };
     Release {
         name,
         namespace: spec.namespace.as_ref().unwrap_or(&id.namespace),
         values,
-        revision: if is_installed {
+        revision: if scope.has_installed(&spec.name) {
             scope.target.next_revision()
         } else {
             1
         },
-        is_upgrade: is_installed && scope.target.ever_succeeded(),
+        is_upgrade,
         skip_crds: false,
     }
 }

@@ -42,6 +42,7 @@ pub(super) fn build(
         .filter(|notes| !notes.trim().is_empty())
         .or_else(|| chart_notes(scope, &parts));
 
+    let hooks = parts.iter().filter_map(|it| it.hooks.clone()).collect();
     let components: Vec<Component> = parts
         .into_iter()
         .flat_map(|parts| parts.components)
@@ -52,6 +53,7 @@ pub(super) fn build(
         source: spec.name.clone(),
         timeout: timeout(spec, &components),
         components,
+        hooks,
         requires: spec.requires.clone(),
         values: scope.values.to_record.clone(),
         findings: warnings.clone(),

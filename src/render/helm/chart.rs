@@ -7,12 +7,12 @@ use crate::failure::Result;
 use crate::manifest::{self, Json, Object};
 use crate::source::file::is_manifest;
 use crate::source::{Folder, archive, invalid};
-use crate::stack::{ChartContents, ChartHook, ChartInfo};
+use crate::stack::{ChartContents, ChartInfo};
 
 pub(crate) const CHART_FILE: &str = "Chart.yaml";
 
 /// Follows a template's name where it stands for its output, whose lines are others.
-pub(super) const RENDERED: &str = " (rendered)";
+pub(crate) const RENDERED: &str = " (rendered)";
 
 pub(crate) struct Chart {
     pub(super) folder: Folder,
@@ -84,17 +84,8 @@ impl Chart {
     /// What is known of the chart once it has given these objects.
     pub fn info_with(&self, objects: &[Object]) -> ChartInfo {
         let mut info = self.info.clone();
-        for object in objects {
-            if is_in_crds_folder(object) {
-                info.contents.crds.push(object.key());
-            } else if is_hook(object) {
-                let template = object.origin.file.trim_end_matches(RENDERED).to_owned();
-                info.contents.hooks.push(ChartHook {
-                    template,
-                    object: object.value.clone(),
-                });
-            }
-        }
+        let crds = objects.iter().filter(|object| is_in_crds_folder(object));
+        info.contents.crds = crds.map(Object::key).collect();
         info
     }
 

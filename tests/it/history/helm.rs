@@ -91,7 +91,10 @@ fn helm_installs_we_upgrade_helm_rolls_back_we_upgrade_and_helm_uninstalls() {
         .helm("install web ./chart --set colour=blue --set extra=true")
         .success();
     let pod = scene.pod();
-    scene.hubwright("status web").success();
+    scene
+        .hubwright("status web")
+        .success()
+        .stdout_has("chart shop 1.4.2 (app 2.0)");
     scene
         .hubwright("list --helm")
         .success()

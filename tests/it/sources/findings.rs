@@ -99,26 +99,3 @@ fn a_run_says_which_values_it_reuses() {
         .success();
     assert_printed("values-reused", &rendered.stderr);
 }
-
-#[test]
-fn a_delete_hook_of_a_bundles_chart_is_named() {
-    let Some(_) = tools::find_or_skip("helm") else {
-        return;
-    };
-    let shell = Shell::offline();
-    let mut hook = parse_yaml(&job("farewell", "app:1")).remove(0);
-    hook["metadata"]["annotations"] = json!({"helm.sh/hook": "pre-delete"});
-    shell.write(
-        "app/chart/Chart.yaml",
-        "{apiVersion: v2, name: shop, version: 1.0.0}",
-    );
-    shell.write(
-        "app/chart/templates/all.yaml",
-        config_map("a", "1") + &document(&hook),
-    );
-    shell.write(
-        "app/bundle.yaml",
-        format!("{BUNDLE}components: [{{name: a, helm: {{chart: chart}}}}]"),
-    );
-    assert_printed("hook-not-run", &shell.run("render app").success().stderr);
-}

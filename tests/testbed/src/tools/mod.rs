@@ -26,11 +26,13 @@ const REQUIRED: [&str; 5] = [
 
 /// Where programs are looked for, in order. The first use installs the required ones if any is missing.
 static FOLDERS: LazyLock<Result<Vec<PathBuf>, String>> = LazyLock::new(|| {
-    let mut folders: Vec<_> = env::var_os("KUBEBUILDER_ASSETS")
-        .map(PathBuf::from)
+    let mut folders = Vec::new();
+    for list in ["KUBEBUILDER_ASSETS", "PATH"]
         .into_iter()
-        .collect();
-    folders.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
+        .filter_map(env::var_os)
+    {
+        folders.extend(env::split_paths(&list));
+    }
     if !REQUIRED
         .iter()
         .all(|program| look_in(&folders, program).is_some())
