@@ -110,14 +110,14 @@ fn hooks_are_made_and_deleted_in_helms_order() {
     let Some(scene) = scene_with(&[
         hook(&job("c", "app:1"), "pre-install", 0, "Hook-Succeeded"),
         hook(&account("c"), "pre-install,post-install", 0, ""),
-        hook(&config_map("b", "1"), "pre-install", 0, ""),
+        hook(&job("b", "app:1"), "pre-install", 1, ""),
+        hook(&config_map("z", "1"), "pre-install", 0, ""),
         hook(&job("a", "app:1"), "Pre-Install", 0, ""),
-        hook(&job("d", "app:1"), "pre-install", 1, ""),
         hook(&job("e", "app:1"), "post-install", 1, "hook-succeeded"),
     ]) else {
         return;
     };
-    let expected = "+jobs/a +configmaps/b +serviceaccounts/c +jobs/c +jobs/d -jobs/c +configmaps/settings \
+    let expected = "+jobs/a +serviceaccounts/c +jobs/c +configmaps/z +jobs/b -jobs/c +configmaps/settings \
         -serviceaccounts/c +serviceaccounts/c +jobs/e -jobs/e";
     assert_eq!(scene.writes_of("install web ./chart", 0), expected);
 
