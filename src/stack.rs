@@ -71,7 +71,7 @@ pub(crate) struct ChartInfo {
 pub(crate) struct ChartContents {
     /// The whole of `Chart.yaml`.
     pub metadata: Value,
-    /// `values.yaml`.
+    /// `values.yaml`, with the subcharts' under their names.
     pub default_values: Value,
     /// What came from the `crds/` of the chart and its subcharts.
     pub crds: Vec<ObjectKey>,

@@ -21,7 +21,7 @@ const MOST_ROWS: usize = 20;
 pub(super) struct Args {
     /// The install, as `hubwright list` names it
     #[arg(value_parser = dns_label)]
-    name: String,
+    pub name: String,
 }
 
 fn state(readiness: &Readiness) -> &'static str {

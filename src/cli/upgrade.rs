@@ -12,6 +12,9 @@ pub(super) struct Args {
     /// Install it if it is not installed yet
     #[arg(short, long)]
     install: bool,
+    /// Keep earlier values, over the new chart's defaults; --reuse-values keeps the old chart's defaults too
+    #[arg(long, conflicts_with = "reuse_values", help_heading = "Values")]
+    reset_then_reuse_values: bool,
     #[command(flatten)]
     chart: install::Args,
 }
@@ -26,7 +29,11 @@ pub(super) async fn run(mut args: Args, session: &Session) -> Result<Output> {
     if let Some(part) = args.part {
         return ocm::upgrade(part, session).await;
     }
-    args.chart.source.treat_values_as_helm();
+    if args.reset_then_reuse_values {
+        args.chart.source.reuse_values = true;
+    } else {
+        args.chart.source.values_as_helm = true;
+    }
     let cluster = session.connect().await?;
     let stack = args.chart.source.load(session, Some(&cluster)).await?;
 

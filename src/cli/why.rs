@@ -1,9 +1,10 @@
-use super::Session;
 use super::wait::kind_and_name;
+use super::{Session, status};
 use crate::cluster::{Cluster, Discovery, Resource};
 use crate::diagnose::{self, Scan};
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::Severity;
+use crate::release::store;
 use crate::report::Output;
 use crate::text;
 
@@ -15,7 +16,7 @@ Examples:
   hubwright why deployment/web -n shop    One object, and whatever it waits for
   hubwright why -A                        The whole cluster")]
 pub(super) struct Args {
-    /// Objects, such as deployment/web [default: all in the namespace]
+    /// Objects, such as deployment/web, or the name of an install or Helm release [default: all in the namespace]
     #[arg(value_name = "KIND/NAME")]
     objects: Vec<String>,
     /// Look in every namespace, and at what belongs to none
@@ -24,6 +25,11 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
+    if let [name] = args.objects.as_slice()
+        && is_an_install(session, name).await
+    {
+        return status::run(status::Args { name: name.clone() }, session).await;
+    }
     let named: Vec<_> = args
         .objects
         .iter()
@@ -60,6 +66,17 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         exit: if is_faulty { Exit::Failed } else { Exit::Done },
         ..output
     })
+}
+
+async fn is_an_install(session: &Session, word: &str) -> bool {
+    if !text::is_dns_label(word) {
+        return false;
+    }
+    let Ok(cluster) = session.connect().await else {
+        return false;
+    };
+    let found = store::unique(&cluster, session.namespace(), word).await;
+    !matches!(found, Ok(None))
 }
 
 fn resolve(discovery: &Discovery, kind: &str) -> Result<Resource> {

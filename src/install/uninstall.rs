@@ -14,6 +14,7 @@ use crate::deletion::{self, DeleteTarget, Intent, KeepReason, Kept, Removal, rep
 use crate::diagnose::Scope;
 use crate::event::StepState;
 use crate::failure::{Exit, Failure, Result};
+use crate::finding::{Finding, FindingId};
 use crate::manifest::{Json, ObjectKey};
 use crate::plan::removal::gather;
 use crate::release::{Entry, Lock, Record, Snapshot, State, marks, store};
@@ -40,7 +41,38 @@ impl Uninstall {
     pub async fn plan(cluster: &Cluster, record: Record, intent: Intent) -> Result<Self> {
         let mut entries = record.objects.clone();
         entries.extend(unlisted_home(cluster, &record).await);
-        Self::of_entries(cluster, record, entries, intent).await
+        let uninstall = Self::of_entries(cluster, record, entries, intent).await?;
+        uninstall.check_not_driven()?;
+        Ok(uninstall)
+    }
+
+    /// Refuses a Helm release whose objects are all another installer's, such as Flux's, which needs its history.
+    fn check_not_driven(&self) -> Result<()> {
+        let in_release = self.entries.iter().filter(|entry| entry.helm);
+        let in_release: HashSet<&ObjectKey> = in_release.map(|entry| &entry.key).collect();
+        let mut targets = self.removal.targets();
+        if !self.record.is_helm_release() || targets.any(|it| in_release.contains(it.key())) {
+            return Ok(());
+        }
+        let Some(owner) = self.other_installer(|key| in_release.contains(key)) else {
+            return Ok(());
+        };
+
+        let id = &self.record.id;
+        let labels = format!("owner=helm,name={}", id.name);
+        let forget = text::shell_words(["delete", "secret", "-n", &id.namespace, "-l", &labels]);
+        let finding = Finding::certain(FindingId::KeptByAnother, format!("The release {id} is managed by {owner}."))
+            .fix(format!("Remove it through its owner. To forget the release and leave its objects:\n  kubectl {forget}"));
+        Err(Failure::from_finding(Exit::Refused, finding))
+    }
+
+    /// The installer that manages one of these objects now, if any does.
+    fn other_installer(&self, is_meant: impl Fn(&ObjectKey) -> bool) -> Option<&str> {
+        let mut kept = self.removal.kept.iter();
+        kept.find_map(|kept| match &kept.reason {
+            KeepReason::ManagedBy(owner) if is_meant(&kept.key) => Some(owner.as_str()),
+            _ => None,
+        })
     }
 
     /// Removes only these of the install's objects, and forgets the others.
@@ -124,17 +156,32 @@ impl Uninstall {
             .await
             .map_err(|failure| failure.fix("To uninstall without hooks, add --no-hooks."))?;
 
-        // A bundle's install may have failed before it got to a chart.
-        let existing: HashSet<&ObjectKey> = self.removal.targets().map(DeleteTarget::key).collect();
-        revision.hooks.retain(|chart| {
-            let mut own = record.objects.iter();
-            record.chart.is_some()
-                || own.any(|entry| {
-                    chart_of(&entry.component) == chart.component
-                        && (entry.uid.is_some() || existing.contains(&entry.key))
-                })
-        });
+        revision
+            .hooks
+            .retain(|chart| self.is_removed(cluster, &chart.component));
         Ok(revision)
+    }
+
+    /// Whether this run removes the chart. Its delete hooks must not act on software that stays, or was never there.
+    fn is_removed(&self, cluster: &Cluster, chart: &str) -> bool {
+        let entries = self.record.objects.iter();
+        let own: Vec<&Entry> = entries
+            .filter(|it| chart_of(&it.component) == chart)
+            .collect();
+        let is_own = |key: &ObjectKey| own.iter().any(|entry| entry.key == *key);
+        if let Some(owner) = self.other_installer(|key| is_own(key) && !key.is_crd()) {
+            let cause = format!(
+                "The delete hooks of {chart} are not run: {owner} manages some of its objects."
+            );
+            cluster
+                .events()
+                .notice(Finding::note(FindingId::HookNotRun, cause));
+            return false;
+        }
+        // A bundle's install may have failed before it got to this chart.
+        self.record.chart.is_some()
+            || own.iter().any(|entry| entry.uid.is_some())
+            || self.removal.targets().any(|target| is_own(target.key()))
     }
 
     async fn remove(

@@ -5,7 +5,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{Action, Install, Item, Plan, Step, needs_recreate};
-use crate::deletion;
+use crate::deletion::{self, KeepReason};
 use crate::finding::{Finding, FindingId};
 use crate::manifest::ObjectKey;
 use crate::release::{ChartState, Entry, hook_digests};
@@ -110,10 +110,14 @@ impl Plan {
         charts
     }
 
-    /// If another component has one of its objects now, the chart was renamed, and its software is not being removed.
+    /// If another component or installer has one of its objects now, the chart has moved, and is not being removed.
     fn object_that_stays(&self, install: usize, chart: &str) -> Option<&ObjectKey> {
-        let record = self.installs.get(install)?.previous.as_ref()?;
-        let wanted: HashSet<&ObjectKey> = self.items().map(|item| &item.key).collect();
+        let install = self.installs.get(install)?;
+        let record = install.previous.as_ref()?;
+        let taken = install.removal.kept.iter();
+        let taken = taken.filter(|kept| matches!(kept.reason, KeepReason::ManagedBy(_)));
+        let wanted = self.items().map(|item| &item.key);
+        let wanted: HashSet<&ObjectKey> = wanted.chain(taken.map(|kept| &kept.key)).collect();
         record
             .objects
             .iter()

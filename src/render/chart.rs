@@ -4,10 +4,12 @@ use serde_json::Value;
 
 use super::helm::{Chart, Release};
 use super::loader::{Call, Defaults, Loader, Target};
+use super::request::Request;
 use super::values::{Given, Layers, Reuse};
 use super::{finish, hooks};
 use crate::failure::Result;
 use crate::image::ImageRules;
+use crate::release::{snapshots, store};
 use crate::stack::{Component, Stack};
 
 pub(super) async fn load(
@@ -20,11 +22,13 @@ pub(super) async fn load(
     let request = loader.request;
     let target = finish::identify_single(loader, call, defaults).await?;
 
-    let layers = layers(request.reuse, &target, given);
+    let layers = layers(request, &target, given);
+    let old_defaults = defaults_to_reuse(loader, &target).await?;
     let release = Release {
         name: &target.id.name,
         namespace: &target.id.namespace,
         values: &Value::Object(layers.merged()),
+        defaults: old_defaults.as_ref(),
         revision: target.next_revision(),
         is_upgrade: target.ever_succeeded(),
         skip_crds: request.skip_crds,
@@ -33,7 +37,10 @@ pub(super) async fn load(
         .helm
         .render(chart, &release, &mut loader.reader)
         .await?;
-    let info = chart.info_with(&rendered.objects);
+    let mut info = chart.info_with(&rendered.objects);
+    info.contents.default_values = old_defaults
+        .clone()
+        .unwrap_or_else(|| chart.default_values());
     let whole = Component {
         name: target.id.name.clone(),
         objects: rendered.objects,
@@ -60,7 +67,33 @@ pub(super) async fn load(
     ))
 }
 
-fn layers(reuse: Reuse, target: &Target, given: Vec<Given>) -> Layers {
+/// `helm upgrade --reuse-values` takes the defaults of the chart that is deployed, in place of the new chart's.
+async fn defaults_to_reuse(loader: &Loader<'_>, target: &Target) -> Result<Option<Value>> {
+    let request = loader.request;
+    let is_asked_for = request.values_as_helm && request.reuse == Reuse::Everything;
+    let Some(cluster) = loader
+        .env
+        .cluster()
+        .filter(|_| is_asked_for && target.ever_succeeded())
+    else {
+        return Ok(None);
+    };
+    let record = store::read_chart(&cluster, &target.id).await?;
+    let mut history = record.iter().flat_map(|record| &record.history);
+    let Some(deployed) = history.rfind(|it| it.succeeded() && it.helm_secret.is_some()) else {
+        return Ok(None);
+    };
+    let snapshot = snapshots::load(&cluster, &target.id, deployed).await?;
+    Ok(snapshot.chart.map(|chart| chart.contents.default_values))
+}
+
+fn layers(request: &Request, target: &Target, given: Vec<Given>) -> Layers {
+    // For `helm upgrade`, giving any value forgets the earlier ones.
+    let gives_values = given.iter().any(|given| !given.settings.is_empty());
+    let reuse = match request.reuse {
+        Reuse::Usual if request.values_as_helm && gives_values => Reuse::Nothing,
+        reuse => reuse,
+    };
     let mut layers = match reuse {
         Reuse::Nothing => Layers::default(),
         _ => Layers::from_record(target.recorded_values()),

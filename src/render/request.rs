@@ -28,6 +28,8 @@ pub(crate) struct Request {
     pub namespace: Option<String>,
     pub values: ValueFlags,
     pub reuse: Reuse,
+    /// A chart's earlier values count as they do for `helm upgrade`.
+    pub values_as_helm: bool,
     /// A map that is given takes the default's place, instead of being merged over it.
     pub whole_maps: bool,
     pub only: Vec<String>,

@@ -49,7 +49,9 @@ pub(crate) struct SourceArgs {
     reset_values: bool,
     /// Keep all values of earlier runs, even those that have left a file which is given again
     #[arg(long, help_heading = "Values")]
-    reuse_values: bool,
+    pub(super) reuse_values: bool,
+    #[arg(skip)]
+    pub(super) values_as_helm: bool,
     /// Take only these components of a bundle
     #[arg(
         long,
@@ -185,6 +187,7 @@ impl SourceArgs {
                 set_file: self.set_file.clone(),
             },
             reuse: self.reuse(),
+            values_as_helm: self.values_as_helm,
             whole_maps: false,
             only: self.only.clone(),
             skip: self.skip.clone(),
@@ -215,14 +218,6 @@ impl SourceArgs {
     }
 
     /// As for Helm, `--reset-values` wins.
-    /// As for `helm upgrade`: giving any value forgets the earlier ones, unless `--reuse-values` is given too.
-    pub(super) fn treat_values_as_helm(&mut self) {
-        let (_, files) = self.files.sources_and_values(&self.sources);
-        let flags = [&self.set, &self.set_string, &self.set_json, &self.set_file];
-        let gives_values = !files.is_empty() || flags.iter().any(|given| !given.is_empty());
-        self.reset_values |= gives_values && !self.reuse_values;
-    }
-
     fn reuse(&self) -> Reuse {
         if self.reset_values {
             Reuse::Nothing

@@ -87,6 +87,7 @@ fn release<'a>(scope: &'a Scope<'_>, spec: &'a ComponentSpec, values: &'a Value)
         name,
         namespace: spec.namespace.as_ref().unwrap_or(&id.namespace),
         values,
+        defaults: None,
         revision: if scope.has_installed(&spec.name) {
             scope.target.next_revision()
         } else {

@@ -5,11 +5,14 @@ use serde_json::{Value, json};
 
 use crate::failure::Result;
 use crate::manifest::{self, Json, Object};
+use crate::render::values::overlay;
 use crate::source::file::is_manifest;
 use crate::source::{Folder, archive, invalid};
 use crate::stack::{ChartContents, ChartInfo};
 
 pub(crate) const CHART_FILE: &str = "Chart.yaml";
+
+const DEEPEST_SUBCHART: usize = 8;
 
 /// Follows a template's name where it stands for its output, whose lines are others.
 pub(crate) const RENDERED: &str = " (rendered)";
@@ -24,6 +27,8 @@ pub(crate) struct Release<'a> {
     pub name: &'a str,
     pub namespace: &'a str,
     pub values: &'a Value,
+    /// In place of the chart's `values.yaml`.
+    pub defaults: Option<&'a Value>,
     pub revision: u64,
     pub is_upgrade: bool,
     pub skip_crds: bool,
@@ -60,7 +65,6 @@ impl Chart {
         }
         let contents = ChartContents {
             metadata: whole,
-            default_values: default_values(&folder).unwrap_or_else(|| json!({})),
             ..ChartContents::default()
         };
         let info = ChartInfo {
@@ -89,6 +93,44 @@ impl Chart {
         info
     }
 
+    /// `values.yaml` over those of the subcharts, as Helm stores it.
+    pub fn default_values(&self) -> Value {
+        self.defaults_down_to(DEEPEST_SUBCHART)
+    }
+
+    fn defaults_down_to(&self, depth: usize) -> Value {
+        let mut values = json!({});
+        let dependencies = self.info.contents.metadata.items("dependencies");
+        if depth > 0 && !dependencies.is_empty() {
+            for subchart in self.subcharts() {
+                let defaults = subchart.defaults_down_to(depth - 1);
+                let name = subchart.info.name.as_str();
+                for listed in dependencies.iter().filter(|it| it.text("name") == name) {
+                    let key = listed.at("alias").as_str().unwrap_or(name);
+                    values.map_mut("").insert(key.to_owned(), defaults.clone());
+                }
+            }
+        }
+        if let Some(own) = values_file(&self.folder).filter(Value::is_object) {
+            overlay(&mut values, own);
+        }
+        values
+    }
+
+    /// What cannot be read is left for helm to report.
+    fn subcharts(&self) -> Vec<Self> {
+        let Ok(charts) = self.folder.sub("charts") else {
+            return Vec::new();
+        };
+        let files = charts.list(1).unwrap_or_default();
+        let subcharts = files.iter().filter_map(|file| match file.split_once('/') {
+            Some((folder, CHART_FILE)) => Self::in_folder(charts.sub(folder).ok()?).ok(),
+            None if file.ends_with(".tgz") => Self::in_package(file, &charts.read(file).ok()?).ok(),
+            _ => None,
+        });
+        subcharts.collect()
+    }
+
     /// The chart's own `crds/`, without its subcharts'. What cannot be read is reported once it is rendered.
     pub(super) fn own_crds(&self) -> Vec<Object> {
         let Ok(crds) = self.folder.sub("crds") else {
@@ -105,7 +147,7 @@ impl Chart {
 }
 
 /// If the file cannot be read, helm says why.
-fn default_values(folder: &Folder) -> Option<Value> {
+fn values_file(folder: &Folder) -> Option<Value> {
     let bytes = folder.read("values.yaml").ok()?;
     manifest::parse_lenient("values.yaml", &bytes).ok()?.pop()
 }

@@ -29,7 +29,7 @@ pub(super) fn prepare(chart: &Chart, release: &Release<'_>, scratch: &Path) -> R
         let statement = format!(r#"$_ := set .Release "Revision" {}"#, release.revision);
         added.push((path, format!("{{{{- {statement} -}}}}")));
     }
-    if added.is_empty() {
+    if added.is_empty() && release.defaults.is_none() {
         return Ok(original);
     }
 
@@ -39,8 +39,14 @@ pub(super) fn prepare(chart: &Chart, release: &Release<'_>, scratch: &Path) -> R
     for (path, template) in added {
         file::write(&templates.join(path), template.as_bytes())?;
     }
+    if let Some(defaults) = release.defaults {
+        file::write(
+            &extended.join("values.yaml"),
+            manifest::to_yaml(defaults).as_bytes(),
+        )?;
+    }
     link_entries(&original, &extended)?;
-    if original.join("templates").is_dir() {
+    if original.join("templates").is_dir() && !templates.is_symlink() {
         link_entries(&original.join("templates"), &templates)?;
     }
     Ok(extended)

@@ -180,9 +180,11 @@ fn upgrade_treats_values_as_helm_does() {
         .hubwright("upgrade web ./chart")
         .exits(1)
         .says("--install");
+    scene.sh.write("empty.yaml", "# Nothing yet.");
     for (flags, expected) in [
         ("--install --set colour=blue", "blue small"),
         ("", "blue small"),
+        ("-f empty.yaml", "blue small"),
         ("--set size=large", "red large"),
         ("--reuse-values --set colour=green", "green large"),
         ("--reset-values", "red small"),
@@ -192,6 +194,43 @@ fn upgrade_treats_values_as_helm_does() {
             .success();
         assert_eq!(scene.settings(), expected, "{flags}");
     }
+}
+
+#[test]
+fn reuse_values_keeps_the_old_charts_defaults_as_helm_does() {
+    let Some(scene) = Scene::new("") else { return };
+    let sh = &scene.sh;
+    sh.write(
+        "chart/Chart.yaml",
+        "{apiVersion: v2, name: shop, version: 1.0.0, dependencies: [{name: sub, alias: db, version: 1.0.0}]}",
+    );
+    sh.write(
+        "chart/charts/sub/Chart.yaml",
+        "{apiVersion: v2, name: sub, version: 1.0.0}",
+    );
+    let settings = "{{ .Values.colour }} {{ .Values.size }} {{ .Values.db.tag }}";
+    sh.write("chart/templates/all.yaml", config_map("settings", settings));
+    let write_defaults = |colour: &str, tag: &str| {
+        sh.write(
+            "chart/values.yaml",
+            format!("{{colour: {colour}, size: small}}"),
+        );
+        sh.write("chart/charts/sub/values.yaml", format!("tag: {tag}"));
+    };
+    write_defaults("red", "old");
+    scene.hubwright("install web ./chart").success();
+
+    write_defaults("blue", "new");
+    scene
+        .hubwright("upgrade web ./chart --reuse-values --set size=large")
+        .success();
+    assert_eq!(scene.settings(), "red large old");
+    scene.helm("upgrade web ./chart --reuse-values").success();
+    assert_eq!(scene.settings(), "red large old");
+    scene
+        .hubwright("upgrade web ./chart --reset-then-reuse-values")
+        .success();
+    assert_eq!(scene.settings(), "blue large new");
 }
 
 #[test]
@@ -261,6 +300,51 @@ fn plain_manifests_never_take_a_helm_release_of_their_name_for_their_own() {
     scene.hubwright("uninstall web --yes").success();
     assert_eq!(scene.settings(), "red small");
     assert_eq!(scene.helm_statuses(), ["deployed"]);
+}
+
+#[test]
+fn a_release_that_flux_drives_is_neither_upgraded_nor_uninstalled() {
+    let Some(scene) = Scene::new(&hook("wipe", "wipe:1", "pre-delete")) else {
+        return;
+    };
+    scene.helm("install web ./chart").success();
+    let mark = json!({"metadata": {"labels": {"helm.toolkit.fluxcd.io/name": "shop"}}});
+    scene.ns.patch("ConfigMap", "settings", mark.clone());
+    scene.ns.patch("Deployment", "web", mark);
+    for words in [
+        "upgrade web ./chart --set size=large",
+        "uninstall web --yes",
+    ] {
+        scene
+            .hubwright(words)
+            .exits(3)
+            .says("Flux HelmRelease shop");
+    }
+    assert_eq!(scene.helm_statuses(), ["deployed"]);
+
+    // Where only a part has moved, the rest goes, and no hook acts on what stays.
+    let unmark = json!({"metadata": {"labels": {"helm.toolkit.fluxcd.io/name": null}}});
+    scene.ns.patch("ConfigMap", "settings", unmark);
+    scene
+        .hubwright("uninstall web --yes")
+        .success()
+        .says("[hook-not-run]");
+    assert!(scene.ns.exists("Deployment", "web") && !scene.ns.exists("Job", "wipe"));
+}
+
+#[test]
+fn why_takes_the_name_of_a_release() {
+    let Some(scene) = Scene::new("") else { return };
+    scene
+        .helm("install web ./chart --set image=not-found:1")
+        .success();
+    until("the cause", || {
+        scene
+            .hubwright("why web")
+            .exits(1)
+            .stdout
+            .contains("not-found:1")
+    });
 }
 
 #[test]
