@@ -111,6 +111,10 @@ impl Run<'_> {
             for status in standings.iter().filter(|it| !it.readiness.is_settled()) {
                 self.results.put_off(step, &status.key);
             }
+            self.cluster.events().emit(Event::Causes {
+                step: step.name.clone(),
+                findings: Vec::new(),
+            });
             return Ok(standings);
         };
         if result.is_err() || !waits || step.accepts.is_empty() {

@@ -13,6 +13,7 @@ use super::{
 use crate::cluster::Resource;
 use crate::finding::{Finding, FindingId};
 use crate::k8s::Stage;
+use crate::k8s::objects::Role;
 use crate::manifest::{Json, ObjectKey};
 use crate::release::{Entry, marks};
 use crate::text;
@@ -210,7 +211,7 @@ impl Decision<'_> {
             target.adopted = candidate.entry.adopted;
             target.installs = Some(installs_of(&candidate.live).map(str::to_owned).collect());
             phases
-                .entry(Phase::of(target.key(), component))
+                .entry(Phase::of(&candidate.live, component))
                 .or_default()
                 .push(target);
         }
@@ -232,13 +233,17 @@ enum Phase {
     Crds,
     Extensions,
     Workloads,
+    /// Before the roles that they gather, or their controller may update them, and so make them anew.
+    AggregatedRoles,
     Rest,
     Namespaces,
 }
 
 impl Phase {
-    fn of(key: &ObjectKey, component: usize) -> Self {
-        match Stage::of(key) {
+    fn of(live: &Value, component: usize) -> Self {
+        let key = ObjectKey::of(live);
+        match Stage::of(&key) {
+            _ if key.kind == "ClusterRole" && Role(live).is_aggregated() => Self::AggregatedRoles,
             Stage::CustomResources => Self::CustomResources(Reverse(component)),
             Stage::Definitions if key.is_crd() => Self::Crds,
             Stage::Definitions => Self::Namespaces,

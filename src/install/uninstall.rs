@@ -192,11 +192,8 @@ impl Uninstall {
         options: wait::Options,
     ) -> Result<()> {
         let mut record = self.record_under_way(cluster);
-        let scope: Scope = record
-            .objects
-            .iter()
-            .map(|entry| (entry.key.clone(), None))
-            .collect();
+        let keys = record.objects.iter().map(|entry| entry.key.clone());
+        let scope: Scope = keys.map(|key| (key, None)).collect();
         let mut first_pass = self.removal.clone();
         take_targets(&mut first_pass, ObjectKey::is_namespace);
         let teardown = Teardown {

@@ -284,3 +284,14 @@ fn the_records_namespace_outlives_what_the_record_must_list() {
         assert_eq!(homes, Vec::from_iter(holds_record.then_some("shop")));
     }
 }
+
+#[test]
+fn an_aggregated_role_is_gone_before_its_parts_go() {
+    let roles = [
+        ours("ClusterRole/a-part", ""),
+        ours("ClusterRole/whole", "aggregationRule: {}"),
+    ];
+    let removal = decide(&facts(Intent::Uninstall, &roles, &[]));
+    assert_eq!(lines(&removal), ["delete whole", "delete a-part"]);
+    assert_eq!(removal.phases.len(), 2);
+}
