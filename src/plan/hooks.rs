@@ -151,8 +151,10 @@ fn charts_due(install: &Install, steps: &[&Step]) -> HashSet<String> {
     };
 
     let digests = hook_digests(&install.hooks);
+    let has_other_input = install.chart.is_some()
+        && (record.version != install.version || record.values != install.values);
     let changed = steps.iter().filter(|step| match step.hook {
-        None => step.changes_anything(),
+        None => has_other_input || step.changes_anything(),
         Some(HookEvent::PreInstall | HookEvent::PostInstall) => true,
         Some(event) => {
             let key = event.of_chart(step.chart());

@@ -26,6 +26,9 @@ pub(crate) fn hook_digests(charts: &[ChartHooks]) -> BTreeMap<String, String> {
                 }
                 objects.sort_by_cached_key(marks::digest);
             }
+            if matches!(event, HookEvent::PreUpgrade | HookEvent::PostUpgrade) {
+                objects.extend(chart.input.clone().map(Value::from));
+            }
             digests.insert(
                 event.of_chart(&chart.component),
                 marks::digest(&objects.into()),

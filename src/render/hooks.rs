@@ -56,6 +56,7 @@ pub(super) fn split(mut whole: Component, release: &Release<'_>) -> (Vec<Compone
     let chart = ChartHooks {
         component: whole.name.clone(),
         namespace: whole.namespace.clone(),
+        input: None,
         hooks: hooks.iter().map(to_keep).collect(),
     };
 

@@ -125,6 +125,8 @@ pub(crate) struct ChartHooks {
     pub component: String,
     /// For hooks that name none; the install's namespace otherwise.
     pub namespace: Option<String>,
+    /// For a bundle's chart, a digest of its version and values. A change to those is an upgrade even if no object changes.
+    pub input: Option<String>,
     /// In Helm's order of kinds, which decides between hooks of one weight and name.
     pub hooks: Vec<ChartHook>,
 }

@@ -254,8 +254,8 @@ impl Release {
         }
         Ok(ChartHooks {
             component: self.0.text("name").to_owned(),
-            namespace: None,
             hooks,
+            ..ChartHooks::default()
         })
     }
 

@@ -7,7 +7,7 @@ use super::spec::{ChartSpec, ComponentSpec};
 use super::{edit, template};
 use crate::failure::Result;
 use crate::manifest::{self, Json};
-use crate::release::ChartState;
+use crate::release::{ChartState, marks};
 use crate::render::helm::{Chart, Release, RemoteChart};
 use crate::render::hooks;
 use crate::render::loader::Loader;
@@ -63,7 +63,8 @@ pub(super) async fn render(
         &scope.templates,
         &scope.place(&spec.name),
     )?;
-    let (components, hooks) = hooks::split(whole, &release);
+    let (components, mut hooks) = hooks::split(whole, &release);
+    hooks.input = Some(marks::digest(&json!([chart.info.version, values])));
     Ok(Parts {
         components,
         hooks: Some(hooks),

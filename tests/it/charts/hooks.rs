@@ -199,6 +199,31 @@ fn a_change_to_a_later_hook_alone_is_noticed() {
     assert!(uninstall.starts_with("+jobs/farewell-2 "), "{uninstall}");
 }
 
+#[test]
+fn a_new_version_or_value_is_an_upgrade_even_if_no_object_changes() {
+    let migrate = hook(&job("migrate", "app:1"), "pre-upgrade", 0, "hook-succeeded");
+    let bundle = "{apiVersion: hubwright/v1, kind: Bundle, name: app, components: [{name: a, helm: {chart: chart}}]}";
+    for install in ["install web ./chart", "install ."] {
+        let Some(scene) = scene_with(std::slice::from_ref(&migrate)) else {
+            return;
+        };
+        scene.shell.write("bundle.yaml", bundle);
+        scene.run(install).success();
+
+        scene.shell.write(
+            "chart/Chart.yaml",
+            "{apiVersion: v2, name: shop, version: 2.0.0}",
+        );
+        let with_value = format!("{install} --set a.b=1");
+        assert_eq!(scene.writes_of(install, 0), "+jobs/migrate -jobs/migrate");
+        assert_eq!(
+            scene.writes_of(&with_value, 0),
+            "+jobs/migrate -jobs/migrate"
+        );
+        assert_eq!(scene.writes_of(&with_value, 0), "");
+    }
+}
+
 /// A Deployment that cannot start without the ConfigMap `late`.
 fn needing_late() -> String {
     let mut web = parse_yaml(&deployment("web", "app:1", &[])).remove(0);
