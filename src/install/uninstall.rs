@@ -8,20 +8,21 @@ use super::hooks::{self, Hooks};
 use super::prune::carry_out;
 use super::record::orphan;
 use super::summary::{Summary, announce_kept};
+use super::teardown::{STEP, Teardown};
 use crate::cluster::{Cluster, Resource};
 use crate::deletion::{self, DeleteTarget, Intent, KeepReason, Kept, Removal, replace};
 use crate::diagnose::Scope;
 use crate::event::StepState;
 use crate::failure::{Exit, Failure, Result};
+use crate::finding::{Finding, FindingId};
 use crate::manifest::{Json, ObjectKey};
 use crate::plan::removal::gather;
-use crate::release::{Entry, Lock, Record, State, marks, store};
-use crate::stack::ChartInfo;
+use crate::release::{Entry, Lock, Record, Snapshot, State, marks, store};
+use crate::stack::chart_of;
 use crate::{apply, text, wait};
 
 /// A plan that is older than this is made again once the lock is held.
 const FRESH_FOR: Duration = Duration::from_millis(500);
-const STEP: &str = "uninstall";
 
 /// An uninstall that has been planned. Nothing has been written yet.
 pub(crate) struct Uninstall {
@@ -40,7 +41,38 @@ impl Uninstall {
     pub async fn plan(cluster: &Cluster, record: Record, intent: Intent) -> Result<Self> {
         let mut entries = record.objects.clone();
         entries.extend(unlisted_home(cluster, &record).await);
-        Self::of_entries(cluster, record, entries, intent).await
+        let uninstall = Self::of_entries(cluster, record, entries, intent).await?;
+        uninstall.check_not_driven()?;
+        Ok(uninstall)
+    }
+
+    /// Refuses a Helm release whose objects are all another installer's, such as Flux's, which needs its history.
+    fn check_not_driven(&self) -> Result<()> {
+        let in_release = self.entries.iter().filter(|entry| entry.helm);
+        let in_release: HashSet<&ObjectKey> = in_release.map(|entry| &entry.key).collect();
+        let mut targets = self.removal.targets();
+        if !self.record.is_helm_release() || targets.any(|it| in_release.contains(it.key())) {
+            return Ok(());
+        }
+        let Some(owner) = self.other_installer(|key| in_release.contains(key)) else {
+            return Ok(());
+        };
+
+        let id = &self.record.id;
+        let labels = format!("owner=helm,name={}", id.name);
+        let forget = text::shell_words(["delete", "secret", "-n", &id.namespace, "-l", &labels]);
+        let finding = Finding::certain(FindingId::KeptByAnother, format!("The release {id} is managed by {owner}."))
+            .fix(format!("Remove it through its owner. To forget the release and leave its objects:\n  kubectl {forget}"));
+        Err(Failure::from_finding(Exit::Refused, finding))
+    }
+
+    /// The installer that manages one of these objects now, if any does.
+    fn other_installer(&self, is_meant: impl Fn(&ObjectKey) -> bool) -> Option<&str> {
+        let mut kept = self.removal.kept.iter();
+        kept.find_map(|kept| match &kept.reason {
+            KeepReason::ManagedBy(owner) if is_meant(&kept.key) => Some(owner.as_str()),
+            _ => None,
+        })
     }
 
     /// Removes only these of the install's objects, and forgets the others.
@@ -110,43 +142,70 @@ impl Uninstall {
                 ..again
             };
         }
-        let chart = match self.hooks {
-            Hooks::Run => hooks::chart_of(cluster, &self.record).await?,
-            Hooks::Skip => None,
-        };
-        // An uninstall that is carried on has run these already, and what they need may be gone.
-        if self.record.state != State::Uninstalling {
-            let ran = hooks::run(cluster, lock, chart.as_ref(), "pre-delete", options).await;
-            ran.map_err(|failure| {
-                failure.fix(
-                    "Nothing was deleted. To uninstall without the chart's hooks, add --no-hooks.",
-                )
-            })?;
+        let revision = self.with_delete_hooks(cluster).await?;
+        self.remove(lock, cluster, &revision, options).await
+    }
+
+    /// The last revision, with the charts whose delete hooks are to run.
+    async fn with_delete_hooks(&self, cluster: &Cluster) -> Result<Snapshot<'static>> {
+        if self.hooks == Hooks::Skip {
+            return Ok(Snapshot::default());
         }
-        self.remove(lock, cluster, chart.as_ref(), options).await
+        let record = &self.record;
+        let mut revision = hooks::stored(cluster, record, &hooks::DELETE_EVENTS)
+            .await
+            .map_err(|failure| failure.fix("To uninstall without hooks, add --no-hooks."))?;
+
+        revision
+            .hooks
+            .retain(|chart| self.is_removed(cluster, &chart.component));
+        Ok(revision)
+    }
+
+    /// Whether this run removes the chart. Its delete hooks must not act on software that stays, or was never there.
+    fn is_removed(&self, cluster: &Cluster, chart: &str) -> bool {
+        let entries = self.record.objects.iter();
+        let own: Vec<&Entry> = entries
+            .filter(|it| chart_of(&it.component) == chart)
+            .collect();
+        let is_own = |key: &ObjectKey| own.iter().any(|entry| entry.key == *key);
+        if let Some(owner) = self.other_installer(|key| is_own(key) && !key.is_crd()) {
+            let cause = format!(
+                "The delete hooks of {chart} are not run: {owner} manages some of its objects."
+            );
+            cluster
+                .events()
+                .notice(Finding::note(FindingId::HookNotRun, cause));
+            return false;
+        }
+        // A bundle's install may have failed before it got to this chart.
+        self.record.chart.is_some()
+            || own.iter().any(|entry| entry.uid.is_some())
+            || self.removal.targets().any(|target| is_own(target.key()))
     }
 
     async fn remove(
         &mut self,
         lock: &Lock,
         cluster: &Cluster,
-        chart: Option<&ChartInfo>,
+        revision: &Snapshot<'_>,
         options: wait::Options,
     ) -> Result<()> {
         let mut record = self.record_under_way(cluster);
-        lock.save(cluster, &record).await?;
-        cluster.events().step(STEP, StepState::Running, "starting");
-
-        let scope: Scope = record
-            .objects
-            .iter()
-            .map(|entry| (entry.key.clone(), None))
-            .collect();
+        let keys = record.objects.iter().map(|entry| entry.key.clone());
+        let scope: Scope = keys.map(|key| (key, None)).collect();
         let mut first_pass = self.removal.clone();
         take_targets(&mut first_pass, ObjectKey::is_namespace);
-        carry_out(cluster, STEP, lock, &first_pass, &scope, options).await?;
-
-        hooks::run(cluster, lock, chart, "post-delete", options).await?;
+        let teardown = Teardown {
+            cluster,
+            lock,
+            scope: &scope,
+            options,
+            record: &mut record,
+            remaining: first_pass.clone(),
+            has_begun: false,
+        };
+        teardown.run(revision).await?;
 
         let mut last_pass = self.look_again(cluster, &first_pass).await?;
         let deleted = first_pass.targets().chain(last_pass.targets()).count();
@@ -177,6 +236,7 @@ impl Uninstall {
     fn record_under_way(&self, cluster: &Cluster) -> Record {
         let mut record = Record {
             state: State::Uninstalling,
+            charts: Default::default(),
             updated: cluster.now(),
             ..self.record.clone()
         };
