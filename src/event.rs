@@ -38,6 +38,8 @@ pub(crate) enum Event {
         state: StepState,
         detail: String,
     },
+    /// How far a running step has come with its bytes.
+    Transfer(Transfer),
     Object {
         key: ObjectKey,
         change: Change,
@@ -66,6 +68,14 @@ pub(crate) enum Event {
         level: u8,
         message: String,
     },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Transfer {
+    pub step: String,
+    pub done: u64,
+    pub total: u64,
+    pub per_second: u64,
 }
 
 #[derive(Clone)]

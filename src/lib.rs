@@ -46,6 +46,7 @@ mod k8s;
 mod loopback;
 mod manifest;
 mod ocm;
+mod package;
 mod plan;
 mod preflight;
 mod redact;

@@ -45,6 +45,8 @@ pub(crate) struct Stack {
     pub reading: Reading,
     /// Set if the source is a Helm chart.
     pub chart: Option<ChartInfo>,
+    /// Each image as the source names it, and as it is pulled. Those of the stacks that it uses are among them.
+    pub images: BTreeMap<String, String>,
 }
 
 /// Which chart a stack was rendered from.

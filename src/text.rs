@@ -94,6 +94,15 @@ pub(crate) fn duration(span: Duration) -> String {
     }
 }
 
+/// `999 B`, `1.5 kB`, `2.0 GB`.
+pub(crate) fn bytes(count: u64) -> String {
+    let units = [("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)];
+    match units.iter().find(|(_, size)| count as f64 >= *size) {
+        Some((unit, size)) => format!("{:.1} {unit}", count as f64 / size),
+        None => format!("{count} B"),
+    }
+}
+
 /// Reads `300`, `90s`, `5m` or `1h30m`.
 pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
     const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);

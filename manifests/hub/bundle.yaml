@@ -94,3 +94,12 @@ components:
         kind: ManagedCluster
         metadata: {name: hubwright-probe}
         spec: {hubAcceptsClient: false}
+
+images:
+  env: [AGENT_IMAGE]
+  fields:
+    ClusterManager:
+      - spec.registrationImagePullSpec
+      - spec.workImagePullSpec
+      - spec.placementImagePullSpec
+      - spec.addOnManagerImagePullSpec

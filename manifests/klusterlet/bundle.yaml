@@ -83,3 +83,10 @@ components:
           Applied: "True"
           RegistrationDesiredDegraded: "False"
           WorkDesiredDegraded: "False"
+
+images:
+  fields:
+    Klusterlet:
+      - spec.imagePullSpec
+      - spec.registrationImagePullSpec
+      - spec.workImagePullSpec

@@ -4,6 +4,7 @@ use crate::cli::options::{PlanArgs, PreflightArgs};
 use crate::failure::Result;
 use crate::plan::Plan;
 use crate::preflight;
+use crate::render::{self, Loaded, Purpose};
 use crate::report::Output;
 use crate::stack::Stack;
 
@@ -35,8 +36,13 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
 }
 
 async fn check_files(args: Args, session: &Session) -> Result<Output> {
-    let stack = args.source.load(session, None).await?;
-    preflight::check_files(&stack, &args.preflight.into(), &session.events())?;
+    let (Loaded { stack, .. }, package) = args.source.open(Purpose::Install, session, None).await?;
+    let registry = render::image_registry(&stack);
+    let options = preflight::Options {
+        package: package.map(|opened| opened.package.images_in(registry).into()),
+        ..args.preflight.into()
+    };
+    preflight::check_files(&stack, &options, &session.events())?;
 
     let text = format!(
         "Nothing in the files of {} stands in the way. The cluster was not checked.",
@@ -49,7 +55,10 @@ async fn check_files(args: Args, session: &Session) -> Result<Output> {
 
 async fn check_with_cluster(args: Args, session: &Session) -> Result<Output> {
     let cluster = session.connect().await?;
-    let mut stack = args.source.load(session, Some(&cluster)).await?;
+    let opening = args.source.open(Purpose::Install, session, Some(&cluster));
+    let (Loaded { mut stack, .. }, package) = opening.await?;
+    let registry = render::image_registry(&stack).map(str::to_owned);
+    let images = package.as_ref().map(|it| it.images_in(registry.as_deref()));
     let cluster = cluster.until(session.deadline_or(stack.timeout));
     let id = stack.id.clone();
 
@@ -58,9 +67,13 @@ async fn check_with_cluster(args: Args, session: &Session) -> Result<Output> {
     plan.check_safety()?;
     let options = preflight::Options {
         report_only: true,
+        package: images.transpose()?,
         ..args.preflight.into()
     };
     preflight::run(&cluster, &plan, &options).await?;
+    if let Some(package) = package {
+        package.check_push(registry.as_deref(), session).await?;
+    }
 
     let text = format!(
         "Nothing that was checked stands in the way of {} in {}.",

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Session;
-use super::source::{self, SourceArgs};
+use super::source::SourceArgs;
 use crate::failure::Result;
 use crate::render::Purpose;
 use crate::report::Output;
@@ -30,10 +30,11 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     } else {
         None
     };
-    let request = args.source.request(Purpose::ListImages, session);
-    let images = source::load(&request, session, cluster.as_ref())
-        .await?
-        .images;
+    let opening = args
+        .source
+        .open(Purpose::ListImages, session, cluster.as_ref());
+    let (loaded, _) = opening.await?;
+    let images = loaded.images;
 
     let any_moved = images.iter().any(|(image, target)| image != target);
     let lines = images.iter().map(|(image, target)| {

@@ -1,11 +1,13 @@
 use super::Session;
 use super::changes::{self, Answer};
+use super::package::Opened;
 use super::source::SourceArgs;
 use crate::cli::options::{HistoryArgs, InstallArgs};
 use crate::cluster::Cluster;
 use crate::failure::{Failure, Result};
 use crate::install::{self, Prepared};
 use crate::redact;
+use crate::render::{self, Purpose};
 use crate::report::Output;
 use crate::stack::{InstallId, Stack};
 
@@ -16,6 +18,7 @@ Examples:
   hubwright install app.yaml -n shop
   hubwright install cert-manager
   hubwright install ./chart --name web -n shop --set replicas=3 --timeout 10m
+  hubwright install shop.tar --image-registry registry.example.com/mirror --verify-key key.pub
   hubwright install manifests/ -R --dry-run")]
 pub(super) struct Args {
     #[command(flatten)]
@@ -30,9 +33,19 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
+    let (cluster, stack, package) = load(&args, session).await?;
+    install_stack(&args, session, cluster, stack, package).await
+}
+
+pub(super) async fn load(
+    args: &Args,
+    session: &Session,
+) -> Result<(Cluster, Stack, Option<Opened>)> {
     let cluster = session.connect().await?;
-    let stack = args.source.load(session, Some(&cluster)).await?;
-    install_stack(&args, session, cluster, stack).await
+    let opening = args.source.open(Purpose::Install, session, Some(&cluster));
+    let (loaded, package) = opening.await?;
+    // The time that it took to verify a package does not count.
+    Ok((cluster.until(session.deadline()), loaded.stack, package))
 }
 
 pub(super) async fn install_stack(
@@ -40,8 +53,13 @@ pub(super) async fn install_stack(
     session: &Session,
     cluster: Cluster,
     stack: Stack,
+    package: Option<Opened>,
 ) -> Result<Output> {
-    let options = args.options.clone().into();
+    let mut options: install::Options = args.options.clone().into();
+    let registry = render::image_registry(&stack).map(str::to_owned);
+    if let Some(package) = &package {
+        options.preflight.package = Some(package.images_in(registry.as_deref())?);
+    }
     let id = stack.id.clone();
     let timeout = stack.timeout;
     let mut prepared = install::prepare(
@@ -54,29 +72,29 @@ pub(super) async fn install_stack(
     prepared.history = args.history.into();
     changes::guard_ocm(&cluster, &install::Summary::of(&prepared.plan)).await?;
 
-    let output = if session.globals.dry_run {
-        changes::preview(
-            &cluster,
-            &format!("Installing {id}"),
-            &install::Summary::of(&prepared.plan),
-        )
+    if !session.globals.dry_run {
+        let question = format!("Install {id}");
+        changes::confirm_plan(session, &cluster, &question, &mut prepared, Answer::Yes)?;
+    }
+    let pushed = match &package {
+        Some(package) => Some(package.push_images(registry.as_deref(), session).await?),
+        None => None,
+    };
+
+    let mut output = if session.globals.dry_run {
+        let summary = install::Summary::of(&prepared.plan);
+        changes::preview(&cluster, &format!("Installing {id}"), &summary)
     } else {
-        changes::confirm_plan(
-            session,
-            &cluster,
-            &format!("Install {id}"),
-            &mut prepared,
-            Answer::Yes,
-        )?;
-        // Time at the prompt does not count, so the deadline is asked for again.
-        if let Err(failure) = prepared
-            .apply(&cluster.until(session.deadline_or(timeout)))
-            .await
-        {
+        // Time at the prompt and in the push does not count, so the deadline is asked for again.
+        let cluster = cluster.until(session.deadline_or(timeout));
+        if let Err(failure) = prepared.apply(&cluster).await {
             return Err(with_way_back(failure, session, &id, &prepared));
         }
         applied(session, &id, &prepared, &options)
     };
+    if let Some(totals) = pushed {
+        output = output.with("push", totals);
+    }
     Ok(output
         .with("install", &id)
         .with("dryRun", session.globals.dry_run))

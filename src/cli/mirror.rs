@@ -12,7 +12,10 @@ use crate::text;
 
 /// Download what sources need into a folder, for --source-mirror in a closed network
 #[derive(clap::Args)]
-#[command(after_help = "\
+#[command(
+    mut_arg("verify_key", |argument| argument.hide(true).conflicts_with("to")),
+    mut_arg("registry_ca_file", |argument| argument.hide(true)),
+    after_help = "\
 Examples:
   hubwright mirror cert-manager kube-prometheus --to ./mirror
   hubwright install cert-manager --source-mirror ./mirror")]
@@ -25,6 +28,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
+    args.source.refuse_package()?;
     let mut request = args.source.request(Purpose::Mirror, session);
     if !session.globals.dry_run {
         request.downloads.save_to = Some(args.to.clone());

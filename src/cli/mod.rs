@@ -13,6 +13,7 @@ mod manual;
 mod mirror;
 mod ocm;
 mod options;
+mod package;
 mod process;
 mod render;
 mod revision;
@@ -74,6 +75,7 @@ enum Command {
     Render(render::Args),
     Images(images::Args),
     Mirror(mirror::Args),
+    Package(package::Args),
     Wait(wait::Args),
     Why(why::Args),
     SupportBundle(support_bundle::Args),
@@ -91,6 +93,7 @@ impl Command {
             Self::Render(args) => render::run(args, session).await,
             Self::Images(args) => images::run(args, session).await,
             Self::Mirror(args) => mirror::run(args, session).await,
+            Self::Package(args) => Box::pin(package::run(args, session)).await,
             Self::Install(args) => install::run(args, session).await,
             Self::Uninstall(args) => uninstall::run(args, session).await,
             Self::History(args) => history::run(args, session).await,

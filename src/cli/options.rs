@@ -128,6 +128,7 @@ impl From<PreflightArgs> for preflight::Options {
         Self {
             skip: args.skip,
             report_only: args.report_only,
+            package: None,
         }
     }
 }

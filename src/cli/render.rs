@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::source::{self, SourceArgs};
+use super::source::SourceArgs;
 use super::{Format, Session};
 use crate::failure::Result;
 use crate::finding::{Finding, FindingId};
@@ -41,8 +41,10 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     } else {
         None
     };
-    let request = args.source.request(Purpose::Install, session);
-    let loaded = source::load(&request, session, cluster.as_ref()).await?;
+    let opening = args
+        .source
+        .open(Purpose::Install, session, cluster.as_ref());
+    let (loaded, _) = opening.await?;
     let stack = &loaded.stack;
     for finding in stack
         .with_used()

@@ -27,8 +27,7 @@ pub(super) async fn run(mut args: Args, session: &Session) -> Result<Output> {
         return ocm::upgrade(part, session).await;
     }
     args.chart.source.treat_values_as_helm();
-    let cluster = session.connect().await?;
-    let stack = args.chart.source.load(session, Some(&cluster)).await?;
+    let (cluster, stack, package) = install::load(&args.chart, session).await?;
 
     let record = match stack.chart {
         Some(_) => store::read_chart(&cluster, &stack.id).await?,
@@ -41,5 +40,5 @@ pub(super) async fn run(mut args: Args, session: &Session) -> Result<Output> {
         );
         return Err(Failure::new(Exit::Failed, message).fix("To install it, add --install."));
     }
-    install::install_stack(&args.chart, session, cluster, stack).await
+    install::install_stack(&args.chart, session, cluster, stack, package).await
 }

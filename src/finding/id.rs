@@ -59,6 +59,19 @@ finding_ids! {
     AmbiguousValue = "ambiguous-value",
     ValuesReused = "values-reused",
 
+    // Packages
+    PackageDamaged = "package-damaged",
+    PackageTooNew = "package-too-new",
+    SignatureInvalid = "signature-invalid",
+    SignatureUnchecked = "signature-unchecked",
+    PullFailed = "pull-failed",
+    PushFailed = "push-failed",
+    LayersMissing = "layers-missing",
+    TagMoved = "tag-moved",
+    DiskFull = "disk-full",
+    ImageNotPackaged = "image-not-packaged",
+    PlatformNotPackaged = "platform-not-packaged",
+
     // Preflight
     UnknownField = "unknown-field",
     MisplacedField = "misplaced-field",

@@ -10,12 +10,12 @@ use crate::manifest::{self, Json};
 /// A user's name and password at a registry.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Login {
-    pub(super) user: String,
-    pub(super) password: String,
+    pub user: String,
+    pub password: String,
 }
 
 impl Login {
-    fn of_entry(entry: &Value) -> Option<Self> {
+    pub fn of_entry(entry: &Value) -> Option<Self> {
         let joined = BASE64_STANDARD
             .decode(entry.text("auth"))
             .unwrap_or_default();
@@ -41,6 +41,15 @@ pub(crate) fn logins_for(secret: &Value, image: &Image) -> Vec<Login> {
         .filter(|(place, _)| covers(place, image))
         .filter_map(|(_, entry)| Login::of_entry(entry))
         .collect()
+}
+
+/// The entry of a `config.json` that is for this image. Of several, the one for the longest path.
+pub(crate) fn login_entry<'a>(config: &'a Value, image: &Image) -> Option<&'a Value> {
+    config
+        .entries("auths")
+        .filter(|(place, entry)| covers(place, image) && has_credentials(entry))
+        .max_by_key(|(place, _)| place.rsplit("://").next().map(str::len))
+        .map(|(_, entry)| entry)
 }
 
 fn json_in(secret: &Value, key: &str) -> Option<Value> {

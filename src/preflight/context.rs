@@ -9,6 +9,7 @@ use super::facts::{Fact, Facts};
 use super::planned::{PlannedObjects, outcome};
 use super::skips::Skips;
 use crate::cluster::{Cluster, Resource};
+use crate::image::PackagedImages;
 use crate::json::Json;
 use crate::k8s::objects::Metadata;
 use crate::plan::Plan;
@@ -29,6 +30,8 @@ pub(super) struct CheckContext<'a> {
     pub shipped: PlannedObjects<'a>,
     pub facts: Facts<'a>,
     pub skips: Skips,
+    /// Set if the images come from a package.
+    pub package: Option<&'a PackagedImages>,
     /// Why the cluster may get more nodes, once a check has asked.
     pub growth: OnceCell<Option<&'static str>>,
 }
@@ -41,6 +44,7 @@ impl<'a> CheckContext<'a> {
             shipped: PlannedObjects::of(plan),
             facts: Facts::new(cluster),
             skips,
+            package: None,
             growth: OnceCell::new(),
         }
     }

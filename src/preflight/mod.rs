@@ -49,7 +49,8 @@ pub(crate) async fn run(cluster: &Cluster, plan: &Plan, options: &Options) -> Re
     let Some(skips) = begin_step(options, cluster.events())? else {
         return Ok(Verdict::Go);
     };
-    let context = CheckContext::new(cluster, plan, skips);
+    let mut context = CheckContext::new(cluster, plan, skips);
+    context.package = options.package.as_deref();
 
     let terminating = terminating::find(&context).await;
     if !terminating.is_empty() && !options.report_only {
@@ -78,6 +79,10 @@ pub(crate) fn check_files(stack: &Stack, options: &Options, events: &Events) -> 
     let entries = files::offline_entries(&stacks);
     results.add(cluster::kinds::CHECK, Ok(files::removed_apis(&entries)));
     files::check(&entries, &[], &mut results);
+    if let Some(package) = &options.package {
+        let lacking = images::packaged::lacking(stack.images.iter(), package);
+        results.add(images::packaged::CHECK, Ok(lacking.collect()));
+    }
 
     if stacks.iter().any(|stack| !stack.vendor_checks.is_empty()) {
         results.add(
@@ -107,6 +112,10 @@ async fn run_checks<'a>(
     let of_pods = async {
         let workloads = pods::admission::gather(context).await;
         let mut outcomes = registry::run_pod_checks(context, &workloads).await;
+        if let Some(package) = context.package {
+            let found = images::packaged::check(context, &workloads, package).await;
+            outcomes.push((images::packaged::CHECK, found));
+        }
         let refused = refusal::of_pods(context, &workloads).await;
         outcomes.push((Check::DRY_RUN, Ok(refused)));
         outcomes

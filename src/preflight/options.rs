@@ -1,9 +1,12 @@
 //! What the user asks of preflight.
 
+use std::sync::Arc;
+
 use super::check::NOT_RUN;
 use super::registry::every_check;
 use super::skips::{ALL, Skips};
 use crate::failure::{Failure, Result};
+use crate::image::PackagedImages;
 use crate::text;
 
 const SKIP_VARIABLE: &str = "HUBWRIGHT_SKIP_CHECKS";
@@ -14,6 +17,8 @@ pub(crate) struct Options {
     pub skip: Vec<String>,
     /// Report what is being deleted, and do not wait for it to go.
     pub report_only: bool,
+    /// Set if the images come from a package.
+    pub package: Option<Arc<PackagedImages>>,
 }
 
 impl Options {

@@ -15,7 +15,7 @@ const IMAGES: PodCheck = PodCheck {
 
 /// The checks that work from one another's answers, or that must come first, and so are called by
 /// name.
-const CALLED_BY_NAME: [Check; 7] = [
+const CALLED_BY_NAME: [Check; 8] = [
     files::LOADING,
     files::FIELDS,
     files::PODS,
@@ -23,6 +23,7 @@ const CALLED_BY_NAME: [Check; 7] = [
     cluster::terminating::CHECK,
     Check::OWNERS,
     Check::DRY_RUN,
+    images::packaged::CHECK,
 ];
 
 fn plan_checks() -> impl Iterator<Item = &'static PlanCheck> {

@@ -1,7 +1,5 @@
 //! What is done to every stack, whatever its source.
 
-use std::collections::BTreeMap;
-
 use serde_json::Value;
 
 use super::loader::{Call, Defaults, Loader, Target};
@@ -14,7 +12,7 @@ use crate::source::file;
 use crate::stack::{Reading, Stack};
 
 /// Recorded beside a source's own values, whose names cannot hold a slash.
-const REGISTRY_KEY: &str = "hubwright/imageRegistry";
+pub(super) const REGISTRY_KEY: &str = "hubwright/imageRegistry";
 const CREDENTIALS_KEY: &str = "hubwright/pullCredentials";
 
 /// Names an install whose one component has the same name, as for a chart or plain manifests.
@@ -88,7 +86,7 @@ fn is_vendor_check(object: &Object) -> bool {
     )
 }
 
-fn note_reading(loader: &mut Loader<'_>, reading: &mut Reading) {
+pub(super) fn note_reading(loader: &mut Loader<'_>, reading: &mut Reading) {
     if !reading.provenance.used {
         *reading = Reading {
             generated: std::mem::take(&mut reading.generated),
@@ -120,13 +118,14 @@ fn move_images(loader: &mut Loader<'_>, stack: &mut Stack, target: &Target, rule
         }
     }
 
+    stack.images.clone_from(&loader.images);
     for hook in stack
         .chart
         .iter_mut()
         .flat_map(|chart| &mut chart.contents.hooks)
     {
         // Those that this run needs are among the components, and have been listed.
-        image::rewrite(&mut hook.object, rules, registry, &mut BTreeMap::new());
+        image::rewrite(&mut hook.object, rules, registry, &mut loader.later_images);
     }
 
     if let Some(Value::String(credentials)) = stack.values.get(CREDENTIALS_KEY).cloned() {

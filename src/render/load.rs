@@ -33,7 +33,7 @@ pub(crate) async fn load(request: &Request, env: &dyn RenderEnv) -> Result<Loade
         ));
     }
     loader.reading.name_was_guessed = name.is_none();
-    loader.reading.provenance.recursive = request.recursive;
+    loader.reading.provenance.recursive |= request.recursive;
     loader.reading.provenance.location = words.first().and_then(|word| location(request, word));
 
     let is_bundle = matches!(source.content, Content::Bundle(_));
@@ -97,14 +97,14 @@ pub(crate) fn embedded_defaults(name: &str) -> Result<BTreeMap<String, Value>> {
 }
 
 /// The words of the command line, sorted into a name and sources.
-struct Named<'a> {
-    name: Option<String>,
-    words: &'a [String],
+pub(super) struct Named<'a> {
+    pub name: Option<String>,
+    pub words: &'a [String],
     /// All of them together.
-    source: Source,
+    pub source: Source,
 }
 
-async fn open_all<'a>(loader: &mut Loader<'a>) -> Result<Named<'a>> {
+pub(super) async fn open_all<'a>(loader: &mut Loader<'a>) -> Result<Named<'a>> {
     let request = loader.request;
     let words = request.sources.as_slice();
 
@@ -194,15 +194,26 @@ fn location(request: &Request, word: &str) -> Option<String> {
 }
 
 async fn build(loader: &mut Loader<'_>, source: Source, call: &Call) -> Result<Stack> {
+    let given = read_values(loader, &source).await?;
+    build_with(loader, source, call, given).await
+}
+
+pub(super) async fn read_values(loader: &Loader<'_>, source: &Source) -> Result<Vec<Given>> {
     let grammar = match source.content {
         Content::Chart(_) => Grammar::Helm,
         _ => Grammar::OneKey,
     };
-    let given = loader
-        .request
-        .values
-        .read(grammar, &loader.downloader, loader.env)
-        .await?;
+    let values = &loader.request.values;
+    values.read(grammar, &loader.downloader, loader.env).await
+}
+
+pub(super) async fn build_with(
+    loader: &mut Loader<'_>,
+    source: Source,
+    call: &Call,
+    given: Vec<Given>,
+) -> Result<Stack> {
+    loader.download_from_package();
     let defaults = Defaults {
         name: &source.name,
         ..Defaults::default()
@@ -263,7 +274,7 @@ async fn plain(
     ))
 }
 
-fn is_empty(stack: &Stack) -> bool {
+pub(super) fn is_empty(stack: &Stack) -> bool {
     stack.objects().next().is_none()
         && stack.vendor_checks.is_empty()
         && stack

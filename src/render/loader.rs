@@ -28,6 +28,8 @@ pub(super) struct Loader<'a> {
     /// Of the stack that was asked for.
     pub reading: Reading,
     pub images: BTreeMap<String, String>,
+    /// Those of a chart's hooks for any event, such as a test.
+    pub later_images: BTreeMap<String, String>,
     /// The registry and credentials of the install that was asked for, which hold for those that it uses too.
     pub pull_from: BTreeMap<String, Value>,
 }
@@ -125,6 +127,7 @@ impl<'a> Loader<'a> {
             secrets: Vec::new(),
             reading: Reading::default(),
             images: BTreeMap::new(),
+            later_images: BTreeMap::new(),
             pull_from: BTreeMap::new(),
         }
     }

@@ -12,6 +12,8 @@ mod kustomize;
 mod load;
 mod loader;
 mod open;
+mod pack;
+mod packed;
 mod pull_secret;
 mod request;
 #[cfg(test)]
@@ -22,6 +24,8 @@ pub(crate) use env::{Fact, Question, Recorded, RenderEnv, Unless};
 pub(crate) use helm::RepositoryAccess;
 pub(crate) use hooks::of_event as hook_components;
 pub(crate) use load::{embedded, embedded_defaults, load};
+pub(crate) use pack::{Packing, pack};
+pub(crate) use packed::{Packed, image_registry};
 pub(crate) use request::{Loaded, Purpose, Request};
 pub(crate) use values::{Reuse, ValueFlags};
 pub(crate) use values::{keep_generated, value_origins};

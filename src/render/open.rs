@@ -36,6 +36,11 @@ impl Source {
 }
 
 pub(super) async fn open(loader: &mut Loader<'_>, word: &str) -> Result<Source> {
+    if let Some(packed) = &loader.request.packed
+        && packed.label == word
+    {
+        return packed.open(loader);
+    }
     if loader.request.chart_repo.is_some() || word.starts_with("oci://") {
         return open_remote_chart(loader, word).await;
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::helm::RepositoryAccess;
+use super::packed::Packed;
 use super::values::{Reuse, ValueFlags};
 use crate::source::DownloadOptions;
 use crate::stack::Stack;
@@ -42,6 +43,8 @@ pub(crate) struct Request {
     pub pull_credentials: Option<PathBuf>,
     pub downloads: DownloadOptions,
     pub purpose: Purpose,
+    /// The contents of the package that is among the sources.
+    pub packed: Option<Packed>,
 }
 
 impl Request {

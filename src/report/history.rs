@@ -91,7 +91,7 @@ impl History {
             } => {
                 self.reasons.insert(key.clone(), (reason.clone(), *adopted));
             }
-            Event::Trace { .. } => {}
+            Event::Trace { .. } | Event::Transfer(_) => {}
         }
         true
     }

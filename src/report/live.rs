@@ -6,7 +6,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use super::findings::Width;
 use super::history::History;
 use super::{View, findings, series, streams};
-use crate::event::{Event, StepState};
+use crate::event::{Event, StepState, Transfer};
 use crate::finding::Finding;
 use crate::text;
 
@@ -54,6 +54,10 @@ impl View for Live {
             ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr()).with_style(style)
         });
         region.set_message(fitted.join("\n"));
+    }
+
+    fn transfer(&mut self, transfer: &Transfer) -> Option<String> {
+        Some(super::transfer::with_bar(transfer))
     }
 
     fn print(&mut self, lines: &str) {

@@ -11,6 +11,7 @@ mod prompt;
 mod series;
 mod streams;
 mod table;
+mod transfer;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
@@ -22,7 +23,7 @@ pub(crate) use findings::describe;
 pub(crate) use prompt::{Prompt, restore_terminal};
 pub(crate) use table::table;
 
-use crate::event::{Event, Events};
+use crate::event::{Event, Events, StepState, Transfer};
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::Finding;
 use history::History;
@@ -80,6 +81,9 @@ trait View: Send {
     fn changed(&mut self, history: &History, event: &Event);
 
     fn tick(&mut self, history: &History);
+
+    /// The detail of a step that moves bytes, or `None` to leave it as it is.
+    fn transfer(&mut self, transfer: &Transfer) -> Option<String>;
 
     /// Prints lines that stay.
     fn print(&mut self, lines: &str);
@@ -139,6 +143,17 @@ impl Reporter {
             return;
         }
         let state = &mut *lock(&self.state);
+        let event = match event {
+            Event::Transfer(transfer) => match state.view.transfer(&transfer) {
+                Some(detail) => Event::Step {
+                    name: transfer.step,
+                    state: StepState::Running,
+                    detail,
+                },
+                None => return,
+            },
+            other => other,
+        };
         if state.ended.is_some() || !state.history.add(&event) {
             return;
         }

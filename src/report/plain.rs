@@ -6,13 +6,14 @@ use std::time::{Duration, Instant};
 use super::findings::Width;
 use super::history::History;
 use super::{View, findings, series, streams};
-use crate::event::{Event, StepState};
+use crate::event::{Event, StepState, Transfer};
 use crate::finding::Finding;
 use crate::text;
 
 /// A count that ticks up quickly is one change, not hundreds.
 const AT_MOST_EVERY: Duration = Duration::from_secs(1);
 const HEARTBEAT: Duration = Duration::from_secs(20);
+const TRANSFER_EVERY: Duration = Duration::from_secs(10);
 
 pub(super) struct Plain {
     /// For each running step, the detail last printed and when.
@@ -140,6 +141,12 @@ impl View for Plain {
                 streams::to_stderr(&history.line("…", step));
             }
         }
+    }
+
+    fn transfer(&mut self, transfer: &Transfer) -> Option<String> {
+        let (detail, at) = self.printed.get(&transfer.step)?;
+        let is_due = detail.is_empty() || at.elapsed() >= TRANSFER_EVERY;
+        is_due.then(|| super::transfer::words(transfer))
     }
 
     fn print(&mut self, lines: &str) {

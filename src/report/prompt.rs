@@ -20,6 +20,8 @@ pub(crate) enum Prompt<'a> {
     },
     /// Hidden, and asked twice.
     Secret { question: &'a str },
+    /// Hidden, and asked once, since it is one that exists.
+    Password { question: &'a str },
 }
 
 pub(super) fn ask(prompt: Prompt<'_>) -> Result<String> {
@@ -46,6 +48,10 @@ pub(super) fn ask(prompt: Prompt<'_>) -> Result<String> {
         Prompt::Secret { question } => Password::new()
             .with_prompt(safe(question))
             .with_confirmation("Once more", "The two do not match.")
+            .interact(),
+        Prompt::Password { question } => Password::new()
+            .with_prompt(safe(question))
+            .allow_empty_password(true)
             .interact(),
     };
     if answer.is_err() {

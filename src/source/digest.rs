@@ -28,7 +28,7 @@ pub(crate) fn verify(what: &str, expected: Option<&str>, bytes: &[u8]) -> Result
 }
 
 /// Passes if no digest is expected, or one of `actual` is it.
-pub(super) fn verify_any(what: &str, expected: Option<&str>, actual: &[String]) -> Result<()> {
+pub(crate) fn verify_any(what: &str, expected: Option<&str>, actual: &[String]) -> Result<()> {
     let Some(expected) = expected else {
         return Ok(());
     };

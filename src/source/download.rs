@@ -40,6 +40,8 @@ pub(crate) struct Downloader<'a> {
     /// Several components often draw on one archive.
     fetched: RefCell<HashMap<Url, Bytes>>,
     addresses: RefCell<Vec<String>>,
+    /// A package's downloads, laid out as in a mirror.
+    packed: Option<Folder>,
 }
 
 impl<'a> Downloader<'a> {
@@ -49,7 +51,14 @@ impl<'a> Downloader<'a> {
             http: Http::new(options.ca_file.as_deref(), run),
             fetched: RefCell::default(),
             addresses: RefCell::default(),
+            packed: None,
         }
+    }
+
+    /// Neither the network nor the cache is used from now on.
+    pub fn read_only_from(&mut self, package: Folder) {
+        self.fetched.get_mut().clear();
+        self.packed = Some(package);
     }
 
     /// The addresses that were read, without credentials.
@@ -138,6 +147,10 @@ impl<'a> Downloader<'a> {
         origin: impl AsyncFn(&Url) -> Result<Vec<u8>>,
         check: impl Fn(&[Bytes]) -> Result<T>,
     ) -> Result<T> {
+        if let Some(package) = &self.packed {
+            let held = urls.iter().map(|url| read_packed(package, url));
+            return check(&held.collect::<Result<Vec<_>>>()?);
+        }
         if digest.is_some()
             && let Some(cached) = read_cache(urls)
             && let Ok(checked) = check(&cached)
@@ -199,6 +212,16 @@ impl<'a> Downloader<'a> {
         }
         self.http.get(url).await
     }
+}
+
+fn read_packed(package: &Folder, url: &Url) -> Result<Bytes> {
+    let path = mirror::file("".as_ref(), url)?;
+    let bytes = package.read(&path.to_string_lossy()).map_err(|_| {
+        let reason = format!("it does not hold {}", shown(url));
+        invalid(&package.label(""), reason)
+            .fix("Make it again with the values and the components that you install with.")
+    })?;
+    Ok(Rc::new(bytes.into_owned()))
 }
 
 fn below(base: &Url, name: &str) -> Result<Url> {

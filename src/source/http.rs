@@ -107,7 +107,7 @@ fn builder(url: &Url) -> ClientBuilder {
         .user_agent(concat!("hubwright/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(Duration::from_secs(10))
         .read_timeout(Duration::from_secs(30))
-        .redirect(redirect::Policy::custom(follow));
+        .redirect(redirect::Policy::custom(follow_redirect));
     if is_loopback(url) {
         builder.no_proxy()
     } else {
@@ -115,7 +115,7 @@ fn builder(url: &Url) -> ClientBuilder {
     }
 }
 
-fn follow(redirect: redirect::Attempt<'_>) -> redirect::Action {
+pub(crate) fn follow_redirect(redirect: redirect::Attempt<'_>) -> redirect::Action {
     let was_secure = redirect
         .previous()
         .iter()

@@ -13,11 +13,11 @@ mod http;
 mod mirror;
 mod run;
 pub(crate) mod tool;
+pub(crate) mod tree;
 
 pub(crate) use choice::Choice;
 pub(crate) use download::{DownloadOptions, Downloader};
 pub(crate) use error::{cannot, invalid, unknown};
-#[cfg(test)]
-pub(crate) use folder::Files;
-pub(crate) use folder::Folder;
+pub(crate) use folder::{Files, Folder};
+pub(crate) use http::follow_redirect;
 pub(crate) use run::RunContext;

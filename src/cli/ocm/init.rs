@@ -8,6 +8,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use super::clusteradm;
 use super::flags::{EngineArgs, SharedArgs, TokenArgs, go_switch};
 use super::output::{preview, save, save_manifests, writable};
+use super::package::PackageArgs;
 use crate::cli::Session;
 use crate::cluster::Endpoint;
 use crate::failure::Result;
@@ -24,7 +25,8 @@ use crate::text;
 Examples:
   hubwright init --wait
   hubwright init --wait --feature-gates ManagedClusterAutoApproval=true --output-join-command-file join.sh
-  hubwright init --image-registry mirror.example/ocm --image-pull-credential-file config.json")]
+  hubwright init --image-registry mirror.example/ocm --image-pull-credential-file config.json
+  hubwright init --wait --package ocm.tar --image-registry registry.example.com/mirror")]
 pub(crate) struct Args {
     /// Return only when the hub is usable
     #[arg(long)]
@@ -42,6 +44,8 @@ pub(crate) struct Args {
     hub: HubArgs,
     #[command(flatten)]
     engine: EngineArgs,
+    #[command(flatten)]
+    package: PackageArgs,
 }
 
 // The hub's settings.
@@ -160,15 +164,17 @@ impl JoinCommand<'_> {
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
-    let cluster = session.connect().await?;
-    let options = HubOptions::from(args.hub);
+    let mut options = HubOptions::from(args.hub);
     let mut run = args.engine.into_run(session);
     run.wait = args.wait;
     run.force = args.force;
     if args.force {
         run.install.preflight.skip.push("all".to_owned());
     }
+    let images = &mut options.shared.images;
+    args.package.supply(images, &mut run, session).await?;
 
+    let cluster = session.connect().await?;
     let objects = hub::init(&cluster, &options, &run).await?;
     let token = match run.mode {
         RunMode::DryRun => String::new(),

@@ -8,6 +8,7 @@ use super::flags::{EngineArgs, go_switch};
 use super::fleet::{FleetArgs, connect_to_hub_context};
 use super::join_flags::KlusterletArgs;
 use super::output::{preview, save_manifests, writable};
+use super::package::PackageArgs;
 use crate::cli::Session;
 use crate::failure::{Failure, Result};
 use crate::ocm::fleet::FleetJoiner;
@@ -53,13 +54,17 @@ pub(crate) struct Args {
     token_lifetime: Option<Duration>,
     #[command(flatten)]
     engine: EngineArgs,
+    #[command(flatten)]
+    package: PackageArgs,
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
-    let options = JoinOptions::from(args.klusterlet);
+    let mut options = JoinOptions::from(args.klusterlet);
     let mut run = args.engine.into_run(session);
     run.wait = args.wait;
     run.force = args.force;
+    let images = &mut options.shared.images;
+    args.package.supply(images, &mut run, session).await?;
 
     if let Some(hub_context) = &args.fleet.hub_context {
         let targets = args.fleet.targets(args.cluster_name, session)?;

@@ -15,6 +15,7 @@ mod join;
 mod join_flags;
 mod listings;
 mod output;
+mod package;
 mod remove;
 mod upgrade;
 mod view;

@@ -2,6 +2,7 @@
 
 use super::flags::{EngineArgs, ImageArgs, go_switch};
 use super::output::preview;
+use super::package::PackageArgs;
 use crate::cli::Session;
 use crate::cli::options::HistoryArgs;
 use crate::failure::Result;
@@ -49,26 +50,30 @@ pub(crate) struct Common {
     images: ImageArgs,
     #[command(flatten)]
     engine: EngineArgs,
+    #[command(flatten)]
+    package: PackageArgs,
 }
 
 impl Common {
-    fn into_options(self, session: &Session) -> (ImageOptions, Run) {
+    async fn into_options(self, session: &Session) -> Result<(ImageOptions, Run)> {
         let mut run = self.engine.into_run(session);
         run.history = self.history.into();
         run.wait = self.wait || run.history.rollback_on_failure;
         run.force = self.force;
-        (self.images.into(), run)
+        let mut images = self.images.into();
+        self.package.supply(&mut images, &mut run, session).await?;
+        Ok((images, run))
     }
 }
 
 pub(super) async fn run(part: Part, session: &Session) -> Result<Output> {
-    let cluster = &session.connect().await?;
     let objects = match part {
         Part::Clustermanager {
             cluster_manager_values_file: values,
             common,
         } => {
-            let (images, run) = common.into_options(session);
+            let (images, run) = common.into_options(session).await?;
+            let cluster = &session.connect().await?;
             hub::upgrade(cluster, &images, values.as_ref(), &run).await?
         }
         Part::Klusterlet {
@@ -76,7 +81,8 @@ pub(super) async fn run(part: Part, session: &Session) -> Result<Output> {
             cluster_name,
             common,
         } => {
-            let (images, run) = common.into_options(session);
+            let (images, run) = common.into_options(session).await?;
+            let cluster = &session.connect().await?;
             worker::upgrade(
                 cluster,
                 cluster_name.as_deref(),

@@ -11,12 +11,13 @@ use std::time::Duration;
 use crate::cluster::{Cluster, Endpoint, Kubeconfigs};
 use crate::deadline::{Deadline, Interrupt};
 use crate::event::Events;
-use crate::failure::Result;
+use crate::failure::{Exit, Failure, Result};
 use crate::report::{Prompt, Reporter};
 use crate::{redact, text};
 use connection::Connection;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+const NO_LIMIT: Duration = Duration::from_secs(365 * 24 * 3600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -109,7 +110,7 @@ pub(crate) struct Session {
     /// Read once, as one may be a pipe.
     kubeconfigs: OnceLock<Result<Kubeconfigs>>,
     began: Deadline,
-    /// Time at a prompt does not count towards the deadline.
+    /// Time at a prompt does not count towards the deadline, nor by default does a transfer's.
     prompted_millis: AtomicU64,
 }
 
@@ -203,6 +204,24 @@ impl Session {
 
     pub fn ask_secret(&self, question: &str) -> Result<String> {
         self.prompt(Prompt::Secret { question })
+    }
+
+    pub fn ask_password(&self, question: &str) -> Result<String> {
+        self.prompt(Prompt::Password { question })
+    }
+
+    /// Work that takes as long as its bytes do. Only a `--timeout` that was given limits it.
+    pub async fn transfer<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let began = std::time::Instant::now();
+        let outcome = self.deadline_or(Some(NO_LIMIT)).run(Box::pin(work)).await;
+        if self.globals.timeout.is_none() {
+            self.prompted_millis
+                .fetch_add(began.elapsed().as_millis() as u64, Ordering::Relaxed);
+        }
+        outcome.unwrap_or_else(|| {
+            let failure = Failure::new(Exit::Deadline, "The deadline passed during a transfer.");
+            Err(failure.fix("The same command goes on where this one stopped."))
+        })
     }
 
     fn prompt(&self, prompt: Prompt<'_>) -> Result<String> {

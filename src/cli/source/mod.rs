@@ -2,12 +2,14 @@
 
 mod env;
 mod files;
+mod package;
 
 use std::path::PathBuf;
 
 use futures::FutureExt;
 
 use super::Session;
+use super::package::AccessArgs;
 use super::session::dns_label;
 use crate::cluster::Cluster;
 use crate::failure::Result;
@@ -20,7 +22,7 @@ use files::FileArgs;
 #[derive(clap::Args, Clone, Default)]
 #[command(about = None, long_about = None)]
 pub(crate) struct SourceArgs {
-    /// A file, folder, URL, archive, kustomize tree, Helm chart, bundle, catalog name, or - for standard input.
+    /// A file, folder, URL, archive, kustomize tree, Helm chart, bundle, package, catalog name, or - for standard input.
     /// A chart may follow the install's name, as for Helm
     #[arg(value_name = "SOURCE", required_unless_present = files::FILENAME, value_hint = clap::ValueHint::AnyPath)]
     sources: Vec<String>,
@@ -120,7 +122,7 @@ pub(crate) struct SourceArgs {
         help_heading = "Charts"
     )]
     password: Option<String>,
-    /// Reach an oci:// registry without TLS; one on loopback needs no flag
+    /// Allow a registry without TLS; one on loopback needs no flag
     #[arg(long, help_heading = "Charts")]
     plain_http: bool,
     /// Leave out the chart's crds/ folder
@@ -135,6 +137,8 @@ pub(crate) struct SourceArgs {
     /// A Docker config.json, to make the pull secret from
     #[arg(long, value_name = "FILE", help_heading = "Images")]
     image_pull_credential_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub access: AccessArgs,
 }
 
 fn digest(text: &str) -> Result<String, &'static str> {
@@ -166,8 +170,8 @@ impl SourceArgs {
 
     /// With no cluster, nothing is skipped by `unless` and nothing is recalled from a record.
     pub async fn load(&self, session: &Session, cluster: Option<&Cluster>) -> Result<Stack> {
-        let request = self.request(Purpose::Install, session);
-        Ok(load(&request, session, cluster).await?.stack)
+        let (loaded, _) = self.open(Purpose::Install, session, cluster).await?;
+        Ok(loaded.stack)
     }
 
     pub(super) fn request(&self, purpose: Purpose, session: &Session) -> Request {
@@ -211,6 +215,7 @@ impl SourceArgs {
                 save_to: None,
             },
             purpose,
+            packed: None,
         }
     }
 

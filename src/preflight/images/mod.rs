@@ -1,5 +1,6 @@
 //! Whether each image exists, and is built for the nodes that may run it. Only a definite answer counts.
 
+pub(super) mod packaged;
 mod platform;
 mod pull_secrets;
 
@@ -73,7 +74,10 @@ async fn pulls<'a>(
     for workload in workloads.iter().filter(|workload| workload.starts_pods) {
         let secrets = pull_secrets::of(context, workload).await;
         for (field, container) in containers(Pod(&workload.pod)) {
+            // The registry gets a package's images only after preflight.
+            let mut package = context.package.iter();
             if container.image_pull_policy() != "Never"
+                && package.all(|package| package.platforms_of(container.image()).is_none())
                 && let Some(image) = Image::parse(container.image())
             {
                 let logins = secrets

@@ -119,7 +119,13 @@ fn may_be_placed_on(workload: &Workload<'_>, node: &Value) -> bool {
         .all(|failure| !failure.is_placement() || failure.is_transient())
 }
 
-fn runs(platform: &Platform, node: &Value) -> bool {
+/// Such as `linux/arm64`.
+pub(super) fn of_node(node: &Value) -> String {
+    let os = Aspect::System.of_node(node);
+    format!("{os}/{}", Aspect::Architecture.of_node(node))
+}
+
+pub(super) fn runs(platform: &Platform, node: &Value) -> bool {
     Aspect::System.fits(platform, node) && Aspect::Architecture.fits(platform, node)
 }
 

@@ -16,7 +16,7 @@ use crate::render::env::{Fact, RenderEnv};
 use crate::render::finish;
 use crate::render::loader::{Call, Defaults, Loader, Target, Use};
 use crate::render::values::{Given, Origin, Reuse};
-use crate::source::{Folder, catalog, invalid};
+use crate::source::{Folder, invalid};
 use crate::stack::{Component, Stack};
 use crate::{manifest, text};
 
@@ -197,7 +197,7 @@ async fn component(
         let folder = if used.contains('/') {
             scope.locate(used)?
         } else {
-            catalog::folder(used)?
+            loader.catalog_entry(used)?
         };
         component.namespace = None;
         match use_bundle(loader, scope, spec, folder).await? {

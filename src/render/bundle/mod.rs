@@ -6,6 +6,7 @@ mod declared;
 mod edit;
 mod files;
 mod namespaces;
+mod pack;
 mod parse;
 mod presence;
 mod scope;
@@ -16,6 +17,7 @@ mod validate;
 mod values;
 
 pub(super) use assemble::load;
+pub(super) use pack::pack;
 pub(super) use parse::{FILE, is_ours, read};
 #[cfg(test)]
 pub(super) use spec::BundleSpec;

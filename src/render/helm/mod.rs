@@ -2,6 +2,7 @@
 
 mod api_view;
 mod chart;
+mod pack;
 mod program;
 mod pull;
 mod template;

@@ -10,6 +10,7 @@ use crate::source::invalid;
 pub(super) const MAX_PATH: usize = 50;
 
 /// The settings of one file or flag.
+#[derive(Clone)]
 pub(crate) struct Given {
     pub origin: Origin,
     pub settings: Vec<Setting>,

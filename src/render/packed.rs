@@ -1,0 +1,115 @@
+//! A source as a package holds it: its own files, the catalog entries that it uses, and all that they download.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::finish::REGISTRY_KEY;
+use super::helm::Chart;
+use super::loader::Loader;
+use super::open::{Content, Source};
+use crate::failure::Result;
+use crate::source::{Files, Folder, catalog};
+use crate::stack::{SourceForm, Stack};
+
+/// The folders of `Packed::files`.
+pub(super) const SOURCE: &str = "source/";
+pub(super) const CATALOG: &str = "catalog/";
+pub(super) const DOWNLOADS: &str = "downloads/";
+/// Plain manifests and kustomizations take no values, so they are held as their objects.
+pub(super) const OBJECTS_FILE: &str = "objects.yaml";
+
+#[derive(Clone)]
+pub(crate) struct Packed {
+    /// The word on the command line that stands for it.
+    pub label: String,
+    pub about: About,
+    pub files: Files,
+}
+
+/// What the files alone do not say. It is stored in the package.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(crate) struct About {
+    /// What the source would have named the install.
+    pub name: String,
+    /// From `--name`.
+    pub install_name: Option<String>,
+    pub form: SourceForm,
+    /// The folder of `bundle.yaml` under `source/`, where the bundle reaches above itself.
+    pub root: String,
+    /// A chart's.
+    pub repository: Option<String>,
+    /// How manifests were read, so that a file which was emptied by accident still prunes nothing.
+    pub recursive: bool,
+    pub files: BTreeMap<String, usize>,
+    pub empty_files: Vec<String>,
+    pub skipped_subfolders: bool,
+}
+
+impl Packed {
+    /// The files below `prefix`, as a folder of their own.
+    fn folder(&self, prefix: &str, label: &str) -> Folder {
+        let below = self.files.iter().filter_map(|(path, bytes)| {
+            Some((path.strip_prefix(prefix)?.to_owned(), bytes.clone()))
+        });
+        Folder::in_memory(label, below.collect())
+    }
+
+    pub(super) fn open(&self, loader: &mut Loader<'_>) -> Result<Source> {
+        let about = &self.about;
+        let folder = self.folder(SOURCE, &self.label).sub(&about.root)?;
+        let content = match about.form {
+            SourceForm::Bundle => Content::Bundle(folder),
+            SourceForm::Chart => {
+                loader.note_blank_files(&folder);
+                let mut chart = Chart::in_folder(folder)?;
+                chart.info.repository.clone_from(&about.repository);
+                Content::Chart(Box::new(chart))
+            }
+            SourceForm::Manifests | SourceForm::Kustomization => {
+                let (label, bytes) = (folder.label(OBJECTS_FILE), folder.read(OBJECTS_FILE)?);
+                let objects = loader.reader.read(&label, &bytes)?;
+                loader.reader.reading.clear();
+                let reading = &mut loader.reading;
+                reading.provenance.form = about.form;
+                reading.provenance.recursive = about.recursive;
+                reading.provenance.files.clone_from(&about.files);
+                reading.empty_files.clone_from(&about.empty_files);
+                reading.skipped_subfolders = about.skipped_subfolders;
+                Content::Objects(objects)
+            }
+        };
+        let name = about.name.clone();
+        Ok(Source { name, content })
+    }
+}
+
+impl Loader<'_> {
+    /// A package's own copy comes first, since this release's may be another version.
+    pub fn catalog_entry(&self, name: &str) -> Result<Folder> {
+        let packed = self.request.packed.as_ref().map(|packed| {
+            let label = format!("manifests/catalog/{name}");
+            packed.folder(&format!("{CATALOG}{name}/"), &label)
+        });
+        match packed.filter(|folder| folder.has(super::bundle::FILE)) {
+            Some(folder) => Ok(folder),
+            None => catalog::folder(name),
+        }
+    }
+
+    /// From here on, a package's downloads come from it alone.
+    pub fn download_from_package(&mut self) {
+        if let Some(packed) = &self.request.packed
+            && !self.is_mirroring()
+        {
+            let downloads = packed.folder(DOWNLOADS, &packed.label);
+            self.downloader.read_only_from(downloads);
+        }
+    }
+}
+
+/// Where the stack's images are pulled from, by this run's flag or an earlier run's.
+pub(crate) fn image_registry(stack: &Stack) -> Option<&str> {
+    stack.values.get(REGISTRY_KEY)?.as_str()
+}
