@@ -37,10 +37,10 @@ use crate::finding::FindingId;
 /// How many layers move, or requests are open, at once.
 const AT_ONCE: usize = 6;
 
-/// Whether a registry did not give what it was asked for.
-pub(crate) fn is_pull_failure(failure: &Failure) -> bool {
-    let mut findings = failure.findings.iter();
-    findings.any(|finding| finding.id == FindingId::PullFailed)
+/// Whether a package was found, and could not be used.
+pub(crate) fn is_about_contents(failure: &Failure) -> bool {
+    let mut ids = failure.findings.iter().map(|finding| finding.id);
+    ids.any(|id| matches!(id, FindingId::PackageDamaged | FindingId::PackageTooNew))
 }
 
 /// Runs work on a file, or on a hash, where it holds up no connection.

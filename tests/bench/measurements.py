@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from api import Json, RigError
+from packages import package
 from rig import Command, Cost, Rig, median, until
 from stacks import bystander, config_map, deployment, named, secret
 from table import BARE, US, Row, compared, growth
@@ -259,6 +260,7 @@ MEASUREMENTS: dict[str, Callable[[Rig], Iterator[Row]]] = {
     "latency": latency,
     "kube-prometheus": kube_prometheus,
     "hub": hub,
+    "package": package,
     "objects": objects,
     "revisions": revisions,
     "scale": scale,

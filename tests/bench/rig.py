@@ -151,9 +151,9 @@ class Rig:
         return Cost(ended - began, mebibytes, self.requests() - requests, ended, cpu)
 
     @contextmanager
-    def running(self, command: Command) -> Iterator[Callable[[], bool]]:
+    def running(self, command: Command, output: Path | None = None) -> Iterator[Callable[[], bool]]:
         """Yields a check that it is still running."""
-        log = self.folder / "background.log"
+        log = output or self.folder / "background.log"
         with log.open("w") as sink:
             process = subprocess.Popen(command, env=self.env, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 US = "hubwright"
 BARE = "bare requests"
-COLUMNS = [US, "kubectl", "Helm", "kapp", "clusteradm", BARE]
+COLUMNS = [US, "kubectl", "Helm", "kapp", "clusteradm", "skopeo", "crane", BARE]
 
 
 @dataclass

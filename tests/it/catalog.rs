@@ -14,7 +14,7 @@ use crate::support::*;
 const CERT_MANAGER_CRD: &str = "certificates.cert-manager.io";
 
 /// Serves the collection as a mirror would, at the addresses that its index gives.
-fn mirror() -> Option<FileServer> {
+pub fn mirror() -> Option<FileServer> {
     tools::find_or_skip("kubectl")?;
     let (root, server) = (upstream("")?, FileServer::http());
     let index = std::fs::read_to_string(root.join("INDEX.tsv")).unwrap();

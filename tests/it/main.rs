@@ -14,6 +14,7 @@ mod install_script;
 mod layers;
 mod ocm;
 mod owning;
+mod package;
 mod preflight;
 mod ready;
 mod secrets;

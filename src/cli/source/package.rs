@@ -10,6 +10,7 @@ use crate::cli::Session;
 use crate::cli::package::Opened;
 use crate::cluster::Cluster;
 use crate::failure::{Failure, Result};
+use crate::finding::{Finding, FindingId};
 use crate::package::{self, Client, RegistryOptions};
 use crate::render::{self, Loaded, Packing, Purpose, Request};
 use crate::stack::SourceForm;
@@ -29,7 +30,7 @@ impl SourceArgs {
             Found::Other => return Ok((load(&request, session, cluster).await?, None)),
             Found::Unknown(unread) => {
                 let loaded = load(&request, session, cluster).await;
-                let explained = loaded.map_err(|failure| failure.findings(unread.findings));
+                let explained = loaded.map_err(|failure| with_doubt(failure, unread));
                 return Ok((explained?, None));
             }
         };
@@ -69,8 +70,8 @@ impl SourceArgs {
         match self.access.find(word, client, session).await {
             Ok(Some(opened)) => Ok(Found::Package(Box::new(opened))),
             Ok(None) => Ok(Found::Other),
-            Err(failure) if package::is_pull_failure(&failure) => Ok(Found::Unknown(failure)),
-            Err(failure) => Err(failure),
+            Err(failure) if package::is_about_contents(&failure) => Err(failure),
+            Err(failure) => Ok(Found::Unknown(failure)),
         }
     }
 
@@ -118,6 +119,20 @@ enum Found {
     Other,
     /// The registry did not say. It may be a chart, for which Helm has a login.
     Unknown(Failure),
+}
+
+/// Where helm is absent or has failed too, the address may have been a package's after all.
+fn with_doubt(failure: Failure, unread: Failure) -> Failure {
+    let mut ids = failure.findings.iter().map(|finding| finding.id);
+    if !ids.any(|id| matches!(id, FindingId::ProgramMissing | FindingId::RenderFailed)) {
+        return failure;
+    }
+    let doubts = unread.findings.into_iter().map(|finding| Finding {
+        cause: "If the address is a package's and not a chart's, this is why it cannot be read."
+            .into(),
+        ..finding
+    });
+    failure.findings(doubts)
 }
 
 fn is_package_file(word: &str) -> bool {
