@@ -19,6 +19,9 @@ pub(super) async fn build_folder(loader: &mut Loader<'_>, folder: &Folder) -> Re
         let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
         return build(loader, path.as_os_str(), &label).await;
     }
+    if loader.request.packed.is_some() {
+        super::packed::refuse_remote_bases(folder)?;
+    }
     let scratch = file::scratch()?;
     build(loader, folder.on_disk(scratch.path())?.as_os_str(), &label).await
 }

@@ -53,10 +53,11 @@ pub(crate) async fn pack(
             "There is nothing to package: no object.",
         ));
     }
+    let has_chart = loader.helm.has_rendered();
     let mut images = images_of(loader);
 
     // A chart has other hooks in an upgrade. One that refuses to be upgraded without a cluster shows none.
-    if matches!(packed.about.form, SourceForm::Bundle | SourceForm::Chart) {
+    if has_chart {
         let installed = Installed { env, stack: &stack };
         let mut loader = Loader::new(&request, &installed);
         if build(&mut loader, &packed, &given).await.is_ok() {

@@ -1,15 +1,17 @@
 //! A source as a package holds it: its own files, the catalog entries that it uses, and all that they download.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::finish::REGISTRY_KEY;
 use super::helm::Chart;
+use super::kustomize;
 use super::loader::Loader;
 use super::open::{Content, Source};
-use crate::failure::Result;
-use crate::source::{Files, Folder, catalog};
+use crate::failure::{Failure, Result};
+use crate::manifest::{self, Json};
+use crate::source::{Files, Folder, address, catalog, invalid};
 use crate::stack::{SourceForm, Stack};
 
 /// The folders of `Packed::files`.
@@ -107,6 +109,45 @@ impl Loader<'_> {
             self.downloader.read_only_from(downloads);
         }
     }
+}
+
+/// The files and folders that the kustomization in this folder builds on, and the name of its own file.
+pub(super) fn bases_of(folder: &Folder) -> Result<Option<(&'static str, Vec<String>)>> {
+    let Some(name) = kustomize::FILES.into_iter().find(|name| folder.has(name)) else {
+        return Ok(None);
+    };
+    let mut documents = manifest::parse_lenient(&folder.label(name), &folder.read(name)?)?;
+    let kustomization = documents.pop().unwrap_or_default();
+    let lists = ["resources", "bases", "components"].into_iter();
+    let entries = lists.flat_map(|list| kustomization.texts(list));
+    Ok(Some((name, entries.map(str::to_owned).collect())))
+}
+
+/// kustomize would fetch what is not in the folder: at the site, and under no signature.
+pub(super) fn refuse_remote_bases(root: &Folder) -> Result<()> {
+    let mut seen = BTreeSet::new();
+    let mut folders = vec![root.clone()];
+    while let Some(folder) = folders.pop() {
+        let Some((name, entries)) = bases_of(&folder)? else {
+            continue;
+        };
+        for entry in entries.iter().filter(|entry| folder.read(entry).is_err()) {
+            let is_base = |base: &Folder| kustomize::FILES.iter().any(|name| base.has(name));
+            let Some(base) = folder.sub(entry).ok().filter(is_base) else {
+                return Err(remote_base(&folder.label(name), entry));
+            };
+            if seen.insert(base.label("")) {
+                folders.push(base);
+            }
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn remote_base(kustomization: &str, entry: &str) -> Failure {
+    let reason = format!("{} is not among the files", address::describe(entry));
+    invalid(kustomization, reason)
+        .fix("What a kustomization fetches cannot be packaged. Copy it into the bundle.")
 }
 
 /// Where the stack's images are pulled from, by this run's flag or an earlier run's.

@@ -15,7 +15,7 @@ use crate::finding::{Finding, FindingId};
 use crate::image::{self, Answer, Image, Login, Registries};
 use crate::k8s::{Container, Pod};
 use crate::text;
-use platform::ImageUse;
+use platform::{ImageUse, Supplier};
 
 /// For all images together, so that a network which swallows requests costs this once.
 const TIME_LIMIT: Duration = Duration::from_secs(4);
@@ -54,7 +54,8 @@ pub(super) async fn check(context: &CheckContext<'_>, workloads: &[Workload<'_>]
             }
             Answer::Platforms(offered) => {
                 for used in uses {
-                    findings.extend(platform::check(context, image, &offered, used).await);
+                    let found = platform::check(context, image, &offered, used, Supplier::Registry);
+                    findings.extend(found.await);
                 }
             }
         }

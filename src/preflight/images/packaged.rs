@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::platform::{self, ImageUse};
+use super::platform::{self, ImageUse, Supplier};
 use crate::finding::{Finding, FindingId};
 use crate::image::{self, Image, PackagedImages};
 use crate::k8s::Pod;
@@ -34,8 +34,8 @@ pub(in crate::preflight) async fn check(
                 && let Some(image) = Image::parse(container.image())
             {
                 let used = ImageUse { workload, field };
-                let found = platform::check(context, &image, offered, &used).await;
-                findings.extend(found.map(as_packaged));
+                let found = platform::check(context, &image, offered, &used, Supplier::Package);
+                findings.extend(found.await);
             }
         }
     }
@@ -58,18 +58,6 @@ pub(in crate::preflight) fn lacking<'a>(
             text::shell(written)
         ))
     })
-}
-
-fn as_packaged(mut finding: Finding) -> Finding {
-    if finding.id == FindingId::ImageArchitecture {
-        finding.id = FindingId::PlatformNotPackaged;
-        finding.cause = finding.cause.replace(" not built ", " not packaged ");
-        let other_ways = finding.fix.unwrap_or_default().replacen("Use", "use", 1);
-        finding.fix = Some(format!(
-            "Make the package again with --platform. If there is no such build, {other_ways}"
-        ));
-    }
-    finding
 }
 
 /// Nobody knows where an operator will run its images, so these are warnings.

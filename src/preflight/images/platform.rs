@@ -22,6 +22,14 @@ pub(super) struct ImageUse<'a> {
     pub field: String,
 }
 
+/// Whose list of an image's platforms is at hand.
+#[derive(Clone, Copy)]
+pub(super) enum Supplier {
+    Registry,
+    /// It may have left out some that the image is built for.
+    Package,
+}
+
 /// What an image and a node may differ in.
 #[derive(Clone, Copy, PartialEq)]
 enum Aspect {
@@ -72,6 +80,7 @@ pub(super) async fn check(
     image: &Image,
     offered: &BTreeSet<Platform>,
     used: &ImageUse<'_>,
+    supplier: Supplier,
 ) -> Option<Finding> {
     if offered.is_empty() {
         return None;
@@ -108,7 +117,7 @@ pub(super) async fn check(
     } else {
         Some("Other nodes can run it, but the scheduler does not know that.")
     };
-    let finding = not_built_for(image, offered, &unable, aspect);
+    let finding = not_built_for(image, offered, &unable, aspect, supplier);
     Some(used.workload.report(finding, &used.field, doubt))
 }
 
@@ -139,6 +148,7 @@ fn not_built_for(
     offered: &BTreeSet<Platform>,
     nodes: &[&Value],
     aspect: Aspect,
+    supplier: Supplier,
 ) -> Finding {
     let built_for: BTreeSet<&str> = offered
         .iter()
@@ -151,12 +161,25 @@ fn not_built_for(
     let lacking = text::list(lacking, 3);
     let selector = format!("{}: {}", aspect.label(), built_for.first().unwrap_or(&""));
 
+    let (id, state, remedy) = match supplier {
+        Supplier::Registry => (FindingId::ImageArchitecture, "built", "Use an image for"),
+        Supplier::Package => (
+            FindingId::PlatformNotPackaged,
+            "packaged",
+            "Make the package again with a --platform for",
+        ),
+    };
     let cause = format!(
-        "The image {image} is not built for the {} {lacking}.",
+        "The image {image} is not {state} for the {} {lacking}.",
         aspect.noun()
     );
     let names = text::list(nodes.iter().map(|node| node.name()), 3);
-    Finding::certain(FindingId::ImageArchitecture, cause)
-        .evidence(format!("It is for {}; the pod may run on {names}.", text::list(built_for, 6)))
-        .fix(format!("Use an image for {lacking}, or keep the pod to other nodes with the node selector {selector}."))
+    Finding::certain(id, cause)
+        .evidence(format!(
+            "It is for {}; the pod may run on {names}.",
+            text::list(built_for, 6)
+        ))
+        .fix(format!(
+            "{remedy} {lacking}, or keep the pod to other nodes with the node selector {selector}."
+        ))
 }

@@ -8,10 +8,10 @@ use glob::{MatchOptions, Pattern};
 use super::parse::{self, FILE};
 use super::spec::ComponentSpec;
 use crate::failure::Result;
-use crate::manifest::{self, Json, MAX_BYTES, too_large};
+use crate::manifest::{MAX_BYTES, too_large};
 use crate::render::helm::{CHART_FILE, Chart, Helm};
-use crate::render::kustomize;
-use crate::source::file::{self, confined};
+use crate::render::packed;
+use crate::source::file::confined;
 use crate::source::{Choice, Files, Folder, address, cannot, invalid, tree};
 
 /// Stands for each folder above the bundle's that it reaches through, so that their names are not in the package.
@@ -139,28 +139,19 @@ impl Packer<'_> {
     /// Its whole folder, since it may name any file in it, and its bases.
     fn add_kustomization(&mut self, folder: &Path) -> Result<()> {
         let on_disk = self.base.join(folder);
-        let mut names = kustomize::FILES.iter();
-        let Some(name) = names.find(|name| on_disk.join(name).is_file()) else {
+        let Some((name, bases)) = packed::bases_of(&Folder::Disk(on_disk.clone()))? else {
             return Ok(());
         };
-        if !self.seen.insert(key(&folder.join(name))?) {
+        let own = folder.join(name);
+        if !self.seen.insert(key(&own)?) {
             return Ok(());
         }
         self.add_all(folder, tree::read(&on_disk, self.stays_out)?)?;
-
-        let label = folder.join(name).to_string_lossy().into_owned();
-        let mut documents = manifest::parse_lenient(&label, &file::read(&on_disk.join(name))?)?;
-        let kustomization = documents.pop().unwrap_or_default();
-        for list in ["resources", "bases", "components"] {
-            for entry in kustomization.texts(list) {
-                if !on_disk.join(entry).exists() {
-                    let reason = format!("{} is not a file here", address::describe(entry));
-                    return Err(invalid(&label, reason).fix(
-                        "What a kustomization fetches cannot be packaged. Copy it into the bundle.",
-                    ));
-                }
-                self.add_kustomization(&folder.join(entry))?;
+        for base in bases {
+            if !on_disk.join(&base).exists() {
+                return Err(packed::remote_base(&own.to_string_lossy(), &base));
             }
+            self.add_kustomization(&folder.join(base))?;
         }
         Ok(())
     }

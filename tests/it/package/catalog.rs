@@ -65,23 +65,30 @@ fn no_entry_names_an_image_that_its_list_lacks() {
 }
 
 #[test]
-fn an_entry_brings_its_downloads_and_the_entries_that_it_uses() {
+fn a_bundle_brings_the_entries_that_it_uses_with_their_downloads() {
     let (Some(mirror), Some(vendor)) = (mirror(), Vendor::new()) else {
         return;
     };
-    let image = "quay.io/sustainable_computing_io/kepler:v0.11.4";
-    vendor.registry.add(image, BOTH);
-    let create = format!("kepler --to kepler.tar --source-mirror {}", mirror.url(""));
+    let images = [
+        "docker.io/library/busybox:1.37.0",
+        "docker.io/rancher/local-path-provisioner:v0.0.37",
+    ];
+    for image in images {
+        vendor.registry.add(image, BOTH);
+    }
+    let bundle = "{apiVersion: hubwright/v1, kind: Bundle, name: shop, components: [{name: a, use: local-path}]}";
+    vendor.shell.write("shop/bundle.yaml", bundle);
+    let create = format!("shop --to shop.tar --source-mirror {}", mirror.url(""));
     vendor.create(&create).success();
     drop(mirror);
 
     // Were anything downloaded, it would be asked of this proxy.
     let proxy = FileServer::http();
     let site = Shell::offline().env("ALL_PROXY", proxy.url(""));
-    site.write("kepler.tar", vendor.read("kepler.tar"));
-    let listed = site.run("images kepler.tar").success();
-    assert_eq!(listed.stdout.trim(), image);
-    let inspected = site.run("package inspect kepler.tar -o json").success();
-    inspected.says("catalog/prometheus-crds/bundle.yaml");
+    site.write("shop.tar", vendor.read("shop.tar"));
+    let listed = site.run("images shop.tar").success();
+    assert_eq!(listed.stdout.lines().collect::<Vec<_>>(), images);
+    let inspected = site.run("package inspect shop.tar -o json").success();
+    inspected.says("catalog/local-path/bundle.yaml");
     assert!(proxy.requests().is_empty());
 }

@@ -58,7 +58,8 @@ fn a_chart_installs_with_the_values_of_the_site_and_refuses_an_image_that_it_lac
     shell
         .run(format!("package push shop.tar --to {address}"))
         .success();
-    let upgrade = format!("upgrade mine {address} -n {namespace} --set app=db -o json");
+    let upgrade =
+        format!("upgrade mine {address} -n {namespace} --reuse-values --set app=db -o json");
     let upgraded = shell.run(upgrade).success().json();
     assert_eq!(upgraded["push"]["imagesPresent"], 2);
     assert_eq!(image(), format!("{host}/m/example.test/db:1"));

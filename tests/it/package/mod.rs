@@ -97,6 +97,7 @@ fn assert_printed(name: &str, outcome: &Outcome) {
         (r" \(\d+(\.\d)?s\)", ""),
         (r"\b[0-9A-F]{16}\b", "KEY"),
         (r"\b[0-9a-f]{64}\b|sha256:[0-9a-f]{12}\b", "DIGEST"),
+        (r"test-\d+", "NAMESPACE"),
         (r"/\S*/\.docker", "HOME/.docker"),
     ];
     insta::with_settings!({filters => filters, omit_expression => true}, {

@@ -130,6 +130,14 @@ fn a_kustomization_brings_its_bases_and_no_key() {
     );
     let refused = shell.run("package create shop --to q.tar").exits(2);
     refused.says("cannot be packaged");
+
+    shell.write(
+        "shop/kustomization.yaml",
+        format!("resources: ['{remote}']"),
+    );
+    shell.write("shop.tgz", archive(&shell.home().join("shop")));
+    let refused = shell.run("package create shop.tgz --to q.tar").exits(2);
+    refused.says("cannot be packaged");
 }
 
 #[test]
