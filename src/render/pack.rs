@@ -53,11 +53,10 @@ pub(crate) async fn pack(
             "There is nothing to package: no object.",
         ));
     }
-    let has_chart = loader.helm.has_rendered();
     let mut images = images_of(loader);
 
     // A chart has other hooks in an upgrade. One that refuses to be upgraded without a cluster shows none.
-    if has_chart {
+    if may_have_chart(&packed) {
         let installed = Installed { env, stack: &stack };
         let mut loader = Loader::new(&request, &installed);
         if build(&mut loader, &packed, &given).await.is_ok() {
@@ -184,6 +183,18 @@ async fn gather_downloads(
 fn under(prefix: &str, files: Files) -> impl Iterator<Item = <Files as IntoIterator>::Item> {
     let files = files.into_iter();
     files.map(move |(path, bytes)| (format!("{prefix}{path}"), bytes))
+}
+
+/// A wrong yes costs only one more rendering.
+fn may_have_chart(packed: &Packed) -> bool {
+    let mut bundles = packed
+        .files
+        .iter()
+        .filter(|(path, _)| path.ends_with(bundle::FILE));
+    packed.about.form == SourceForm::Chart
+        || bundles.any(|(path, bytes)| {
+            manifest::decode(path, bytes).is_ok_and(|text| text.contains("helm"))
+        })
 }
 
 fn images_of(loader: Loader<'_>) -> BTreeMap<String, String> {

@@ -91,11 +91,6 @@ impl<'a> Helm<'a> {
         known.await.copied()
     }
 
-    /// Whether a chart has been rendered, for which the version is asked.
-    pub fn has_rendered(&self) -> bool {
-        self.is_version_3.initialized()
-    }
-
     /// None where there is no helm, or it has none.
     pub(super) async fn repositories(&self) -> &[Repository] {
         let known = self.repositories.get_or_init(async || {
