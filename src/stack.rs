@@ -51,6 +51,8 @@ pub(crate) struct Stack {
     pub chart: Option<ChartInfo>,
     /// For each chart, those that this run has no use for included.
     pub hooks: Vec<ChartHooks>,
+    /// Each image as the source names it, and as it is pulled. Those of the stacks that it uses are among them.
+    pub images: BTreeMap<String, String>,
 }
 
 /// Which chart a stack was rendered from.

@@ -34,8 +34,7 @@ pub(super) async fn run(mut args: Args, session: &Session) -> Result<Output> {
     } else {
         args.chart.source.values_as_helm = true;
     }
-    let cluster = session.connect().await?;
-    let stack = args.chart.source.load(session, Some(&cluster)).await?;
+    let (cluster, stack, package) = install::load(&args.chart, session).await?;
 
     let record = match stack.chart {
         Some(_) => store::read_chart(&cluster, &stack.id).await?,
@@ -48,5 +47,5 @@ pub(super) async fn run(mut args: Args, session: &Session) -> Result<Output> {
         );
         return Err(Failure::new(Exit::Failed, message).fix("To install it, add --install."));
     }
-    install::install_stack(&args.chart, session, cluster, stack).await
+    install::install_stack(&args.chart, session, cluster, stack, package).await
 }

@@ -1,5 +1,6 @@
 //! Whether each image exists, and is built for the nodes that may run it. Only a definite answer counts.
 
+pub(super) mod packaged;
 mod platform;
 mod pull_secrets;
 
@@ -14,7 +15,7 @@ use crate::finding::{Finding, FindingId};
 use crate::image::{self, Answer, Image, Login, Registries};
 use crate::k8s::{Container, Pod};
 use crate::text;
-use platform::ImageUse;
+use platform::{ImageUse, Supplier};
 
 /// For all images together, so that a network which swallows requests costs this once.
 const TIME_LIMIT: Duration = Duration::from_secs(4);
@@ -53,7 +54,8 @@ pub(super) async fn check(context: &CheckContext<'_>, workloads: &[Workload<'_>]
             }
             Answer::Platforms(offered) => {
                 for used in uses {
-                    findings.extend(platform::check(context, image, &offered, used).await);
+                    let found = platform::check(context, image, &offered, used, Supplier::Registry);
+                    findings.extend(found.await);
                 }
             }
         }
@@ -73,7 +75,10 @@ async fn pulls<'a>(
     for workload in workloads.iter().filter(|workload| workload.starts_pods) {
         let secrets = pull_secrets::of(context, workload).await;
         for (field, container) in containers(Pod(&workload.pod)) {
+            // The registry gets a package's images only after preflight.
+            let mut package = context.package.iter();
             if container.image_pull_policy() != "Never"
+                && package.all(|package| package.platforms_of(container.image()).is_none())
                 && let Some(image) = Image::parse(container.image())
             {
                 let logins = secrets
