@@ -66,3 +66,21 @@ fn a_values_file_that_is_given_again_replaces_what_it_gave() {
     assert_eq!(install("{size: 2}", ""), json!({"size": 2, "region": "eu"}));
     assert_eq!(install("{size: 2}", "--reset-values"), json!({"size": 2}));
 }
+
+#[test]
+fn an_upgrade_that_forgets_values_still_pulls_from_the_recorded_registry() {
+    let Some(scene) = Scene::new() else {
+        return;
+    };
+    scene.write_chart("chart", &[deployment("web", "example.org/web:1", &[])]);
+    scene
+        .run("install web ./chart --no-wait --image-registry mirror.example")
+        .success();
+    scene
+        .run("upgrade web ./chart --no-wait --set size=2")
+        .success();
+
+    let pod = &scene.ns.get("Deployment", "web")["spec"]["template"]["spec"];
+    let image = &pod["containers"][0]["image"];
+    assert_eq!(image, "mirror.example/example.org/web:1");
+}
