@@ -124,7 +124,9 @@ fn why_does_not_call_a_slip_or_blindness_health() {
     sh.run("why deploymnet/web")
         .exits(2)
         .says("Did you mean deployments?");
-    sh.run("why web").exits(2).says("KIND/NAME");
+    sh.run(format!("why web -n {ns}"))
+        .exits(2)
+        .says("KIND/NAME");
     let blind = shared().user_with_rules(
         &ns.name,
         json!([{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get"]}]),
