@@ -179,5 +179,5 @@ fn a_chart_brings_the_images_of_all_its_hooks_and_keeps_no_values() {
     let bundle = format!("{BUNDLE}name: all\ncomponents: [{{name: a, helm: {{chart: ../chart}}}}]");
     shell.write("all/bundle.yaml", bundle);
     let made = vendor.create("all --to c.tar -o json").success().json();
-    assert_eq!(image_names(&made), [&expected[0], &expected[2]]);
+    assert_eq!(image_names(&made), expected);
 }
