@@ -53,6 +53,11 @@ impl Deadline {
         }
     }
 
+    /// A deadline this long from now, which the same signal ends.
+    pub fn renewed(&self, allowed: Duration) -> Self {
+        Self::after(allowed, &self.interrupt)
+    }
+
     pub fn is_interrupted(&self) -> bool {
         *self.interrupt.0.borrow()
     }

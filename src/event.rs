@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::finding::Finding;
 use crate::manifest::ObjectKey;
@@ -18,7 +18,7 @@ pub(crate) enum StepState {
     Failed,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Change {
     Created,
@@ -84,6 +84,10 @@ pub(crate) struct Events(Arc<dyn Fn(Event) + Send + Sync>);
 impl Events {
     pub fn new(listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
         Self(Arc::new(listener))
+    }
+
+    pub fn unheard() -> Self {
+        Self::new(|_| {})
     }
 
     pub fn emit(&self, event: Event) {

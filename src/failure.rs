@@ -1,10 +1,12 @@
 //! How a command ends when it does not succeed.
 
+use serde::{Deserialize, Serialize};
+
 use crate::finding::Finding;
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Exit {
     #[default]
     Done = 0,

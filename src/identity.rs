@@ -79,7 +79,7 @@ impl fmt::Display for ObjectKey {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Origin {
     pub file: Arc<str>,
     pub line: usize,

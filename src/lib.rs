@@ -53,6 +53,7 @@ mod redact;
 mod release;
 mod render;
 mod report;
+mod rollout;
 mod source;
 mod stack;
 mod support;

@@ -49,6 +49,9 @@ pub(super) fn confirm_plan(
     prepared: &mut Prepared,
     default: Answer,
 ) -> Result<()> {
+    if session.member.is_some() {
+        prepared.confirmed = agreed_for_fleet(session, Summary::of(&prepared.plan))?;
+    }
     if !session.can_prompt() || session.globals.yes {
         return Ok(());
     }
@@ -72,6 +75,25 @@ pub(super) fn confirm_plan(
     Ok(())
 }
 
+/// For one cluster of a fleet: gives the summary back if the user was asked, and fails if it destroys more than they saw.
+pub(super) fn agreed_for_fleet(session: &Session, summary: Summary) -> Result<Option<Summary>> {
+    let Some(agreed) = session.brief().and_then(|brief| brief.agreed.as_deref()) else {
+        return Ok(None);
+    };
+    summary.check_agreed(agreed)?;
+    Ok(Some(summary))
+}
+
+/// Asks about what has been shown.
+pub(super) fn confirm(session: &Session, default: Answer) -> Result<()> {
+    let choices = if default == Answer::Yes { "Y/n" } else { "y/N" };
+    if ask(session, choices, default)? == Answer::Yes {
+        Ok(())
+    } else {
+        Err(declined())
+    }
+}
+
 /// Shows what would be deleted, and asks. Enter alone declines.
 pub(super) fn confirm_deletion(
     session: &Session,
@@ -80,11 +102,7 @@ pub(super) fn confirm_deletion(
     summary: &Summary,
 ) -> Result<()> {
     show(session, cluster, action, summary);
-    if ask(session, "y/N", Answer::No)? == Answer::Yes {
-        Ok(())
-    } else {
-        Err(declined())
-    }
+    confirm(session, Answer::No)
 }
 
 fn show(session: &Session, cluster: &Cluster, action: &str, summary: &Summary) {

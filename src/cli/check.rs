@@ -1,4 +1,5 @@
 use super::Session;
+use super::fleet_flags::{ClusterValuesArg, FleetArgs};
 use super::source::SourceArgs;
 use crate::cli::options::{PlanArgs, PreflightArgs};
 use crate::failure::Result;
@@ -9,7 +10,7 @@ use crate::report::Output;
 use crate::stack::Stack;
 
 /// Find what would make an install fail, and write nothing
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args, serde::Serialize, serde::Deserialize)]
 #[command(after_help = "\
 Examples:
   hubwright check app.yaml -n shop
@@ -17,14 +18,20 @@ Examples:
   hubwright check app.yaml preflight.yaml --skip-check images")]
 pub(super) struct Args {
     #[command(flatten)]
-    source: SourceArgs,
+    pub source: SourceArgs,
     /// Check the files alone, with no cluster and no registry
-    #[arg(long)]
+    #[arg(long, conflicts_with = "fleet")]
     offline: bool,
     #[command(flatten)]
     plan: PlanArgs,
     #[command(flatten)]
     preflight: PreflightArgs,
+    #[command(flatten)]
+    #[serde(skip)]
+    pub fleet: FleetArgs,
+    #[command(flatten)]
+    #[serde(skip)]
+    pub cluster_values: ClusterValuesArg,
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
@@ -67,7 +74,7 @@ async fn check_with_cluster(args: Args, session: &Session) -> Result<Output> {
     plan.check_safety()?;
     let options = preflight::Options {
         report_only: true,
-        package: images.transpose()?,
+        package: images.transpose()?.or(session.packaged_images()),
         ..args.preflight.into()
     };
     preflight::run(&cluster, &plan, &options).await?;

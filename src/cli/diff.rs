@@ -1,4 +1,5 @@
 use super::Session;
+use super::fleet_flags::{ClusterValuesArg, FleetArgs};
 use super::source::SourceArgs;
 use crate::cli::options::PlanArgs;
 use crate::failure::{Exit, Result};
@@ -10,21 +11,32 @@ use crate::report::Output;
 use crate::stack::InstallId;
 
 /// Show what an install would change: new fields, drift, and what would be pruned
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args, serde::Serialize, serde::Deserialize)]
 #[command(
     after_help = "Examples:\n  hubwright diff app.yaml -n shop\n  hubwright diff ./bundle --exit-code\n  hubwright diff app --revision 2,3"
 )]
 pub(super) struct Args {
     #[command(flatten)]
-    source: SourceArgs,
+    pub source: SourceArgs,
     /// Exit 6 if there are differences
     #[arg(long)]
-    exit_code: bool,
+    pub exit_code: bool,
     /// Compare revisions of the install named as SOURCE: two, or one with the last
-    #[arg(long, value_name = "N", value_delimiter = ',')]
+    #[arg(
+        long,
+        value_name = "N",
+        value_delimiter = ',',
+        conflicts_with = "fleet"
+    )]
     revision: Vec<u32>,
     #[command(flatten)]
     plan: PlanArgs,
+    #[command(flatten)]
+    #[serde(skip)]
+    pub fleet: FleetArgs,
+    #[command(flatten)]
+    #[serde(skip)]
+    pub cluster_values: ClusterValuesArg,
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
@@ -37,7 +49,7 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     let mut output = Output::diff(differences.iter().map(Difference::text).collect());
     if differences.is_empty() {
         session.reporter.say("No differences.");
-    } else if args.exit_code {
+    } else if args.exit_code || session.member.is_some() {
         output.exit = Exit::Differences;
     }
     Ok(output

@@ -1,35 +1,59 @@
 use super::Session;
 use super::changes::{self, Answer};
+use super::fleet_flags::{ClusterValuesArg, FleetArgs, WaveArgs};
 use super::package::Opened;
 use super::source::SourceArgs;
 use crate::cli::options::{HistoryArgs, InstallArgs};
 use crate::cluster::Cluster;
-use crate::failure::{Failure, Result};
+use crate::failure::{Exit, Failure, Result};
 use crate::install::{self, Prepared};
 use crate::redact;
+use crate::release::{State, store};
 use crate::render::{self, Purpose};
 use crate::report::Output;
 use crate::stack::{InstallId, Stack};
 
 /// Install or upgrade a stack, and wait until it works
-#[derive(clap::Args)]
-#[command(mut_arg("rollback_on_failure", |argument| argument.conflicts_with("no_wait")), after_help = "\
+#[derive(Clone, clap::Args, serde::Serialize, serde::Deserialize)]
+#[command(mut_arg("rollback_on_failure", |argument| argument.conflicts_with("no_wait")), mut_arg("waves", |argument| argument.conflicts_with("no_wait")), after_help = "\
 Examples:
   hubwright install app.yaml -n shop
   hubwright install cert-manager
   hubwright install ./chart --name web -n shop --set replicas=3 --timeout 10m
   hubwright install shop.tar --image-registry registry.example.com/mirror --verify-key key.pub
-  hubwright install manifests/ -R --dry-run")]
+  hubwright install manifests/ -R --dry-run
+  hubwright install app.yaml --context hub --placement edge --waves 1,10%,100%")]
 pub(super) struct Args {
     #[command(flatten)]
     pub source: SourceArgs,
     #[command(flatten)]
-    options: InstallArgs,
+    pub options: InstallArgs,
     #[command(flatten)]
-    history: HistoryArgs,
+    pub history: HistoryArgs,
     /// The default. As for Helm, it also holds a chart's post hooks until its workloads are ready
     #[arg(long, hide = true, conflicts_with = "no_wait")]
     wait: bool,
+    /// Set by `upgrade` without `--install`.
+    #[arg(skip)]
+    pub only_upgrade: bool,
+    #[command(flatten)]
+    #[serde(skip)]
+    pub fleet: FleetArgs,
+    #[command(flatten)]
+    #[serde(skip)]
+    pub waves: WaveArgs,
+    #[command(flatten)]
+    #[serde(skip)]
+    pub cluster_values: ClusterValuesArg,
+}
+
+impl Args {
+    pub fn engine_options(&self, session: &Session) -> install::Options {
+        let mut options: install::Options = self.options.clone().into();
+        options.apply.ready_before_hooks = self.wait || self.history.rollback_on_failure;
+        options.preflight.package = session.packaged_images();
+        options
+    }
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
@@ -45,20 +69,37 @@ pub(super) async fn load(
     let opening = args.source.open(Purpose::Install, session, Some(&cluster));
     let (loaded, package) = opening.await?;
     // The time that it took to verify a package does not count.
-    Ok((cluster.until(session.deadline()), loaded.stack, package))
+    let cluster = cluster.until(session.deadline());
+    if args.only_upgrade {
+        require_installed(&cluster, &loaded.stack).await?;
+    }
+    Ok((cluster, loaded.stack, package))
 }
 
-pub(super) async fn install_stack(
+async fn require_installed(cluster: &Cluster, stack: &Stack) -> Result<()> {
+    let record = match stack.chart {
+        Some(_) => store::read_chart(cluster, &stack.id).await?,
+        None => store::read(cluster, &stack.id).await?,
+    };
+    if record.is_some_and(|record| record.state != State::Uninstalled) {
+        return Ok(());
+    }
+    let message = format!(
+        "There is no install named {} in {}.",
+        stack.id.name, stack.id.namespace
+    );
+    Err(Failure::new(Exit::Failed, message).fix("To install it, add --install."))
+}
+
+async fn install_stack(
     args: &Args,
     session: &Session,
     cluster: Cluster,
     stack: Stack,
     package: Option<Opened>,
 ) -> Result<Output> {
-    let history: install::HistoryOptions = args.history.into();
-    let mut options: install::Options = args.options.clone().into();
-    options.apply.ready_before_hooks = args.wait || history.rollback_on_failure;
     let registry = render::image_registry(&stack).map(str::to_owned);
+    let mut options = args.engine_options(session);
     if let Some(package) = &package {
         options.preflight.package = Some(package.images_in(registry.as_deref())?);
     }
@@ -71,7 +112,8 @@ pub(super) async fn install_stack(
     )
     .await?;
 
-    prepared.history = history;
+    prepared.history = args.history.into();
+    prepared.rollout = session.rollout();
     changes::guard_ocm(&cluster, &install::Summary::of(&prepared.plan)).await?;
 
     if !session.globals.dry_run {

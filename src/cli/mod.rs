@@ -5,6 +5,8 @@ mod changes;
 mod check;
 mod completion;
 mod diff;
+mod fleet;
+mod fleet_flags;
 mod history;
 mod images;
 mod install;
@@ -34,6 +36,7 @@ pub(crate) use session::{Format, Session};
 
 use crate::failure::Result;
 use crate::report::Output;
+use fleet::Task;
 
 /// Installs software on Kubernetes: it works, or here is why not and what to do
 #[derive(clap::Parser)]
@@ -82,6 +85,8 @@ enum Command {
     Completion(completion::Args),
     Manual(manual::Args),
     Version(version::Args),
+    #[command(hide = true)]
+    Runner(fleet::runner::Args),
 }
 
 impl Command {
@@ -89,25 +94,29 @@ impl Command {
         match self {
             Self::Ocm(command) => Box::pin(command.run(session)).await,
             Self::Catalog(args) => catalog::run(&args, session),
-            Self::Check(args) => check::run(args, session).await,
+            Self::Check(args) => fleet::run(Task::Check(args), session).await,
             Self::Render(args) => render::run(args, session).await,
             Self::Images(args) => images::run(args, session).await,
             Self::Mirror(args) => mirror::run(args, session).await,
             Self::Package(args) => Box::pin(package::run(args, session)).await,
-            Self::Install(args) => install::run(args, session).await,
-            Self::Uninstall(args) => uninstall::run(args, session).await,
+            Self::Install(args) => fleet::run(Task::Install(args), session).await,
+            Self::Uninstall(args) => fleet::run(Task::Uninstall(args), session).await,
             Self::History(args) => history::run(args, session).await,
-            Self::Rollback(args) => Box::pin(rollback::run(args, session)).await,
+            Self::Rollback(args) => fleet::run(Task::Rollback(args), session).await,
             Self::Test(args) => Box::pin(test::run(args, session)).await,
-            Self::Upgrade(args) => Box::pin(upgrade::run(*args, session)).await,
+            Self::Upgrade(mut args) => match args.take_part()? {
+                Some(part) => ocm::upgrade(part, session).await,
+                None => fleet::run(Task::Install(args.into_install()), session).await,
+            },
             Self::List(args) => list::run(args, session).await,
-            Self::Status(args) => status::run(args, session).await,
-            Self::Diff(args) => diff::run(args, session).await,
+            Self::Status(args) => fleet::run(Task::Status(args), session).await,
+            Self::Diff(args) => fleet::run(Task::Diff(args), session).await,
             Self::Wait(args) => wait::run(args, session).await,
             Self::Why(args) => why::run(args, session).await,
             Self::SupportBundle(args) => support_bundle::run(args, session).await,
             Self::Completion(args) => completion::run(&args),
             Self::Manual(args) => manual::run(&args, session),
+            Self::Runner(args) => Box::pin(fleet::runner::run(args, session)).await,
             Self::Version(_) => version::run(session),
         }
     }

@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{apply, install, plan, preflight, text, wait};
 
-#[derive(Clone, clap::Args)]
+#[derive(Clone, clap::Args, Serialize, Deserialize)]
 #[group(id = "installing")]
 pub(super) struct InstallArgs {
     #[command(flatten)]
-    apply: ApplyArgs,
+    pub apply: ApplyArgs,
     #[command(flatten)]
     plan: PlanArgs,
     #[command(flatten)]
@@ -25,12 +27,12 @@ impl From<InstallArgs> for install::Options {
     }
 }
 
-#[derive(Clone, Copy, clap::Args)]
+#[derive(Clone, Copy, clap::Args, Serialize, Deserialize)]
 #[group(id = "running")]
 pub(super) struct ApplyArgs {
     /// Return once everything is applied. A component is still waited for if another needs it
     #[arg(long)]
-    no_wait: bool,
+    pub no_wait: bool,
     /// The most requests, and the most components, under way at once
     #[arg(long, value_name = "N", default_value_t = 32, value_parser = clap::value_parser!(u16).range(1..))]
     concurrency: u16,
@@ -49,7 +51,7 @@ impl From<ApplyArgs> for apply::Options {
     }
 }
 
-#[derive(Clone, Copy, clap::Args)]
+#[derive(Clone, Copy, clap::Args, Serialize, Deserialize)]
 #[group(id = "waiting")]
 pub(super) struct WaitArgs {
     /// Wait until the deadline even when the failure is certain
@@ -69,7 +71,7 @@ impl From<WaitArgs> for wait::Options {
     }
 }
 
-#[derive(Clone, Copy, clap::Args)]
+#[derive(Clone, Copy, clap::Args, Serialize, Deserialize)]
 #[group(id = "planning")]
 pub(super) struct PlanArgs {
     /// Take objects and fields from the installer that manages them
@@ -113,7 +115,7 @@ impl From<PlanArgs> for plan::Options {
     }
 }
 
-#[derive(Clone, clap::Args)]
+#[derive(Clone, clap::Args, Serialize, Deserialize)]
 #[group(id = "preflight")]
 pub(super) struct PreflightArgs {
     /// Leave out a check by its name, a finding by its id, or all; adds to $HUBWRIGHT_SKIP_CHECKS
@@ -134,12 +136,12 @@ impl From<PreflightArgs> for preflight::Options {
     }
 }
 
-#[derive(Clone, Copy, clap::Args)]
+#[derive(Clone, Copy, clap::Args, Serialize, Deserialize)]
 #[group(id = "history")]
 pub(super) struct HistoryArgs {
     /// On failure, go back to the last revision seen working; remove a first install, data aside
     #[arg(long, visible_alias = "atomic")]
-    rollback_on_failure: bool,
+    pub rollback_on_failure: bool,
     /// How many revisions to keep, besides the last one seen working; 0 keeps all
     #[arg(long, value_name = "N", default_value_t = install::HistoryOptions::default().history_max)]
     history_max: usize,

@@ -145,6 +145,9 @@ fn execute(command: Command, session: &Session) -> Result<Output> {
         }
         match (result, signalled.get()) {
             (Err(failure), Some(exit)) => Err(interrupted(*exit, failure)),
+            (Ok(output), Some(&exit)) if output.exit == Exit::Interrupted => {
+                Ok(Output { exit, ..output })
+            }
             (result, _) => result,
         }
     });

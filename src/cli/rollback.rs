@@ -1,5 +1,6 @@
 use super::Session;
 use super::changes::{self, Answer};
+use super::fleet_flags::{FleetArgs, WaveArgs};
 use super::session::dns_label;
 use crate::cli::options::{HistoryArgs, InstallArgs};
 use crate::failure::Result;
@@ -8,9 +9,10 @@ use crate::release::store;
 use crate::report::Output;
 
 /// Go back to the last revision seen working, or to the one that is named
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args, serde::Serialize, serde::Deserialize)]
 #[command(
     mut_arg("rollback_on_failure", |argument| argument.hide(true)),
+    mut_arg("waves", |argument| argument.conflicts_with("no_wait")),
     after_help = "\
 Examples:
   hubwright rollback web
@@ -19,16 +21,22 @@ Examples:
 pub(super) struct Args {
     /// The install, as `hubwright list` names it
     #[arg(value_parser = dns_label)]
-    name: String,
+    pub name: String,
     /// A number from `hubwright history` [default: the last revision seen working]
-    revision: Option<u32>,
+    pub revision: Option<u32>,
     #[command(flatten)]
-    options: InstallArgs,
+    pub options: InstallArgs,
     #[command(flatten)]
     history: HistoryArgs,
     /// The default. As for Helm, it also holds a chart's post hooks until its workloads are ready
     #[arg(long, hide = true, conflicts_with = "no_wait")]
     wait: bool,
+    #[command(flatten)]
+    #[serde(skip)]
+    pub fleet: FleetArgs,
+    #[command(flatten)]
+    #[serde(skip)]
+    pub waves: WaveArgs,
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
@@ -45,6 +53,7 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     let number = args.revision.filter(|number| *number > 0);
     let mut prepared = rollback::prepare(&cluster, &record, number, &options).await?;
     prepared.history = args.history.into();
+    prepared.rollout = session.rollout();
     changes::guard_ocm(&cluster, &Summary::of(&prepared.plan)).await?;
     let target = prepared.restores().unwrap_or_default();
     let output = if session.globals.dry_run {

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Session;
+use super::fleet_flags::FleetArgs;
 use super::session::dns_label;
 use crate::failure::{Exit, Result};
 use crate::install;
@@ -16,12 +17,17 @@ use crate::{redact, text};
 const MOST_ROWS: usize = 20;
 
 /// Show whether an install works now, and if not, why. Exits 1 if it does not
-#[derive(clap::Args)]
-#[command(after_help = "Examples:\n  hubwright status web\n  hubwright status web -n shop -o json")]
+#[derive(Clone, clap::Args, serde::Serialize, serde::Deserialize)]
+#[command(
+    after_help = "Examples:\n  hubwright status web\n  hubwright status web -n shop -o json\n  hubwright status web --contexts 'edge-*'"
+)]
 pub(super) struct Args {
     /// The install, as `hubwright list` names it
     #[arg(value_parser = dns_label)]
     pub name: String,
+    #[command(flatten)]
+    #[serde(skip)]
+    pub fleet: FleetArgs,
 }
 
 fn state(readiness: &Readiness) -> &'static str {

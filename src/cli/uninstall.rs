@@ -1,5 +1,6 @@
 use super::Session;
-use super::changes::{confirm_deletion, guard_ocm, preview};
+use super::changes::{agreed_for_fleet, confirm_deletion, guard_ocm, preview};
+use super::fleet_flags::{FleetArgs, WaveArgs};
 use super::session::dns_label;
 use crate::deletion::{Intent, KeepReason, Kept, names};
 use crate::failure::{Failure, Result};
@@ -10,7 +11,7 @@ use crate::stack::InstallId;
 use crate::{text, wait};
 
 /// Remove an install
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args, serde::Serialize, serde::Deserialize)]
 #[command(after_help = "\
 Examples:
   hubwright uninstall web
@@ -18,22 +19,28 @@ Examples:
 pub(super) struct Args {
     /// The install, as `hubwright list` names it
     #[arg(value_parser = dns_label)]
-    name: String,
+    pub name: String,
     /// Also delete its CRDs, PVCs and namespaces, and the data in them
     #[arg(long)]
-    purge: bool,
+    pub purge: bool,
     /// Succeed if there is no such install
     #[arg(long)]
-    ignore_not_found: bool,
+    pub ignore_not_found: bool,
     /// Do not run a chart's delete hooks
     #[arg(long)]
     no_hooks: bool,
     /// The default; accepted as a habit from Helm
     #[arg(long, hide = true)]
     wait: bool,
+    #[command(flatten)]
+    #[serde(skip)]
+    pub fleet: FleetArgs,
+    #[command(flatten)]
+    #[serde(skip)]
+    pub waves: WaveArgs,
 }
 
-pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
+pub(super) fn require_way_to_ask(session: &Session) -> Result<()> {
     let globals = &session.globals;
     if !globals.yes && !globals.dry_run && !session.can_prompt() {
         return Err(Failure::bad_input(
@@ -41,10 +48,17 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         )
         .fix("Pass --yes."));
     }
+    Ok(())
+}
+
+pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
+    let globals = &session.globals;
+    require_way_to_ask(session)?;
     let cluster = session.connect().await?;
     let record = match store::unique(&cluster, session.namespace(), &args.name).await? {
         Some(record) => record,
-        None if args.ignore_not_found => {
+        // On a fleet, an earlier run may have got this far.
+        None if args.ignore_not_found || session.member.is_some() => {
             return Ok(Output::text(format!("{} is not installed.", args.name)));
         }
         None => {
@@ -73,6 +87,8 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         if !globals.yes {
             confirm_deletion(session, &cluster, &format!("Uninstall {id}"), &summary)?;
             uninstall.confirmed = Some(summary);
+        } else {
+            uninstall.confirmed = agreed_for_fleet(session, summary)?;
         }
         uninstall
             .run(&cluster.until(session.deadline()), wait::Options::default())

@@ -1,7 +1,5 @@
-use super::{Session, install, ocm};
-use crate::failure::{Exit, Failure, Result};
-use crate::release::{State, store};
-use crate::report::Output;
+use super::{install, ocm};
+use crate::failure::{Failure, Result};
 
 #[derive(clap::Args)]
 #[group(id = "upgrading")]
@@ -25,27 +23,25 @@ Examples:
   hubwright upgrade clustermanager --wait
   hubwright upgrade klusterlet --context edge --wait";
 
-pub(super) async fn run(mut args: Args, session: &Session) -> Result<Output> {
-    if let Some(part) = args.part {
-        return ocm::upgrade(part, session).await;
+impl Args {
+    /// Takes out the part of OCM that is to be upgraded, if one is named.
+    pub fn take_part(&mut self) -> Result<Option<ocm::Part>> {
+        if self.part.is_some() && self.chart.fleet.is_given() {
+            return Err(Failure::bad_input(
+                "A hub or a klusterlet is upgraded one cluster at a time.",
+            ));
+        }
+        Ok(self.part.take())
     }
-    if args.reset_then_reuse_values {
-        args.chart.source.reuse_values = true;
-    } else {
-        args.chart.source.values_as_helm = true;
-    }
-    let (cluster, stack, package) = install::load(&args.chart, session).await?;
 
-    let record = match stack.chart {
-        Some(_) => store::read_chart(&cluster, &stack.id).await?,
-        None => store::read(&cluster, &stack.id).await?,
-    };
-    if !args.install && record.is_none_or(|record| record.state == State::Uninstalled) {
-        let message = format!(
-            "There is no install named {} in {}.",
-            stack.id.name, stack.id.namespace
-        );
-        return Err(Failure::new(Exit::Failed, message).fix("To install it, add --install."));
+    /// The install that it amounts to.
+    pub fn into_install(mut self) -> install::Args {
+        if self.reset_then_reuse_values {
+            self.chart.source.reuse_values = true;
+        } else {
+            self.chart.source.values_as_helm = true;
+        }
+        self.chart.only_upgrade = !self.install;
+        self.chart
     }
-    install::install_stack(&args.chart, session, cluster, stack, package).await
 }

@@ -28,7 +28,14 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     if let [name] = args.objects.as_slice()
         && is_an_install(session, name).await
     {
-        return status::run(status::Args { name: name.clone() }, session).await;
+        return status::run(
+            status::Args {
+                name: name.clone(),
+                fleet: Default::default(),
+            },
+            session,
+        )
+        .await;
     }
     let named: Vec<_> = args
         .objects

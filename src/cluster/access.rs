@@ -12,6 +12,10 @@ const REVIEWS: &str = "/apis/authorization.k8s.io/v1";
 
 impl Cluster {
     pub async fn may_i(&self, access: &Access) -> ApiResult<bool> {
+        let confinement = self.shared.link.confinement.get();
+        if confinement.is_some_and(|confinement| confinement.is_moot(access)) {
+            return Ok(true);
+        }
         self.review(
             "selfsubjectaccessreviews",
             json!({"resourceAttributes": access.attributes()}),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::confinement::Confinement;
 use super::discovery::Discovery;
 use super::kubeconfig::Endpoint;
 use super::link::Link;
@@ -89,6 +90,11 @@ impl Cluster {
     /// Never has more than this many requests in flight from now on.
     pub fn limit_requests(&self, most: usize) {
         self.shared.link.throttle.cap(most);
+    }
+
+    /// For a connection whose permissions are granted as it goes.
+    pub fn confine(&self, confinement: Arc<Confinement>) {
+        let _ = self.shared.link.confinement.set(confinement);
     }
 
     /// The time by the server's clock, which is the one that timestamps in objects follow.

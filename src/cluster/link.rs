@@ -1,7 +1,7 @@
 //! The wire to one API server: single attempts, credentials, and keeping track of outages.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use http::HeaderMap;
@@ -12,6 +12,7 @@ use kube::client::Body;
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
+use super::confinement::Confinement;
 use super::error::{ApiError, ApiResult};
 use super::kubeconfig::Endpoint;
 use super::outage::Health;
@@ -44,6 +45,7 @@ pub(super) struct Link {
     renewed_at: tokio::sync::Mutex<Instant>,
     health: Mutex<Health>,
     pub throttle: Throttle,
+    pub confinement: OnceLock<Arc<Confinement>>,
     /// Seconds by which the server's clock is ahead of ours.
     clock_offset: AtomicI64,
 }
@@ -57,6 +59,7 @@ impl Link {
             renewed_at: tokio::sync::Mutex::new(Instant::now()),
             health: Mutex::default(),
             throttle: Throttle::new(),
+            confinement: OnceLock::new(),
             clock_offset: AtomicI64::new(0),
         }
     }
@@ -74,7 +77,10 @@ impl Link {
             Err(error) if error.code == 429 => turn.leave(Reception::PushedBack),
             _ => turn.leave(Reception::Served),
         }
-        reply
+        match (reply, self.confinement.get()) {
+            (Err(error), Some(confinement)) => confinement.answer(request, error),
+            (reply, _) => reply,
+        }
     }
 
     async fn read_whole(&self, request: &Request, patience: Duration) -> ApiResult<Reply> {

@@ -2,6 +2,7 @@
 
 mod access;
 mod cache;
+mod confinement;
 mod connect;
 mod discover;
 mod discovery;
@@ -29,6 +30,7 @@ mod watcher;
 
 pub(crate) use crate::k8s::rbac::Access;
 pub(crate) use cache::WatchCache;
+pub(crate) use confinement::Confinement;
 pub(crate) use discovery::Discovery;
 #[cfg(test)]
 pub(crate) use discovery::Served;

@@ -64,6 +64,10 @@ impl Request {
         self.query("dryRun", "All")
     }
 
+    pub(super) fn is_dry_run(&self) -> bool {
+        self.path.contains("dryRun=All")
+    }
+
     /// How long the server may stay silent at first. A write may sit behind a webhook, which gets ten seconds,
     /// and a large one, such as a CRD, keeps a small server busy for long. Sending it again would only add to that.
     pub(super) fn patience(&self) -> Duration {

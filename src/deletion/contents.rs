@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::owners::Owners;
+use crate::k8s::ocm::Work;
 use crate::manifest::{Json, ObjectKey};
 use crate::release::marks;
 use crate::stack::InstallId;
@@ -59,9 +60,10 @@ fn topmost(objects: Vec<&Value>) -> Vec<&Value> {
     if topmost.is_empty() { objects } else { topmost }
 }
 
-/// Whether the cluster made it by itself.
+/// Whether the cluster made it by itself, or it only lets a runner work here.
 fn is_automatic(object: &Value) -> bool {
     match (object.group(), object.kind()) {
+        _ if object.label(Work::FLEET).is_some() => true,
         ("", "ServiceAccount") => object.name() == "default",
         ("", "ConfigMap") => matches!(
             object.name(),

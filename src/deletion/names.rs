@@ -47,7 +47,8 @@ pub(crate) fn of_kept<'a>(verb: &str, kept: impl IntoIterator<Item = &'a Kept>) 
         .collect()
 }
 
-fn group(verb: &str, reason: &str, keys: &[&ObjectKey]) -> String {
+/// One such group.
+pub(crate) fn group(verb: &str, reason: &str, keys: &[&ObjectKey]) -> String {
     let heading = format!("  {verb:<9} {}", keys.len());
     if keys.len() <= SHORT_LIST {
         let names = text::list(keys.iter().map(|key| key.located()), SHORT_LIST);

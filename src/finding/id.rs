@@ -2,14 +2,14 @@
 
 use std::fmt;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 macro_rules! finding_ids {
     ($($variant:ident = $text:literal,)*) => {
         /// Printed in brackets, given as `id` in JSON, and a heading in `docs/findings.md`.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         pub(crate) enum FindingId {
-            $($variant,)*
+            $(#[serde(rename = $text)] $variant,)*
         }
 
         impl FindingId {
@@ -206,6 +206,13 @@ finding_ids! {
     AddonPlaced = "addon-placed",
     FeatureGateOff = "feature-gate-off",
 
+    // Fleets
+    ClusterNotReached = "cluster-not-reached",
+    ClusterNotChosen = "cluster-not-chosen",
+    ClusterValuesMissing = "cluster-values-missing",
+    CatchUpLeft = "catch-up-left",
+    RunnerFailed = "runner-failed",
+
     // Upgrading, deleting and going back
     AnotherStack = "another-stack",
     PruneSkipped = "prune-skipped",
@@ -228,12 +235,6 @@ finding_ids! {
 impl fmt::Display for FindingId {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(self.as_str())
-    }
-}
-
-impl Serialize for FindingId {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.as_str())
     }
 }
 

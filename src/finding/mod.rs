@@ -2,14 +2,14 @@
 
 mod id;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use id::FindingId;
 
 use crate::identity::{ObjectKey, Origin};
 
 /// In preflight, `Certain` refuses the install and `MayHeal` is a warning.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Severity {
     Certain,
@@ -18,7 +18,7 @@ pub(crate) enum Severity {
 }
 
 /// One thing that is wrong or worth knowing, with its evidence and its fix.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Finding {
     pub id: FindingId,
     #[serde(rename = "outlook")]
@@ -35,6 +35,9 @@ pub(crate) struct Finding {
     pub also: Vec<ObjectKey>,
     /// What is held up by this cause, one sentence each.
     pub consequences: Vec<String>,
+    /// In a run on a fleet, the clusters that share it. The evidence is from the first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub clusters: Vec<String>,
     /// The objects that a diagnosis passed on its way to the cause. The evidence tells them in words.
     #[serde(skip)]
     pub trail: Box<[ObjectKey]>,
@@ -70,6 +73,7 @@ impl Finding {
             fix: None,
             also: Vec::new(),
             consequences: Vec::new(),
+            clusters: Vec::new(),
             trail: Box::default(),
             is_confirmed: false,
             series: None,

@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
+
 use super::reference::{Image, relocated};
 use super::registry::Platform;
 
 /// By their full names in the registry that they are pushed to.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct PackagedImages {
     /// Its path or address.
     pub package: String,

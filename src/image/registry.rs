@@ -42,7 +42,7 @@ pub(crate) enum Answer {
 }
 
 /// In the words of a node's labels, such as `linux` and `arm64`.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Platform {
     /// Empty if the image does not say.
     pub os: String,

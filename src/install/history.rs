@@ -16,7 +16,8 @@ use crate::plan::{Action, Install, Plan};
 use crate::release::helm::{self, Saved};
 use crate::release::marks;
 use crate::release::{
-    Operation, Outcome, Record, Revision, Snapshot, State, revision, secret_name, snapshots,
+    Operation, Outcome, Record, Revision, Rollout, Snapshot, State, revision, secret_name,
+    snapshots,
 };
 use crate::stack::InstallId;
 
@@ -48,6 +49,7 @@ impl History {
         cluster: &Cluster,
         recorder: Recorder<'_>,
         restores: Option<u32>,
+        rollout: Option<&Rollout>,
     ) -> Result<Self> {
         let mut history = Self::recorded(recorder);
         let unchanged = changes_nothing(recorder);
@@ -82,7 +84,7 @@ impl History {
             }
         }
 
-        let revision = new_revision(cluster, install, restores, digest).await;
+        let revision = new_revision(cluster, install, restores, rollout, digest).await;
         history.is_new = history
             .add(cluster, &install.id, revision, &snapshot)
             .await?;
@@ -170,6 +172,7 @@ async fn new_revision(
     cluster: &Cluster,
     install: &Install,
     restores: Option<u32>,
+    rollout: Option<&Rollout>,
     digest: String,
 ) -> Revision {
     let is_upgrade = install
@@ -181,7 +184,10 @@ async fn new_revision(
         None if is_upgrade => Operation::Upgrade,
         None => Operation::Install,
     };
-    let user = cluster.user_name().await;
+    let user = match rollout.and_then(|rollout| rollout.user.clone()) {
+        Some(user) => Some(user),
+        None => cluster.user_name().await,
+    };
     Revision {
         operation,
         restores,
@@ -190,6 +196,7 @@ async fn new_revision(
         digest,
         user: user.unwrap_or_else(|| cluster.endpoint().context.clone()),
         time: cluster.now(),
+        rollout: rollout.cloned(),
         ..Revision::default()
     }
 }

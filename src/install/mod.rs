@@ -10,7 +10,7 @@ pub(crate) mod rollback;
 mod run;
 mod snapshot;
 mod status;
-mod summary;
+pub(crate) mod summary;
 mod teardown;
 mod uninstall;
 
@@ -23,7 +23,7 @@ pub(crate) use uninstall::Uninstall;
 use crate::cluster::Cluster;
 use crate::failure::{Failure, Result};
 use crate::plan::{self, Plan};
-use crate::release::store;
+use crate::release::{Rollout, store};
 use crate::stack::Stack;
 use crate::{apply, preflight, redact};
 
@@ -59,6 +59,8 @@ pub(crate) struct Prepared {
     /// What the user was shown and agreed to, if they were asked.
     pub confirmed: Option<Summary>,
     pub history: HistoryOptions,
+    /// Set if the run is part of one on a fleet.
+    pub rollout: Option<Rollout>,
     options: Options,
     /// For a rollback, the revision that it brings back.
     restores: Option<u32>,
@@ -117,6 +119,7 @@ async fn prepare_run(
         plan,
         confirmed: None,
         history: HistoryOptions::default(),
+        rollout: None,
         restores,
         histories: Vec::new(),
         options: options.clone(),

@@ -15,7 +15,7 @@ use crate::diagnose::Scope;
 use crate::event::{Change, Event, StepState};
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::{Finding, FindingId};
-use crate::plan::{Install, ownership};
+use crate::plan::{Action, Install, ownership};
 use crate::release::{Lock, Record, State, helm, marks, store};
 use crate::stack::HookEvent;
 
@@ -34,6 +34,21 @@ impl Prepared {
             }
             outcome => outcome,
         }
+    }
+
+    /// Makes only the namespaces that the plan creates, marked as the run would mark them.
+    pub async fn make_namespaces(&self, cluster: &Cluster) -> Result<()> {
+        for recorder in Recorder::all(&self.plan) {
+            let home = &recorder.install.id.namespace;
+            if recorder.install.namespace_is_new {
+                make_namespace(cluster, recorder, home).await?;
+            }
+            let items = self.plan.steps_of(recorder.index).flat_map(|it| &it.items);
+            for item in items.filter(|it| it.key.is_namespace() && it.action == Action::Create) {
+                make_namespace(cluster, recorder, &item.key.name).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Whether the run got as far as applying.
@@ -177,7 +192,7 @@ impl Prepared {
         let mut outdated = false;
         for recorder in in_order {
             if recorder.install.namespace_is_new {
-                make_namespace(cluster, recorder).await?;
+                make_namespace(cluster, recorder, &recorder.install.id.namespace).await?;
             }
             let blank = recorder.unfinished(
                 &ApplyResults::default(),
@@ -214,7 +229,8 @@ impl Prepared {
         let mut histories = Vec::new();
         for (recorder, lock) in Recorder::all(&self.plan).zip(locks) {
             let began = Instant::now();
-            let history = History::begin(cluster, recorder, self.restores).await?;
+            let history =
+                History::begin(cluster, recorder, self.restores, self.rollout.as_ref()).await?;
             lock.save(
                 cluster,
                 &recorder.unfinished(&ApplyResults::default(), &history.revisions, cluster.now()),
@@ -268,9 +284,9 @@ fn check_same_values(install: &Install, stored: Option<&Record>) -> Result<()> {
     Err(Failure::from_finding(Exit::Failed, finding))
 }
 
-async fn make_namespace(cluster: &Cluster, recorder: Recorder<'_>) -> Result<()> {
+async fn make_namespace(cluster: &Cluster, recorder: Recorder<'_>, name: &str) -> Result<()> {
     let id = &recorder.install.id;
-    let key = Resource::NAMESPACES.key(None, &id.namespace);
+    let key = Resource::NAMESPACES.key(None, name);
     let manager = ownership::shared_manager(id);
     let options = ApplyOptions {
         manager: Some(&manager),

@@ -70,10 +70,15 @@ impl Summary {
 
     /// Fails if this would destroy anything that the user did not see when they agreed.
     pub(super) fn check_within(&self, confirmed: Option<&Self>) -> Result<()> {
-        let Some(confirmed) = confirmed else {
-            return Ok(());
-        };
-        let agreed: HashSet<&ObjectKey> = confirmed.destroyed().collect();
+        match confirmed {
+            Some(confirmed) => self.check_agreed(confirmed.destroyed()),
+            None => Ok(()),
+        }
+    }
+
+    /// The same, given only what they agreed to lose.
+    pub fn check_agreed<'a>(&self, agreed: impl IntoIterator<Item = &'a ObjectKey>) -> Result<()> {
+        let agreed: HashSet<&ObjectKey> = agreed.into_iter().collect();
         let more: Vec<&ObjectKey> = self
             .destroyed()
             .filter(|key| !agreed.contains(key))
@@ -135,7 +140,8 @@ pub(super) fn announce_kept(cluster: &Cluster, kept: &[Kept]) {
     }
 }
 
-fn line(change: Change, keys: &[&ObjectKey]) -> String {
+/// Such as `create 2: Deployment/web and Service/web`.
+pub(crate) fn line(change: Change, keys: &[&ObjectKey]) -> String {
     let heading = format!("  {:<9} {}", verb(change), keys.len());
     if change == Change::Unchanged {
         return format!("{heading}\n");
@@ -155,7 +161,7 @@ fn line(change: Change, keys: &[&ObjectKey]) -> String {
     text::wrap(&format!("{heading}:"), &counts.join(", "))
 }
 
-pub(super) fn verb(change: Change) -> &'static str {
+pub(crate) fn verb(change: Change) -> &'static str {
     match change {
         Change::Created => "create",
         Change::Updated => "update",

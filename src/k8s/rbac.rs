@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// One permission: a verb on a resource, perhaps only in one namespace or for one name.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Access {
     pub verb: String,
     pub group: String,
@@ -16,6 +17,16 @@ pub(crate) struct Access {
 }
 
 impl Access {
+    /// Over every object of a resource, in all namespaces.
+    pub fn new(verb: &str, group: &str, resource: &str) -> Self {
+        Self {
+            verb: verb.to_owned(),
+            group: group.to_owned(),
+            resource: resource.to_owned(),
+            ..Self::default()
+        }
+    }
+
     /// The `resourceAttributes` of an access review.
     pub fn attributes(&self) -> Value {
         let (resource, subresource) = self
@@ -47,6 +58,21 @@ struct Grant<'a> {
 pub(crate) fn narrowest_rules<'a>(
     permissions: impl IntoIterator<Item = &'a Access>,
 ) -> Vec<String> {
+    let rules = merged(permissions).into_iter();
+    rules
+        .map(|(grant, resources)| write_rule(grant, resources))
+        .collect()
+}
+
+/// The same as a role's `rules`.
+pub(crate) fn role_rules<'a>(permissions: impl IntoIterator<Item = &'a Access>) -> Vec<Value> {
+    let rules = merged(permissions).into_iter().map(|(grant, resources)| {
+        json!({"apiGroups": [grant.group], "resources": resources, "resourceNames": grant.names, "verbs": grant.verbs})
+    });
+    rules.collect()
+}
+
+fn merged<'a>(permissions: impl IntoIterator<Item = &'a Access>) -> BTreeMap<Grant<'a>, Words<'a>> {
     let mut verbs = VerbsByTarget::new();
     for access in permissions {
         let target = (&*access.group, &*access.resource, access.name.as_deref());
@@ -58,9 +84,6 @@ pub(crate) fn narrowest_rules<'a>(
         resources.entry(grant).or_default().insert(resource);
     }
     resources
-        .into_iter()
-        .map(|(grant, resources)| write_rule(grant, resources))
-        .collect()
 }
 
 /// For each resource, one grant for all its objects and one for each set of names with like verbs.

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 /// FNV-1a over a path as it is written, such as `.spec.ports[0].name`, so a key may hold dots.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct PathHash(u64);
 
 impl Default for PathHash {
@@ -50,7 +52,7 @@ impl LineTable {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Lines {
     table: Arc<[(u32, u32)]>,
     root: PathHash,

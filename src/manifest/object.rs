@@ -1,5 +1,6 @@
 //! One object from a manifest.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::lines::Lines;
@@ -7,7 +8,7 @@ use crate::identity::{ObjectKey, Origin};
 use crate::json::Json;
 
 /// An object as JSON, with where it and each of its fields are written.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Object {
     pub value: Value,
     pub origin: Origin,

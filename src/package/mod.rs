@@ -28,7 +28,7 @@ pub(crate) use platform::PlatformChoice;
 pub(crate) use push::{Destination, Push, Totals};
 pub(crate) use registry::{Client, RegistryOptions};
 pub(crate) use signature::{KeyFile, PublicKey, SecretKey, generate_keys};
-pub(crate) use source::stays_out;
+pub(crate) use source::{from_tar, stays_out, to_tar};
 pub(crate) use stored::address as stored_address;
 
 use crate::failure::{Exit, Failure, Result};

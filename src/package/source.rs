@@ -17,7 +17,7 @@ pub(crate) fn stays_out(start: &[u8]) -> bool {
     is_secret_key(start) || start.starts_with(CONTENTS_FILE.as_bytes())
 }
 
-pub(super) fn to_tar(packed: &Packed) -> Result<Vec<u8>> {
+pub(crate) fn to_tar(packed: &Packed) -> Result<Vec<u8>> {
     let about = serde_json::to_vec_pretty(&packed.about).unwrap_or_default();
     let files = packed
         .files
@@ -40,7 +40,7 @@ pub(super) fn to_tar(packed: &Packed) -> Result<Vec<u8>> {
     Ok(tar)
 }
 
-pub(super) fn from_tar(label: &str, tar: &[u8]) -> Result<Packed> {
+pub(crate) fn from_tar(label: &str, tar: &[u8]) -> Result<Packed> {
     let mut files = archive::unpack(label, tar, &|_| true)?;
     let about = files.remove(ABOUT_FILE).unwrap_or_default();
     let about = serde_json::from_slice(&about)

@@ -20,7 +20,7 @@ mod requirements;
 mod results;
 mod skips;
 
-pub(crate) use options::Options;
+pub(crate) use options::{Options, SKIP_VARIABLE};
 
 use crate::cluster::Cluster;
 use crate::event::{Events, StepState};

@@ -9,7 +9,7 @@ use crate::failure::{Failure, Result};
 use crate::image::PackagedImages;
 use crate::text;
 
-const SKIP_VARIABLE: &str = "HUBWRIGHT_SKIP_CHECKS";
+pub(crate) const SKIP_VARIABLE: &str = "HUBWRIGHT_SKIP_CHECKS";
 
 #[derive(Clone, Default)]
 pub(crate) struct Options {

@@ -13,4 +13,4 @@ pub(crate) mod store;
 pub(crate) use hooks::hook_digests;
 pub(crate) use lock::Lock;
 pub(crate) use record::{ChartState, Entry, Record, State, secret_name};
-pub(crate) use revision::{Operation, Outcome, Revision, Snapshot, StoredComponent};
+pub(crate) use revision::{Operation, Outcome, Revision, Rollout, Snapshot, StoredComponent};

@@ -41,6 +41,31 @@ pub(crate) struct Revision {
     /// For a chart, the UID of Helm's Secret, which holds the snapshot.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub helm_secret: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<Rollout>,
+}
+
+/// The run on a fleet that made a revision.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(crate) struct Rollout {
+    /// A digest of the source and the values, so that a run which resumes another has the same.
+    pub id: String,
+    pub began: Timestamp,
+    /// The revision takes that rollout back.
+    pub undone: bool,
+    /// Who asked for it on the hub. The cluster itself sees only the runner's ServiceAccount.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+}
+
+impl Rollout {
+    pub fn undoing(&self) -> Self {
+        Self {
+            undone: true,
+            ..self.clone()
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -59,7 +59,11 @@ pub(crate) async fn list(
     name: Option<&str>,
 ) -> Result<Vec<Result<Record>>> {
     let filter = match name {
-        Some(name) => Filter::labels(format!("{}={name}", marks::RECORD)),
+        // By name too, so that a role for this one Secret is enough.
+        Some(name) => Filter {
+            labels: Some(format!("{}={name}", marks::RECORD)),
+            fields: Some(format!("metadata.name={}", record::secret_name(name))),
+        },
         None => Filter::labels(marks::RECORD),
     };
     let secrets = match cluster.list(&Resource::SECRETS, namespace, &filter).await {

@@ -35,20 +35,35 @@ pub(crate) enum Fact {
     Distribution,
     PodCidr,
     Apis,
+    Name,
+    Labels,
+    Claims,
+}
+
+/// A cluster as its fleet knows it. Only a hub has labels and claims.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct ClusterInfo {
+    pub name: String,
+    pub labels: BTreeMap<String, String>,
+    pub claims: BTreeMap<String, String>,
 }
 
 impl Fact {
-    pub(super) const NAMED: [(&str, Self); 4] = [
+    pub(super) const NAMED: [(&str, Self); 7] = [
         ("version", Self::Version),
         ("distribution", Self::Distribution),
         ("podCidr", Self::PodCidr),
         ("apis", Self::Apis),
+        ("name", Self::Name),
+        ("labels", Self::Labels),
+        ("claims", Self::Claims),
     ];
 
     /// Its value where there is no cluster.
     pub fn unknown(self) -> Value {
         match self {
             Self::Apis => Value::Array(Vec::new()),
+            Self::Labels | Self::Claims => Value::Object(Default::default()),
             _ => "".into(),
         }
     }

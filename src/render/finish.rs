@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::loader::{Call, Defaults, Loader, Target};
+use super::request::Request;
 use super::values::Reuse;
 use super::{duplicates, pull_secret};
 use crate::failure::Result;
@@ -30,17 +31,9 @@ pub(super) async fn identify_single(
 /// Settles where images come from. It is called for the install that was asked for, before those that it uses.
 pub(super) fn choose_registry(loader: &mut Loader<'_>, target: &Target) -> Result<()> {
     let request = loader.request;
-    let credentials = match &request.pull_credentials {
-        Some(path) => Some(image::pull_secret_data(
-            &path.to_string_lossy(),
-            &file::read(path)?,
-        )?),
-        None => None,
-    };
-
     let flags = [
         (REGISTRY_KEY, request.image_registry.clone()),
-        (CREDENTIALS_KEY, credentials),
+        (CREDENTIALS_KEY, pull_secret_data(request)?),
     ];
     for (key, given) in flags {
         if let Some(value) = given
@@ -51,6 +44,15 @@ pub(super) fn choose_registry(loader: &mut Loader<'_>, target: &Target) -> Resul
         }
     }
     Ok(())
+}
+
+pub(super) fn pull_secret_data(request: &Request) -> Result<Option<String>> {
+    match &request.pull_credentials {
+        Some(path) => {
+            image::pull_secret_data(&path.to_string_lossy(), &file::read(path)?).map(Some)
+        }
+        None => Ok(request.pull_secret_data.clone()),
+    }
 }
 
 fn recalled(loader: &Loader<'_>, target: &Target, key: &str) -> Option<Value> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use futures::FutureExt;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::env::{OfflineEnv, RenderEnv};
@@ -27,27 +28,58 @@ pub(crate) async fn load(request: &Request, env: &dyn RenderEnv) -> Result<Loade
         words,
         source,
     } = open_all(&mut loader).await?;
+    let given = read_values(&loader, &source).await?;
+    let naming = Naming::of(request, name, words);
+    load_opened(loader, source, &naming, given).await
+}
+
+/// What the command line says of a source, besides its contents.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Naming {
+    /// The install's, if the user gave one.
+    pub name: Option<String>,
+    /// The sources, without credentials.
+    pub described: Vec<String>,
+    location: Option<String>,
+}
+
+impl Naming {
+    pub fn of(request: &Request, name: Option<String>, words: &[String]) -> Self {
+        Self {
+            name,
+            described: words.iter().map(|word| address::describe(word)).collect(),
+            location: words.first().and_then(|word| location(request, word)),
+        }
+    }
+}
+
+pub(super) async fn load_opened(
+    mut loader: Loader<'_>,
+    source: Source,
+    naming: &Naming,
+    given: Vec<Given>,
+) -> Result<Loaded> {
+    let request = loader.request;
     if request.chart_version.is_some() && !matches!(source.content, Content::Chart(_)) {
         return Err(Failure::bad_input(
             "--chart-version and --version go with a Helm chart.",
         ));
     }
-    loader.reading.name_was_guessed = name.is_none();
+    loader.reading.name_was_guessed = naming.name.is_none();
     loader.reading.provenance.recursive |= request.recursive;
-    loader.reading.provenance.location = words.first().and_then(|word| location(request, word));
+    loader.reading.provenance.location = naming.location.clone();
 
     let is_bundle = matches!(source.content, Content::Bundle(_));
     let call = Call {
-        name,
+        name: naming.name.clone(),
         namespace: request.namespace.clone(),
         user: None,
     };
-    let mut stack = build(&mut loader, source, &call).await?;
+    let mut stack = build_with(&mut loader, source, &call, given).await?;
 
-    let described: Vec<String> = words.iter().map(|word| address::describe(word)).collect();
-    stack.source = described.join(" ");
+    stack.source = naming.described.join(" ");
     if is_empty(&stack) && !loader.is_mirroring() {
-        let sources = text::list(&described, 5);
+        let sources = text::list(&naming.described, 5);
         return Err(Failure::bad_input(format!(
             "There are no Kubernetes objects in {sources}."
         )));
@@ -191,11 +223,6 @@ fn location(request: &Request, word: &str) -> Option<String> {
     }
     let path = path.canonicalize().ok()?;
     (path.is_file() || path.is_dir()).then(|| path.to_string_lossy().into_owned())
-}
-
-async fn build(loader: &mut Loader<'_>, source: Source, call: &Call) -> Result<Stack> {
-    let given = read_values(loader, &source).await?;
-    build_with(loader, source, call, given).await
 }
 
 pub(super) async fn read_values(loader: &Loader<'_>, source: &Source) -> Result<Vec<Given>> {

@@ -1,8 +1,10 @@
 //! From what the user named to a [`Stack`](crate::stack::Stack): bundles, values, templates, Helm and kustomize.
 
 mod bundle;
+mod captured;
 pub(crate) mod catalog;
 mod chart;
+mod cluster_values;
 mod duplicates;
 mod env;
 mod finish;
@@ -20,12 +22,14 @@ mod request;
 mod tests;
 mod values;
 
-pub(crate) use env::{Fact, Question, Recorded, RenderEnv, Unless};
+pub(crate) use captured::Captured;
+pub(crate) use cluster_values::ClusterValues;
+pub(crate) use env::{ClusterInfo, Fact, Question, Recorded, RenderEnv, Unless};
 pub(crate) use helm::RepositoryAccess;
 pub(crate) use hooks::of_event as hook_components;
 pub(crate) use load::{embedded, embedded_defaults, load};
 pub(crate) use pack::{Packing, pack};
 pub(crate) use packed::{Packed, image_registry};
 pub(crate) use request::{Loaded, Purpose, Request};
-pub(crate) use values::{Reuse, ValueFlags};
+pub(crate) use values::{Given, Reuse, ValueFlags};
 pub(crate) use values::{keep_generated, value_origins};

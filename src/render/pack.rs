@@ -102,19 +102,9 @@ async fn capture(
         install_name: name,
         ..About::default()
     };
-    let files = match source.content {
-        Content::Bundle(folder) => {
-            let (files, root) = bundle::pack(&loader.helm, &folder, stays_out).await?;
-            about.form = SourceForm::Bundle;
-            about.root = root;
-            files
-        }
-        Content::Chart(chart) => {
-            about.form = SourceForm::Chart;
-            about.repository.clone_from(&chart.info.repository);
-            loader.helm.files_of(&chart, stays_out).await?
-        }
-        Content::Objects(objects) => as_one_file(&mut loader, &objects, &mut about)?,
+    let files = match &source.content {
+        Content::Objects(objects) => as_one_file(&mut loader, objects, &mut about)?,
+        tree => files_of(&loader, tree, &mut about, stays_out).await?,
     };
     let packed = Packed {
         label: format!(
@@ -125,6 +115,29 @@ async fn capture(
         files: under(SOURCE, files).collect(),
     };
     Ok((packed, given))
+}
+
+/// The files of a bundle or a chart.
+pub(super) async fn files_of(
+    loader: &Loader<'_>,
+    content: &Content,
+    about: &mut About,
+    stays_out: tree::Filter,
+) -> Result<Files> {
+    match content {
+        Content::Bundle(folder) => {
+            let (files, root) = bundle::pack(&loader.helm, folder, stays_out).await?;
+            about.form = SourceForm::Bundle;
+            about.root = root;
+            Ok(files)
+        }
+        Content::Chart(chart) => {
+            about.form = SourceForm::Chart;
+            about.repository.clone_from(&chart.info.repository);
+            loader.helm.files_of(chart, stays_out).await
+        }
+        Content::Objects(_) => Ok(Files::new()),
+    }
 }
 
 /// What was noticed in the files is said now, since the package has only their objects.
@@ -139,23 +152,29 @@ fn as_one_file(loader: &mut Loader<'_>, objects: &[Object], about: &mut About) -
         loader.env.events().notice(notice);
     }
 
-    let mut reading = Default::default();
-    finish::note_reading(loader, &mut reading);
-    let names = reading.empty_files.iter();
+    note_manifests(loader, about);
+    let names = about.empty_files.iter();
     let names = names.filter_map(|path| path.rsplit('/').next());
-    about.form = reading.provenance.form;
-    about.recursive = loader.request.recursive;
     about.empty_files = names.map(str::to_owned).collect();
-    about.skipped_subfolders = reading.skipped_subfolders;
-    about.files = reading.provenance.files;
 
     let values: Vec<_> = objects.iter().map(|object| object.value.clone()).collect();
     let text = manifest::to_literal_yaml_documents(&values);
     Ok([(OBJECTS_FILE.to_owned(), text.into_bytes().into())].into())
 }
 
+/// Notes how plain manifests were read.
+pub(super) fn note_manifests(loader: &mut Loader<'_>, about: &mut About) {
+    let mut reading = Default::default();
+    finish::note_reading(loader, &mut reading);
+    about.form = reading.provenance.form;
+    about.recursive = loader.request.recursive;
+    about.empty_files = reading.empty_files;
+    about.skipped_subfolders = reading.skipped_subfolders;
+    about.files = reading.provenance.files;
+}
+
 /// All that the bundle could download on any cluster, and the catalog entries that it could use.
-async fn gather_downloads(
+pub(super) async fn gather_downloads(
     request: &mut Request,
     env: &dyn RenderEnv,
     packed: &Packed,
@@ -180,7 +199,10 @@ async fn gather_downloads(
     Ok(files)
 }
 
-fn under(prefix: &str, files: Files) -> impl Iterator<Item = <Files as IntoIterator>::Item> {
+pub(super) fn under(
+    prefix: &str,
+    files: Files,
+) -> impl Iterator<Item = <Files as IntoIterator>::Item> {
     let files = files.into_iter();
     files.map(move |(path, bytes)| (format!("{prefix}{path}"), bytes))
 }

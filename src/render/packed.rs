@@ -12,7 +12,7 @@ use super::open::{Content, Source};
 use crate::failure::{Failure, Result};
 use crate::manifest::{self, Json};
 use crate::source::{Files, Folder, address, catalog, invalid};
-use crate::stack::{SourceForm, Stack};
+use crate::stack::{Reading, SourceForm, Stack};
 
 /// The folders of `Packed::files`.
 pub(super) const SOURCE: &str = "source/";
@@ -21,7 +21,7 @@ pub(super) const DOWNLOADS: &str = "downloads/";
 /// Plain manifests and kustomizations take no values, so they are held as their objects.
 pub(super) const OBJECTS_FILE: &str = "objects.yaml";
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Packed {
     /// The word on the command line that stands for it.
     pub label: String,
@@ -49,9 +49,20 @@ pub(crate) struct About {
     pub skipped_subfolders: bool,
 }
 
+impl About {
+    /// Tells a run how the manifests were read.
+    pub(super) fn restore(&self, reading: &mut Reading) {
+        reading.provenance.form = self.form;
+        reading.provenance.recursive = self.recursive;
+        reading.provenance.files.clone_from(&self.files);
+        reading.empty_files.clone_from(&self.empty_files);
+        reading.skipped_subfolders = self.skipped_subfolders;
+    }
+}
+
 impl Packed {
     /// The files below `prefix`, as a folder of their own.
-    fn folder(&self, prefix: &str, label: &str) -> Folder {
+    pub(super) fn folder(&self, prefix: &str, label: &str) -> Folder {
         let below = self.files.iter().filter_map(|(path, bytes)| {
             Some((path.strip_prefix(prefix)?.to_owned(), bytes.clone()))
         });
@@ -73,12 +84,7 @@ impl Packed {
                 let (label, bytes) = (folder.label(OBJECTS_FILE), folder.read(OBJECTS_FILE)?);
                 let objects = loader.reader.read(&label, &bytes)?;
                 loader.reader.reading.clear();
-                let reading = &mut loader.reading;
-                reading.provenance.form = about.form;
-                reading.provenance.recursive = about.recursive;
-                reading.provenance.files.clone_from(&about.files);
-                reading.empty_files.clone_from(&about.empty_files);
-                reading.skipped_subfolders = about.skipped_subfolders;
+                about.restore(&mut loader.reading);
                 Content::Objects(objects)
             }
         };

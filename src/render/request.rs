@@ -43,6 +43,8 @@ pub(crate) struct Request {
     pub skip_crds: bool,
     pub image_registry: Option<String>,
     pub pull_credentials: Option<PathBuf>,
+    /// In place of that file, a pull Secret's data.
+    pub pull_secret_data: Option<String>,
     pub downloads: DownloadOptions,
     pub purpose: Purpose,
     /// The contents of the package that is among the sources.

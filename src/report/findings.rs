@@ -14,6 +14,7 @@ use crate::text;
 const MARGIN: &str = "       ";
 const LONGEST_EVIDENCE: usize = 500;
 const MOST_CONSEQUENCES: usize = 3;
+const MOST_CLUSTERS: usize = 5;
 /// On a narrower screen, wrapping between words helps nobody.
 const NARROWEST: usize = 40;
 
@@ -156,7 +157,24 @@ fn details(finding: &Finding, width: Width) -> Vec<String> {
     if !finding.also.is_empty() {
         lines.push(format!("The same for {}.", text::list(&finding.also, 3)));
     }
+    lines.extend(on_clusters(finding));
     lines.iter().flat_map(|line| width.prose(line)).collect()
+}
+
+fn on_clusters(finding: &Finding) -> Option<String> {
+    let (first, others) = finding.clusters.split_first()?;
+    if others.is_empty() {
+        return Some(format!("On {first}."));
+    }
+    let mut line = format!(
+        "On {}: {}.",
+        text::count(finding.clusters.len(), "cluster"),
+        text::list(&finding.clusters, MOST_CLUSTERS)
+    );
+    if !finding.evidence.is_empty() {
+        line.push_str(&format!(" The evidence is from {first}."));
+    }
+    Some(line)
 }
 
 fn consequences(finding: &Finding, width: Width) -> Vec<String> {

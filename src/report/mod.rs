@@ -106,6 +106,8 @@ pub(crate) struct Reporter {
     command: Arc<str>,
     json: bool,
     verbosity: u8,
+    /// For one cluster of a fleet: where its events go instead.
+    relay: Option<Events>,
 }
 
 impl Reporter {
@@ -130,10 +132,22 @@ impl Reporter {
             command: command.into(),
             json: form == Form::Json,
             verbosity,
+            relay: None,
+        }
+    }
+
+    /// A reporter that prints nothing, and hands every event on.
+    pub fn relaying_to(&self, events: Events) -> Self {
+        Self {
+            relay: Some(events),
+            ..self.clone()
         }
     }
 
     pub fn events(&self) -> Events {
+        if let Some(relay) = &self.relay {
+            return relay.clone();
+        }
         let reporter = self.clone();
         Events::new(move |event| reporter.take(event))
     }
@@ -173,7 +187,9 @@ impl Reporter {
 
     /// Says something on stderr that is not a result.
     pub fn say(&self, text: &str) {
-        lock(&self.state).view.print(&streams::safe(text));
+        if self.relay.is_none() {
+            lock(&self.state).view.print(&streams::safe(text));
+        }
     }
 
     /// The same for a unified diff.

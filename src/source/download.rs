@@ -31,6 +31,8 @@ pub(crate) struct DownloadOptions {
     pub ca_file: Option<PathBuf>,
     /// A folder to fill as a mirror.
     pub save_to: Option<PathBuf>,
+    /// What is not among the packed downloads is fetched. Without this, a package has the last word.
+    pub beyond_packed: bool,
 }
 
 /// Gets each address of a run once: from the cache, else the mirror if there is one, else its origin.
@@ -55,7 +57,7 @@ impl<'a> Downloader<'a> {
         }
     }
 
-    /// Neither the network nor the cache is used from now on.
+    /// Neither the network nor the cache is used from now on, unless the options allow it.
     pub fn read_only_from(&mut self, package: Folder) {
         self.fetched.get_mut().clear();
         self.packed = Some(package);
@@ -149,7 +151,10 @@ impl<'a> Downloader<'a> {
     ) -> Result<T> {
         if let Some(package) = &self.packed {
             let held = urls.iter().map(|url| read_packed(package, url));
-            return check(&held.collect::<Result<Vec<_>>>()?);
+            match held.collect::<Result<Vec<_>>>() {
+                Err(_) if self.options.beyond_packed => {}
+                held => return check(&held?),
+            }
         }
         if digest.is_some()
             && let Some(cached) = read_cache(urls)

@@ -13,6 +13,6 @@ pub(crate) trait RunContext {
     }
 
     fn events(&self) -> Events {
-        Events::new(|_| {})
+        Events::unheard()
     }
 }

@@ -7,6 +7,7 @@ mod deleting;
 mod diagnosis;
 mod edges;
 mod faults;
+mod fleets;
 mod help;
 mod history;
 mod install;

@@ -27,9 +27,13 @@ pub(crate) struct AccessArgs {
 
 impl AccessArgs {
     /// `options` has what the command's other flags say.
-    pub fn client(&self, mut options: RegistryOptions, session: &Session) -> Client {
+    pub fn client(&self, options: RegistryOptions, session: &Session) -> Client {
+        Client::new(self.with_own_ca(options), session.events())
+    }
+
+    pub fn with_own_ca(&self, mut options: RegistryOptions) -> RegistryOptions {
         options.ca_files.extend(self.registry_ca_file.clone());
-        Client::new(options, session.events())
+        options
     }
 
     /// `word` is a path or an `oci://` address.

@@ -10,7 +10,7 @@ use crate::text;
 
 const HEADING: &str = "Connection options";
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = HEADING)]
 pub(super) struct Connection {
     /// The kubeconfig user [default: the context's]
@@ -86,6 +86,18 @@ impl Connection {
         }
     }
 
+    pub fn is_for_one_cluster(&self) -> bool {
+        let named = [
+            &self.cluster.0,
+            &self.kube_user,
+            &self.kube_server,
+            &self.kube_token,
+        ];
+        named.iter().any(|flag| flag.is_some())
+            || self.kube_ca.is_some()
+            || self.kube_insecure == Some(true)
+    }
+
     /// The same flags for a command that is printed for pasting, with a placeholder for the token.
     pub fn words(&self) -> Vec<String> {
         let ca = self.kube_ca.as_ref().map(|it| it.display().to_string());
@@ -121,6 +133,7 @@ fn given(value: Option<&String>) -> Option<String> {
 
 /// `--cluster`, on every command where it does not already mean a managed cluster. clap's own global flags cannot
 /// leave a command out.
+#[derive(Clone)]
 struct ClusterFlag(Option<String>);
 
 impl ClusterFlag {

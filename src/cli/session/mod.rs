@@ -1,6 +1,7 @@
 //! What every command is given: the global flags, the clock, the reporter, and the way to a cluster.
 
 mod connection;
+mod member;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -15,6 +16,7 @@ use crate::failure::{Exit, Failure, Result};
 use crate::report::{Prompt, Reporter};
 use crate::{redact, text};
 use connection::Connection;
+pub(crate) use member::{Brief, Membership};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 const NO_LIMIT: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -28,7 +30,7 @@ pub(crate) enum Format {
     Tree,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub(crate) struct Globals {
     /// The kubeconfig file [default: $KUBECONFIG, else ~/.kube/config]
@@ -107,6 +109,8 @@ pub(crate) struct Session {
     pub interrupt: Interrupt,
     /// The cluster of the kubeconfig context, once it has been reached.
     pub connected: OnceLock<Cluster>,
+    /// Set if the command is one cluster's part of a run on a fleet.
+    pub member: Option<Membership>,
     /// Read once, as one may be a pipe.
     kubeconfigs: OnceLock<Result<Kubeconfigs>>,
     began: Deadline,
@@ -124,6 +128,7 @@ impl Session {
             reporter,
             interrupt,
             connected: OnceLock::new(),
+            member: None,
             kubeconfigs: OnceLock::new(),
             began,
             prompted_millis: AtomicU64::new(0),
@@ -164,7 +169,19 @@ impl Session {
         loaded.clone()
     }
 
+    /// Whether a flag names one server or one login, and so cannot hold for several contexts.
+    pub fn names_one_cluster(&self) -> bool {
+        self.globals.context.is_some() || self.globals.connection.is_for_one_cluster()
+    }
+
     pub async fn connect(&self) -> Result<Cluster> {
+        if let Some(member) = &self.member {
+            let cluster = self.connect_to(member.endpoint.clone()).await?;
+            if let Some(confinement) = &member.confinement {
+                cluster.confine(confinement.clone());
+            }
+            return Ok(cluster);
+        }
         let context = self.globals.context.as_deref();
         let endpoint = self.kubeconfigs()?.endpoint(context)?;
         let cluster = self.connect_to(endpoint).await?;
@@ -195,7 +212,7 @@ impl Session {
     }
 
     pub fn can_prompt(&self) -> bool {
-        std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+        self.member.is_none() && std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
     }
 
     pub fn ask(&self, question: &str, default: Option<&str>) -> Result<String> {

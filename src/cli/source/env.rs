@@ -1,16 +1,17 @@
 //! The cluster and the terminal, as rendering sees them.
 
 use futures::future::LocalBoxFuture;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::cli::Session;
 use crate::cluster::Cluster;
 use crate::deadline::Deadline;
 use crate::event::Events;
 use crate::failure::{Exit, Failure, Result};
+use crate::ocm::fleet::name_for;
 use crate::redact;
 use crate::release::{Record, State, store};
-use crate::render::{Fact, Question, Recorded, RenderEnv, Unless};
+use crate::render::{ClusterInfo, Fact, Question, Recorded, RenderEnv, Unless};
 use crate::source::RunContext;
 use crate::stack::SourceForm;
 
@@ -55,6 +56,17 @@ impl RunContext for CliEnv<'_> {
 }
 
 impl CliEnv<'_> {
+    /// A cluster by itself has the name that it would have under `--contexts`.
+    fn info(&self, cluster: &Cluster) -> ClusterInfo {
+        match self.session.brief() {
+            Some(brief) => brief.cluster.clone(),
+            None => ClusterInfo {
+                name: name_for(&cluster.endpoint().context).unwrap_or_default(),
+                ..ClusterInfo::default()
+            },
+        }
+    }
+
     fn configured_namespace(&self) -> Option<String> {
         let context = self.session.globals.context.as_deref();
         Some(
@@ -117,6 +129,9 @@ impl RenderEnv for CliEnv<'_> {
                 Fact::Version => cluster.version().into(),
                 Fact::Distribution => cluster.distribution().await?.into(),
                 Fact::PodCidr => cluster.pod_cidr().await?.unwrap_or_default().into(),
+                Fact::Name => self.info(&cluster).name.into(),
+                Fact::Labels => json!(self.info(&cluster).labels),
+                Fact::Claims => json!(self.info(&cluster).claims),
                 Fact::Apis => {
                     let discovery = cluster.discovery().await?;
                     discovery

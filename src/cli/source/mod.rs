@@ -7,6 +7,7 @@ mod package;
 use std::path::PathBuf;
 
 use futures::FutureExt;
+use serde::{Deserialize, Serialize};
 
 use super::Session;
 use super::package::AccessArgs;
@@ -19,12 +20,14 @@ use crate::stack::Stack;
 use env::CliEnv;
 use files::FileArgs;
 
-#[derive(clap::Args, Clone, Default)]
+// What is skipped here is for reading the source, which a runner is sent already read.
+#[derive(clap::Args, Clone, Default, Serialize, Deserialize)]
 #[command(about = None, long_about = None)]
 pub(crate) struct SourceArgs {
     /// A file, folder, URL, archive, kustomize tree, Helm chart, bundle, package, catalog name, or - for standard input.
     /// A chart may follow the install's name, as for Helm
     #[arg(value_name = "SOURCE", required_unless_present = files::FILENAME, value_hint = clap::ValueHint::AnyPath)]
+    #[serde(skip)]
     sources: Vec<String>,
     /// Read the folders below a folder too
     #[arg(short = 'R', long)]
@@ -33,18 +36,23 @@ pub(crate) struct SourceArgs {
     #[arg(long, value_name = "NAME", value_parser = dns_label)]
     name: Option<String>,
     #[command(flatten)]
+    #[serde(skip)]
     files: FileArgs,
     /// Set a value of a bundle or chart; for a chart, also a=1,b[0]=x,c={y,z}
     #[arg(long, value_name = "KEY=VALUE", help_heading = "Values")]
+    #[serde(skip)]
     set: Vec<String>,
     /// Set a value to text, even if it looks like a number
     #[arg(long, value_name = "KEY=TEXT", help_heading = "Values")]
+    #[serde(skip)]
     set_string: Vec<String>,
     /// Set a value to any JSON
     #[arg(long, value_name = "KEY=JSON", help_heading = "Values")]
+    #[serde(skip)]
     set_json: Vec<String>,
     /// Set a value to a file's exact text
     #[arg(long, value_name = "KEY=FILE", help_heading = "Values")]
+    #[serde(skip)]
     set_file: Vec<String>,
     /// Forget the values and the registry of earlier runs; generated values stay
     #[arg(long, help_heading = "Values")]
@@ -73,6 +81,7 @@ pub(crate) struct SourceArgs {
     skip: Vec<String>,
     /// Refuse the file or download unless it has this digest
     #[arg(long, value_name = "DIGEST", value_parser = digest, help_heading = "Sources")]
+    #[serde(skip)]
     sha256: Option<String>,
     /// Download from here instead, under HOST/PATH of each address
     #[arg(
@@ -82,6 +91,7 @@ pub(crate) struct SourceArgs {
         hide_env_values = true,
         help_heading = "Sources"
     )]
+    #[serde(skip)]
     source_mirror: Option<String>,
     /// Trust this CA for downloads, besides the system's
     #[arg(
@@ -91,6 +101,7 @@ pub(crate) struct SourceArgs {
         hide_env_values = true,
         help_heading = "Sources"
     )]
+    #[serde(skip)]
     source_ca_file: Option<PathBuf>,
     /// The Helm repository that has the chart named as SOURCE
     #[arg(
@@ -99,6 +110,7 @@ pub(crate) struct SourceArgs {
         value_name = "URL",
         help_heading = "Charts"
     )]
+    #[serde(skip)]
     chart_repo: Option<String>,
     /// The version of a chart from a repository or an oci:// address
     #[arg(
@@ -115,6 +127,7 @@ pub(crate) struct SourceArgs {
         value_name = "USER",
         help_heading = "Charts"
     )]
+    #[serde(skip)]
     username: Option<String>,
     /// That user's password
     #[arg(
@@ -123,6 +136,7 @@ pub(crate) struct SourceArgs {
         value_name = "PASSWORD",
         help_heading = "Charts"
     )]
+    #[serde(skip)]
     password: Option<String>,
     /// Allow a registry without TLS; one on loopback needs no flag
     #[arg(long, help_heading = "Charts")]
@@ -138,8 +152,10 @@ pub(crate) struct SourceArgs {
     image_registry: Option<String>,
     /// A Docker config.json, to make the pull secret from
     #[arg(long, value_name = "FILE", help_heading = "Images")]
+    #[serde(skip)]
     image_pull_credential_file: Option<PathBuf>,
     #[command(flatten)]
+    #[serde(skip)]
     pub access: AccessArgs,
 }
 
@@ -209,13 +225,14 @@ impl SourceArgs {
             skip_crds: self.skip_crds,
             image_registry: self.image_registry.clone(),
             pull_credentials: self.image_pull_credential_file.clone(),
+            pull_secret_data: None,
             downloads: DownloadOptions {
                 mirror: self
                     .source_mirror
                     .clone()
                     .filter(|mirror| !mirror.is_empty()),
                 ca_file: self.source_ca_file.clone(),
-                save_to: None,
+                ..DownloadOptions::default()
             },
             purpose,
             packed: None,

@@ -12,7 +12,7 @@ use crate::cluster::Cluster;
 use crate::failure::{Failure, Result};
 use crate::finding::{Finding, FindingId};
 use crate::package::{self, Client, RegistryOptions};
-use crate::render::{self, Loaded, Packing, Purpose, Request};
+use crate::render::{self, Captured, Loaded, Packing, Purpose, Request};
 use crate::stack::SourceForm;
 use crate::text;
 
@@ -25,14 +25,38 @@ impl SourceArgs {
         cluster: Option<&Cluster>,
     ) -> Result<(Loaded, Option<Opened>)> {
         let mut request = self.request(purpose, session);
-        let opened = match self.find_package(&request, session).boxed_local().await? {
-            Found::Package(opened) => *opened,
-            Found::Other => return Ok((load(&request, session, cluster).await?, None)),
-            Found::Unknown(unread) => {
-                let loaded = load(&request, session, cluster).await;
-                let explained = loaded.map_err(|failure| with_doubt(failure, unread));
-                return Ok((explained?, None));
-            }
+        if let Some(member) = &session.member
+            && let Some(source) = &member.source
+        {
+            let env = CliEnv { session, cluster };
+            let loading = source.load(request, member.brief.values.clone(), &env);
+            return Ok((loading.boxed_local().await?, None));
+        }
+
+        let found = self.unpack(&mut request, session).boxed_local().await?;
+        found.beside(load(&request, session, cluster).await)
+    }
+
+    /// The source and its values, read once for a fleet.
+    pub async fn capture(&self, session: &Session) -> Result<(Captured, Option<Opened>)> {
+        let mut request = self.request(Purpose::Install, session);
+        let found = self.unpack(&mut request, session).boxed_local().await?;
+        let env = CliEnv {
+            session,
+            cluster: None,
+        };
+        found.beside(
+            Captured::read(request, &env, package::stays_out)
+                .boxed_local()
+                .await,
+        )
+    }
+
+    /// If the source is a package, puts its contents into the request.
+    async fn unpack(&self, request: &mut Request, session: &Session) -> Result<Found> {
+        let found = self.find_package(request, session).await?;
+        let Found::Package(opened) = &found else {
+            return Ok(found);
         };
 
         let package = &opened.package;
@@ -42,12 +66,12 @@ impl SourceArgs {
         }
         let packed = session.transfer(package.source(&opened.client)).await?;
         match request.sources.as_slice() {
-            [_] => request.name = request.name.or(packed.about.install_name.clone()),
+            [_] => request.name = request.name.take().or(packed.about.install_name.clone()),
             [name, _] if packed.about.form == SourceForm::Chart && text::is_dns_label(name) => {}
             _ => return Err(stands_alone(&package.label)),
         }
         request.packed = Some(packed);
-        Ok((load(&request, session, cluster).await?, Some(opened)))
+        Ok(found)
     }
 
     async fn find_package(&self, request: &Request, session: &Session) -> Result<Found> {
@@ -76,12 +100,15 @@ impl SourceArgs {
     }
 
     pub fn registry_client(&self, session: &Session) -> Client {
-        let options = RegistryOptions {
+        Client::new(self.registry_options(), session.events())
+    }
+
+    pub fn registry_options(&self) -> RegistryOptions {
+        self.access.with_own_ca(RegistryOptions {
             ca_files: self.source_ca_file.iter().cloned().collect(),
             plain_http: self.plain_http,
             credential_file: self.image_pull_credential_file.clone(),
-        };
-        self.access.client(options, session)
+        })
     }
 
     pub fn image_registry(&self) -> Option<&str> {
@@ -119,6 +146,19 @@ enum Found {
     Other,
     /// The registry did not say. It may be a chart, for which Helm has a login.
     Unknown(Failure),
+}
+
+impl Found {
+    /// What was read from the source, beside its package.
+    fn beside<T>(self, read: Result<T>) -> Result<(T, Option<Opened>)> {
+        match self {
+            Self::Package(opened) => Ok((read?, Some(*opened))),
+            Self::Other => Ok((read?, None)),
+            Self::Unknown(unread) => {
+                Ok((read.map_err(|failure| with_doubt(failure, unread))?, None))
+            }
+        }
+    }
 }
 
 /// Where helm is absent or has failed too, the address may have been a package's after all.

@@ -60,6 +60,14 @@ pub(crate) struct Endpoint {
 }
 
 impl Endpoint {
+    /// The same, under the name that messages are to call it by.
+    pub fn named(self, name: &str) -> Self {
+        Self {
+            context: name.to_owned(),
+            ..self
+        }
+    }
+
     pub fn skips_verification(&self) -> bool {
         is_on(&self.cluster, "insecure-skip-tls-verify")
     }

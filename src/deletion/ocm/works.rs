@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::decision::{Decision, by_kind, command, refusal, withdraw_command};
 use crate::cluster::ocm_kinds::{CLUSTER_ADDONS, WORK_SETS, WORKS};
+use crate::deletion::DeleteTarget;
 use crate::failure::Result;
 use crate::finding::{Finding, FindingId};
 use crate::identity::ObjectKey;
@@ -33,6 +34,12 @@ pub(crate) fn named(works: &[Value], finalizers: Finalizers) -> Result<Decision>
         notices: deployed_by(works),
         ..Decision::deleting(&WORKS, works, "named")
     })
+}
+
+/// Deletes a work of a run on a fleet. Its stack stays, since the runner made that and no work owns it.
+pub(crate) fn of_fleet_run(work: &Value) -> Option<DeleteTarget> {
+    work.label(Work::FLEET)?;
+    Some(DeleteTarget::new(&WORKS, work, "its run is over"))
 }
 
 fn refuse_if_owned(work: Work<'_>) -> Result<()> {

@@ -4,6 +4,7 @@ mod limits;
 mod on_failure;
 mod stuck_pods;
 
+pub(crate) use on_failure::remove_what_was_made;
 pub(super) use stuck_pods::freeing_stuck_pods;
 
 use super::revisions::{self, Opened};

@@ -7,9 +7,9 @@ use crate::deletion::{Intent, names};
 use crate::failure::{Exit, Failure, Result};
 use crate::finding::{Finding, FindingId};
 use crate::install::history::History;
-use crate::install::{Hooks, Prepared, Uninstall};
+use crate::install::{Hooks, Options, Prepared, Uninstall};
 use crate::plan::Install;
-use crate::release::{Entry, Record, Revision, marks, revision, store};
+use crate::release::{Entry, Record, Revision, Rollout, marks, revision, store};
 use crate::text;
 
 impl Prepared {
@@ -68,7 +68,9 @@ impl Prepared {
             ));
         }
         if is_first {
-            return self.remove_what_was_made(cluster, record).await.map(Some);
+            return remove_what_was_made(cluster, record, &self.options)
+                .await
+                .map(Some);
         }
         if !history.is_new && last.is_none_or(Revision::succeeded) {
             return Ok(None);
@@ -85,6 +87,7 @@ impl Prepared {
         options.plan.purge = false;
         let mut rollback = super::prepare(cluster, &record, Some(target.number), &options).await?;
         rollback.history = self.history;
+        rollback.rollout = self.rollout.as_ref().map(Rollout::undoing);
         for step in &mut rollback.plan.steps {
             step.name = format!("rollback/{}", step.name);
         }
@@ -94,39 +97,43 @@ impl Prepared {
             install.id, target.number
         )))
     }
+}
 
-    /// What the install only adopted stays, as does data.
-    async fn remove_what_was_made(&self, cluster: &Cluster, record: Record) -> Result<String> {
-        let id = record.id.clone();
-        let (adopted, made): (Vec<Entry>, Vec<Entry>) = record
-            .objects
-            .iter()
-            .cloned()
-            .partition(|entry| entry.adopted);
-        disown(cluster, &record, &adopted).await?;
-        let mut uninstall = Uninstall::of_entries(cluster, record, made, Intent::Uninstall).await?;
-        if self.options.plan.no_hooks {
-            uninstall.hooks = Hooks::Skip;
-        }
-        uninstall.run(cluster, self.options.apply.waiting).await?;
-        cluster
-            .events()
-            .say(&names::of_kept("kept", &uninstall.removal.kept));
-
-        let adopted: Vec<_> = adopted
-            .iter()
-            .map(|entry| &entry.key)
-            .filter(|key| !key.is_namespace())
-            .collect();
-        let mut outcome = format!("What {id} had made is removed, data aside.");
-        if !adopted.is_empty() {
-            outcome.push_str(&format!(
-                " What was there before stays as this run left it: {}.",
-                text::list(adopted, 5)
-            ));
-        }
-        Ok(outcome)
+/// Takes back a first install, and says what was done. What it only adopted stays, as does data.
+pub(crate) async fn remove_what_was_made(
+    cluster: &Cluster,
+    record: Record,
+    options: &Options,
+) -> Result<String> {
+    let id = record.id.clone();
+    let (adopted, made): (Vec<Entry>, Vec<Entry>) = record
+        .objects
+        .iter()
+        .cloned()
+        .partition(|entry| entry.adopted);
+    disown(cluster, &record, &adopted).await?;
+    let mut uninstall = Uninstall::of_entries(cluster, record, made, Intent::Uninstall).await?;
+    if options.plan.no_hooks {
+        uninstall.hooks = Hooks::Skip;
     }
+    uninstall.run(cluster, options.apply.waiting).await?;
+    cluster
+        .events()
+        .say(&names::of_kept("kept", &uninstall.removal.kept));
+
+    let adopted: Vec<_> = adopted
+        .iter()
+        .map(|entry| &entry.key)
+        .filter(|key| !key.is_namespace())
+        .collect();
+    let mut outcome = format!("What {id} had made is removed, data aside.");
+    if !adopted.is_empty() {
+        outcome.push_str(&format!(
+            " What was there before stays as this run left it: {}.",
+            text::list(adopted, 5)
+        ));
+    }
+    Ok(outcome)
 }
 
 /// Takes our mark off, or the next run would take these objects for ones that it had made.

@@ -90,6 +90,12 @@ impl<'a> ManagedCluster<'a> {
             .filter_map(|config| BASE64.decode(config.text("caBundle")).ok())
     }
 
+    /// What the cluster says of itself, by name.
+    pub fn claims(self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let claims = self.0.items("status.clusterClaims").iter();
+        claims.map(|claim| (claim.text("name"), claim.text("value")))
+    }
+
     pub fn capacity(self, resource: &str) -> &'a str {
         self.0.at("status.capacity").text(resource)
     }

@@ -22,6 +22,10 @@ impl<'a> Work<'a> {
     /// Our annotation for the placement that it was sent by, as `namespace/name`.
     pub const PLACEMENT: &'static str = "hubwright/placement";
 
+    /// Our label on the works of a run on a fleet, and on their objects, with the install's name as its value.
+    /// They hold a runner and what it needs, and never a part of a stack.
+    pub const FLEET: &'static str = "hubwright/fleet";
+
     pub fn name(self) -> &'a str {
         self.0.name()
     }
@@ -74,6 +78,13 @@ impl<'a> ManifestStatus<'a> {
     /// Its place among the work's manifests, from zero.
     pub fn index(self) -> Option<usize> {
         self.0.int("resourceMeta.ordinal")?.try_into().ok()
+    }
+
+    /// The text that a feedback rule of this name has found.
+    pub fn feedback(self, name: &str) -> Option<&'a str> {
+        let mut values = self.0.items("statusFeedback.values").iter();
+        let found = values.find(|value| value.text("name") == name)?;
+        found.at("fieldValue.string").as_str()
     }
 
     pub fn condition(self, type_name: &str) -> Option<Condition<'a>> {

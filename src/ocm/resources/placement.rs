@@ -9,6 +9,7 @@ use crate::failure::{Exit, Failure, Result};
 use crate::json::Json;
 use crate::k8s::ocm::Placement;
 use crate::ocm::api::{self, RunMode, all_permitted};
+use crate::ocm::poller::{self, Poller};
 use crate::ocm::removal;
 use crate::text;
 
@@ -112,6 +113,27 @@ pub(crate) async fn chosen(hub: &Cluster, placement: Placement<'_>) -> Result<Op
     };
     let has_decided = !decisions.is_empty() || placement.satisfaction().is_some();
     Ok((has_decided && is_settled).then_some(names))
+}
+
+/// The placement, and the clusters that it has chosen.
+pub(crate) async fn await_decision(
+    hub: &Cluster,
+    namespace: &str,
+    name: &str,
+) -> Result<(Value, Vec<String>)> {
+    let mut poller = Poller::new(hub, "placement");
+    let hub = &poller::lenient(hub);
+    loop {
+        let found = api::require(hub, &PLACEMENTS, Some(namespace), name).await?;
+        if let Some(chosen) = chosen(hub, Placement(&found)).await? {
+            poller.done(format!("chose {}", text::count(chosen.len(), "cluster")));
+            return Ok((found, chosen));
+        }
+        let key = PLACEMENTS.key(Some(namespace), name);
+        poller
+            .pause_for(key, Some(&found), "waiting for the hub to choose clusters")
+            .await?;
+    }
 }
 
 /// Everything on the hub that may follow a placement.

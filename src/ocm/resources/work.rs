@@ -12,7 +12,6 @@ use crate::json::Json;
 use crate::k8s::Condition;
 use crate::k8s::ocm::{OperatorResource, Placement, Work};
 use crate::ocm::api::{self, RunMode, all, all_permitted, refusal, require, require_clusters};
-use crate::ocm::poller::{self, Poller};
 use crate::ocm::removal;
 use crate::text;
 
@@ -34,7 +33,7 @@ impl NewWork<'_> {
 
     /// Sends it to the clusters that a placement has chosen. With `overwrite`, the others lose it.
     pub async fn send_by_placement(&self, namespace: &str, name: &str) -> Result<Vec<String>> {
-        let (found, chosen) = self.await_decision(namespace, name).await?;
+        let (found, chosen) = placement::await_decision(self.hub, namespace, name).await?;
         let placement = Placement(&found);
         let leaving = if self.overwrite {
             let by_name = Filter::fields(format!("metadata.name={}", self.name));
@@ -66,7 +65,7 @@ impl NewWork<'_> {
 
         match &existing {
             Some(set) if self.overwrite => {
-                let (found, chosen) = self.await_decision(namespace, name).await?;
+                let (found, chosen) = placement::await_decision(self.hub, namespace, name).await?;
                 decide::require_satisfied(Placement(&found))?;
                 let works = all_permitted(self.hub, &WORKS, None).await?;
                 let decision = decide::overwrite_replica_set(set, &works, &self.manifests, &chosen);
@@ -167,23 +166,6 @@ impl NewWork<'_> {
                 severity: Severity::MayHeal,
                 ..decide::unsatisfied(placement)
             });
-        }
-    }
-
-    /// The placement, and the clusters that it has chosen.
-    async fn await_decision(&self, namespace: &str, name: &str) -> Result<(Value, Vec<String>)> {
-        let hub = &poller::lenient(self.hub);
-        let mut poller = Poller::new(self.hub, "placement");
-        loop {
-            let found = require(hub, &PLACEMENTS, Some(namespace), name).await?;
-            if let Some(chosen) = placement::chosen(hub, Placement(&found)).await? {
-                poller.done(format!("chose {}", text::count(chosen.len(), "cluster")));
-                return Ok((found, chosen));
-            }
-            let key = PLACEMENTS.key(Some(namespace), name);
-            poller
-                .pause_for(key, Some(&found), "waiting for the hub to choose clusters")
-                .await?;
         }
     }
 }

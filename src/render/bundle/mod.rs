@@ -22,3 +22,4 @@ pub(super) use parse::{FILE, is_ours, read};
 #[cfg(test)]
 pub(super) use spec::BundleSpec;
 pub(super) use spec::ComponentSpec;
+pub(super) use template::Templates;

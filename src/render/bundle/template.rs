@@ -27,8 +27,8 @@ const HOW_TO_ESCAPE: &str = "For braces that are meant as text, such as Helm's o
     write {% raw %}{{ ... }}{% endraw %}.";
 
 /// Renders a bundle's templates with one set of variables.
-pub(super) struct Templates<'a> {
-    bundle: &'a Bundle,
+pub(in crate::render) struct Templates<'a> {
+    bundle: Option<&'a Bundle>,
     environment: Environment<'static>,
     variables: minijinja::Value,
     markers: Arc<Markers>,
@@ -136,12 +136,20 @@ fn environment(markers: &Arc<Markers>) -> Environment<'static> {
 
 impl<'a> Templates<'a> {
     pub fn new(bundle: &'a Bundle, variables: &Map<String, Value>) -> Self {
+        Self {
+            bundle: Some(bundle),
+            ..Self::for_files(variables)
+        }
+    }
+
+    /// For template files that belong to no bundle.
+    pub fn for_files(variables: &Map<String, Value>) -> Self {
         let markers = Arc::new(Markers {
             opening: format!("\u{e000}{}", fastrand::u64(..)),
             marked: Mutex::default(),
         });
         Self {
-            bundle,
+            bundle: None,
             environment: environment(&markers),
             variables: Serde(variables).into(),
             markers,
@@ -235,25 +243,25 @@ impl<'a> Templates<'a> {
                 let at_fault = written
                     .lines()
                     .nth(error.line().unwrap_or(1).saturating_sub(1));
-                match at_fault.and_then(|text| self.line_of(text.trim())) {
-                    Some(line) => explain(&format!("{}:{line}", self.bundle.file), source, &error),
-                    None => explain(place, source, &error),
-                }
+                let line = at_fault.and_then(|text| self.place_of(text.trim()));
+                explain(line.as_deref().unwrap_or(place), source, &error)
             })
     }
 
-    fn line_of(&self, text: &str) -> Option<usize> {
+    /// The file and line of `bundle.yaml` that has this text.
+    fn place_of(&self, text: &str) -> Option<String> {
+        let bundle = self.bundle?;
         // Quotes may be escaped in the file.
         let piece = text
             .split(['"', '\'', '\\'])
             .max_by_key(|piece| (piece.contains('{'), piece.len()))?;
-        let mut lines = (1..).zip(self.bundle.text.lines());
+        let mut lines = (1..).zip(bundle.text.lines());
         let (number, _) = lines.find(|(_, line)| {
             !line.trim_start().starts_with('#')
                 && line.contains(piece)
                 && (piece.contains('{') || line.contains("when"))
         })?;
-        Some(number)
+        Some(format!("{}:{number}", bundle.file))
     }
 }
 
@@ -280,7 +288,18 @@ fn explain(place: &str, source: &str, error: &minijinja::Error) -> Failure {
         ErrorKind::UndefinedError => {
             let written = error.range().and_then(|range| source.get(range));
             let name = text::clip(written.unwrap_or("a name"), 80);
-            invalid(place, format!("{name} is not defined")).fix(format!(
+            let failure = invalid(place, format!("{name} is not defined"));
+            let line = source
+                .lines()
+                .nth(error.line().unwrap_or(1).saturating_sub(1));
+            let line = line.unwrap_or_default();
+            if line.contains("cluster.labels") || line.contains("cluster.claims") {
+                return failure.fix(
+                    "Give the cluster that label or claim on the hub, or write a default:\n  \
+                    {{ cluster.labels.zone | default('none') }}",
+                );
+            }
+            failure.fix(format!(
                 "Declare it under values in bundle.yaml. {HOW_TO_ESCAPE}"
             ))
         }

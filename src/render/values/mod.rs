@@ -14,4 +14,5 @@ pub(crate) use flags::ValueFlags;
 pub(super) use layers::{Layers, RELEASES_KEY};
 pub(crate) use layers::{Reuse, keep_generated, value_origins};
 pub(super) use origin::Origin;
-pub(super) use setting::{Given, Setting, overlay, read_values_file};
+pub(crate) use setting::Given;
+pub(super) use setting::{Setting, overlay, parse_values_file, read_values_file};

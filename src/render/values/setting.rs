@@ -1,5 +1,6 @@
 //! One value at one path, and merging values.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::origin::Origin;
@@ -10,7 +11,7 @@ use crate::source::invalid;
 pub(super) const MAX_PATH: usize = 50;
 
 /// The settings of one file or flag.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Given {
     pub origin: Origin,
     pub settings: Vec<Setting>,
@@ -28,13 +29,13 @@ impl Given {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Step {
     Key(String),
     Index(usize),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Setting {
     pub key: String,
     /// The way on from `key`, for a part of a map or list.
@@ -155,6 +156,6 @@ pub(crate) fn read_values_file(file: &str, documents: Vec<Value>) -> Result<Map<
     Ok(values)
 }
 
-pub(super) fn parse_values_file(file: &str, bytes: &[u8]) -> Result<Map<String, Value>> {
+pub(crate) fn parse_values_file(file: &str, bytes: &[u8]) -> Result<Map<String, Value>> {
     read_values_file(file, manifest::parse_values(file, bytes)?)
 }

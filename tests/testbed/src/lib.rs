@@ -27,7 +27,7 @@ pub use controller::Controller;
 pub use file_server::{FileServer, Reply, Request};
 pub use namespace::{Namespace, namespace, unique};
 pub use nodes::{Behaviour, Node};
-pub use ocm::Ocm;
+pub use ocm::{Ocm, WorkAgent};
 pub use process::{send_signal, tie_to_this_process};
 pub use proxy::{Exchange, Fault, Proxy};
 pub use rustix::process::Signal;

@@ -2,7 +2,7 @@
 //!
 //! Each part works only while its Deployment has a ready pod. The operators act with their own service accounts, and
 //! the agent with the bootstrap Secret and then its certificate, so a wrong role or credential fails as it really
-//! would. Nothing delivers ManifestWorks, schedules placements, renews leases or uses a proxy.
+//! would. ManifestWorks are delivered only by a [`WorkAgent`]. Nothing schedules placements, renews leases or uses a proxy.
 
 mod agent;
 mod hub;
@@ -10,7 +10,9 @@ mod hub_objects;
 mod klusterlet;
 mod objects;
 mod operator;
+mod programs;
 mod registration;
+mod work_agent;
 
 use std::sync::Arc;
 
@@ -22,6 +24,7 @@ use crate::controller::Controller;
 use crate::nodes::Scripts;
 use crate::wait::{is_deleted, items, name_of, namespace_of};
 use operator::Operator;
+pub use work_agent::WorkAgent;
 
 /// Plays whatever part of OCM gets installed on a cluster: the hub, a klusterlet or both. Stops when dropped.
 #[must_use]

@@ -171,7 +171,7 @@ pub(super) fn report(
     .map(drop)
 }
 
-/// Adds or removes finalizers of a cluster-wide object, and returns whether that changed it.
+/// Adds or removes finalizers of an object, and returns whether that changed it.
 pub(super) fn set_finalizers(
     api: &Api,
     object: &Value,
@@ -194,7 +194,7 @@ pub(super) fn set_finalizers(
         json!({"resourceVersion": object["metadata"]["resourceVersion"], "finalizers": finalizers});
     api.try_patch(
         text(&object["kind"]),
-        "",
+        crate::wait::namespace_of(object),
         name_of(object),
         &json!({"metadata": metadata}),
     )
