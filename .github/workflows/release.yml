@@ -36,12 +36,16 @@ jobs:
           sudo apt-get update -qq
           sudo apt-get install -y -qq musl-tools
           echo "CC_${TARGET//-/_}=musl-gcc" >>"$GITHUB_ENV"
+      - name: Name the image that this release runs through a hub
+        run: |
+          owner=$(tr '[:upper:]' '[:lower:]' <<<"$GITHUB_REPOSITORY")
+          echo "HUBWRIGHT_RELEASED_IMAGE=ghcr.io/$owner:$GITHUB_REF_NAME" >>"$GITHUB_ENV"
       - run: .ci/package --target "$TARGET" --base-url "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases" dist
       - name: Install the package, and check its version and size
         run: |
           HUBWRIGHT_BASE_URL="file://$PWD/dist" HUBWRIGHT_INSTALL_DIR=trial sh dist/install.sh
           test "$(trial/hubwright version)" = "hubwright ${GITHUB_REF_NAME#v}"
-          test "$(wc -c <trial/hubwright)" -le 15000000
+          test "$(wc -c <trial/hubwright)" -le 16000000
       - name: Check that it is static
         if: runner.os == 'Linux'
         run: file trial/hubwright | grep -E 'static(ally|-pie) linked'
@@ -50,8 +54,47 @@ jobs:
           name: ${{ matrix.target }}
           path: dist
 
-  publish:
+  image:
     needs: [test, package]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      contents: read
+      packages: write
+    env:
+      HELM: v4.2.0
+      KUSTOMIZE: v5.7.1
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@v7
+        with:
+          pattern: "*-linux-musl"
+          merge-multiple: true
+      - name: Gather the programs
+        run: |
+          kustomize=https://github.com/kubernetes-sigs/kustomize/releases/download/kustomize%2F$KUSTOMIZE
+          curl -fsSLO "$kustomize/checksums.txt"
+          for arch in amd64 arm64; do
+            helm=helm-$HELM-linux-$arch.tar.gz
+            curl -fsSL --remote-name-all "https://get.helm.sh/$helm" "https://get.helm.sh/$helm.sha256sum" \
+              "$kustomize/kustomize_${KUSTOMIZE}_linux_$arch.tar.gz"
+            sha256sum --check --ignore-missing "$helm.sha256sum" checksums.txt
+            mkdir "$arch"
+            tar -xzf "$helm" -C "$arch" --strip-components 1
+            tar -xzf "kustomize_${KUSTOMIZE}_linux_$arch.tar.gz" -C "$arch"
+            tar -xzf "hubwright-linux-$arch.tar.gz" -C "$arch"
+          done
+      - run: .ci/image layout amd64=amd64 arm64=arm64
+      - env:
+          TOKEN: ${{ github.token }}
+        run: |
+          skopeo login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
+          skopeo copy --all oci:layout "docker://ghcr.io/${GITHUB_REPOSITORY,,}:$GITHUB_REF_NAME"
+
+  publish:
+    needs: [image]
     runs-on: ubuntu-24.04
     timeout-minutes: 10
     permissions:

@@ -22,7 +22,8 @@ Examples:
   hubwright install ./chart --name web -n shop --set replicas=3 --timeout 10m
   hubwright install shop.tar --image-registry registry.example.com/mirror --verify-key key.pub
   hubwright install manifests/ -R --dry-run
-  hubwright install app.yaml --context hub --placement edge --waves 1,10%,100%")]
+  hubwright install app.yaml --context hub --placement edge --waves 1,10%,100%
+  hubwright install hub-addon --names governance-policy-framework")]
 pub(super) struct Args {
     #[command(flatten)]
     pub source: SourceArgs,
@@ -113,7 +114,7 @@ async fn install_stack(
     .await?;
 
     prepared.history = args.history.into();
-    prepared.rollout = session.rollout();
+    prepared.author = session.author();
     changes::guard_ocm(&cluster, &install::Summary::of(&prepared.plan)).await?;
 
     if !session.globals.dry_run {

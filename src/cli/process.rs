@@ -32,11 +32,17 @@ pub fn run() -> ExitCode {
 
     let program = program_name(arguments.first());
     let arguments = clusteradm::respell(&program, arguments);
-    let parsed = clusteradm::refuse_unoffered(&arguments).and_then(|()| {
-        Cli::command()
-            .bin_name(&program)
-            .try_get_matches_from(&arguments)
-    });
+    if let Some(ended) = clusteradm::hand_to_kubectl(&arguments) {
+        let report = |failure| Reporter::new("", Form::Text, 0).finish(&Err(failure));
+        return ExitCode::from(
+            ended.unwrap_or_else(|failure| clusteradm::exit_code(&program, report(failure))),
+        );
+    }
+
+    let arguments = clusteradm::join_commands(arguments);
+    let parsed = Cli::command()
+        .bin_name(&program)
+        .try_get_matches_from(&arguments);
     let exit = match parsed
         .and_then(|matches| Ok((command_name(&matches), Cli::from_arg_matches(&matches)?)))
     {

@@ -53,7 +53,7 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     let number = args.revision.filter(|number| *number > 0);
     let mut prepared = rollback::prepare(&cluster, &record, number, &options).await?;
     prepared.history = args.history.into();
-    prepared.rollout = session.rollout();
+    prepared.author = session.author();
     changes::guard_ocm(&cluster, &Summary::of(&prepared.plan)).await?;
     let target = prepared.restores().unwrap_or_default();
     let output = if session.globals.dry_run {

@@ -38,6 +38,7 @@ pub(crate) use error::{ApiError, ApiResult};
 pub(crate) use handle::Cluster;
 pub(crate) use kubeconfig::{Endpoint, Kubeconfigs, Overrides, Trust, install_crypto_provider};
 pub(crate) use objects::{Applied, ApplyOptions, FIELD_MANAGER, LogOptions};
+pub(crate) use port_forward::PortForward;
 pub(crate) use query::{Filter, Query};
 pub(crate) use request::Request;
 pub(crate) use resource::Resource;

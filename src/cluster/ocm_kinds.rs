@@ -57,3 +57,5 @@ pub(crate) const CLUSTER_ADDONS: Resource = Resource::namespaced(
     "ManagedClusterAddOn",
     "managedclusteraddons",
 );
+pub(crate) const ADDON_TEMPLATES: Resource =
+    Resource::cluster_wide(ADDON_GROUP, "v1alpha1", "AddOnTemplate", "addontemplates");

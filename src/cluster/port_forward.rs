@@ -23,6 +23,11 @@ pub(crate) struct PortForward {
 }
 
 impl PortForward {
+    /// For a caller that must own the stream. It stays open until this is dropped.
+    pub fn take_stream(&mut self) -> DuplexStream {
+        std::mem::replace(&mut self.stream, tokio::io::duplex(1).0)
+    }
+
     /// What the kubelet said went wrong, such as "connection refused". Ask once the stream has ended or failed.
     pub async fn error(&mut self) -> Option<String> {
         let pending = self.error.as_mut()?;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use futures::future::join_all;
 
 use super::record::Recorder;
-use super::snapshot;
+use super::{Author, snapshot};
 use crate::apply;
 use crate::cluster::{ApiResult, Cluster};
 use crate::deletion::replace;
@@ -16,8 +16,7 @@ use crate::plan::{Action, Install, Plan};
 use crate::release::helm::{self, Saved};
 use crate::release::marks;
 use crate::release::{
-    Operation, Outcome, Record, Revision, Rollout, Snapshot, State, revision, secret_name,
-    snapshots,
+    Operation, Outcome, Record, Revision, Snapshot, State, revision, secret_name, snapshots,
 };
 use crate::stack::InstallId;
 
@@ -49,7 +48,7 @@ impl History {
         cluster: &Cluster,
         recorder: Recorder<'_>,
         restores: Option<u32>,
-        rollout: Option<&Rollout>,
+        author: &Author,
     ) -> Result<Self> {
         let mut history = Self::recorded(recorder);
         let unchanged = changes_nothing(recorder);
@@ -84,7 +83,7 @@ impl History {
             }
         }
 
-        let revision = new_revision(cluster, install, restores, rollout, digest).await;
+        let revision = new_revision(cluster, install, restores, author, digest).await;
         history.is_new = history
             .add(cluster, &install.id, revision, &snapshot)
             .await?;
@@ -172,7 +171,7 @@ async fn new_revision(
     cluster: &Cluster,
     install: &Install,
     restores: Option<u32>,
-    rollout: Option<&Rollout>,
+    author: &Author,
     digest: String,
 ) -> Revision {
     let is_upgrade = install
@@ -184,7 +183,7 @@ async fn new_revision(
         None if is_upgrade => Operation::Upgrade,
         None => Operation::Install,
     };
-    let user = match rollout.and_then(|rollout| rollout.user.clone()) {
+    let user = match author.user.clone() {
         Some(user) => Some(user),
         None => cluster.user_name().await,
     };
@@ -196,7 +195,7 @@ async fn new_revision(
         digest,
         user: user.unwrap_or_else(|| cluster.endpoint().context.clone()),
         time: cluster.now(),
-        rollout: rollout.cloned(),
+        rollout: author.rollout.clone(),
         ..Revision::default()
     }
 }

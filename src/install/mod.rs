@@ -53,14 +53,31 @@ impl Default for HistoryOptions {
     }
 }
 
+/// Who makes a revision, if the run is part of one on a fleet.
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Author {
+    pub rollout: Option<Rollout>,
+    /// Who asked on the hub. The cluster itself sees only the runner's ServiceAccount.
+    pub user: Option<String>,
+}
+
+impl Author {
+    /// The same, for taking the rollout back.
+    pub fn undoing(&self) -> Self {
+        Self {
+            rollout: self.rollout.as_ref().map(Rollout::undoing),
+            ..self.clone()
+        }
+    }
+}
+
 /// An install that has passed preflight. Nothing has been written yet.
 pub(crate) struct Prepared {
     pub plan: Plan,
     /// What the user was shown and agreed to, if they were asked.
     pub confirmed: Option<Summary>,
     pub history: HistoryOptions,
-    /// Set if the run is part of one on a fleet.
-    pub rollout: Option<Rollout>,
+    pub author: Author,
     options: Options,
     /// For a rollback, the revision that it brings back.
     restores: Option<u32>,
@@ -119,7 +136,7 @@ async fn prepare_run(
         plan,
         confirmed: None,
         history: HistoryOptions::default(),
-        rollout: None,
+        author: Author::default(),
         restores,
         histories: Vec::new(),
         options: options.clone(),

@@ -229,8 +229,7 @@ impl Prepared {
         let mut histories = Vec::new();
         for (recorder, lock) in Recorder::all(&self.plan).zip(locks) {
             let began = Instant::now();
-            let history =
-                History::begin(cluster, recorder, self.restores, self.rollout.as_ref()).await?;
+            let history = History::begin(cluster, recorder, self.restores, &self.author).await?;
             lock.save(
                 cluster,
                 &recorder.unfinished(&ApplyResults::default(), &history.revisions, cluster.now()),

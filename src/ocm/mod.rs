@@ -11,6 +11,7 @@ pub(crate) mod hub;
 pub(crate) mod input;
 pub(crate) mod operator;
 mod poller;
+pub(crate) mod proxy;
 mod removal;
 pub(crate) mod resources;
 pub(crate) mod worker;

@@ -54,9 +54,6 @@ pub(crate) struct Rollout {
     pub began: Timestamp,
     /// The revision takes that rollout back.
     pub undone: bool,
-    /// Who asked for it on the hub. The cluster itself sees only the runner's ServiceAccount.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub user: Option<String>,
 }
 
 impl Rollout {

@@ -22,6 +22,8 @@ pub(crate) enum State {
     RolledBack,
     Failed,
     NotReached,
+    /// By a signal, while it was under way.
+    Stopped,
     #[default]
     NotAttempted,
 }

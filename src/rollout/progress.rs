@@ -44,7 +44,7 @@ pub(super) fn end_row(events: &Events, name: &str, outcome: &Outcome) {
     let (state, words) = match outcome.state {
         State::Failed => (StepState::Failed, "failed"),
         State::NotReached => (StepState::Skipped, "not reached"),
-        State::NotAttempted => (StepState::Skipped, "stopped"),
+        State::Stopped => (StepState::Skipped, "stopped"),
         _ => (StepState::Done, "done"),
     };
     events.step(name, state, words);

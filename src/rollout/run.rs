@@ -8,6 +8,7 @@ use super::outcome::{Outcome, State};
 use super::progress::{self, SharedLine};
 use crate::deadline::Deadline;
 use crate::event::{Events, StepState};
+use crate::failure::Exit;
 
 /// How progress is shown.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -148,7 +149,8 @@ impl Pass<'_> {
         if self.deadline.is_interrupted() && !outcome.has_succeeded() {
             // It only looks like a failure because its time was cut short.
             outcome = Outcome {
-                text: "Stopped by a signal.".into(),
+                state: State::Stopped,
+                exit: Exit::Interrupted,
                 changes: outcome.changes,
                 ..Outcome::default()
             };
@@ -171,7 +173,7 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::failure::{Exit, Failure};
+    use crate::failure::Failure;
     use crate::finding::{Finding, FindingId};
 
     /// Each letter is a cluster that works, fails, is offline or is lost. Gives the wave of each, and where it halted.

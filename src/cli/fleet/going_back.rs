@@ -59,8 +59,12 @@ pub(super) fn was_undone(outcome: &Outcome) -> bool {
 pub(super) async fn undo(name: &str, options: InstallArgs, session: &Session) -> Result<Output> {
     let cluster = session.connect().await?;
     let record = store::installed(&cluster, session.namespace(), name).await?;
-    let ours = session.rollout();
-    let Some(last) = record.history.last().filter(|last| last.rollout == ours) else {
+    let author = session.author();
+    let Some(last) = record
+        .history
+        .last()
+        .filter(|last| last.rollout == author.rollout)
+    else {
         return Ok(Output::text("This run had not changed it."));
     };
 
@@ -79,7 +83,7 @@ pub(super) async fn undo(name: &str, options: InstallArgs, session: &Session) ->
     };
 
     let mut prepared = rollback::prepare(&cluster, &record, Some(target), &options).await?;
-    prepared.rollout = ours.as_ref().map(Rollout::undoing);
+    prepared.author = author.undoing();
     crate::cli::changes::guard_ocm(&cluster, &Summary::of(&prepared.plan)).await?;
     prepared.apply(&cluster).await?;
     let words = format!(

@@ -88,11 +88,14 @@ impl<'a> Fleet<'a> {
             source,
             way,
         };
-        fleet.add_source(task).await?;
+        fleet.add_source(task)?;
+        if let Way::Hub(hub) = &fleet.way {
+            fleet.brief.author.user = hub.cluster.user_name().await;
+        }
         Ok(fleet)
     }
 
-    async fn add_source(&mut self, task: &Task) -> Result<()> {
+    fn add_source(&mut self, task: &Task) -> Result<()> {
         let (Subject::Source(args, values), Some(source)) = (task.subject(), self.source.clone())
         else {
             return Ok(());
@@ -122,9 +125,8 @@ impl<'a> Fleet<'a> {
             )?;
             self.parallel = self.parallel.min(BYTES_UNDER_WAY / hub.cargo.len().max(1));
             rollout.began = hub.cluster.now();
-            rollout.user = hub.cluster.user_name().await;
         }
-        self.brief.rollout = Some(rollout);
+        self.brief.author.rollout = Some(rollout);
         Ok(())
     }
 

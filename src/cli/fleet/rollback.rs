@@ -76,10 +76,7 @@ impl Survey {
             return stays("Left as it is: the latest rollout is taken back already.");
         }
         args.revision = standing.back_to;
-        order.brief.rollout = Some(Rollout {
-            user: None,
-            ..latest.undoing()
-        });
+        order.brief.author.rollout = Some(latest.undoing());
         Ok(order)
     }
 }

@@ -129,7 +129,7 @@ impl<'a> Runner<'a> {
         self.mailbox.list_namespaces().await?;
         let session = self.quiet_session();
         let record = store::unique(&session.connect().await?, session.namespace(), install).await?;
-        let Some((record, rollout)) = record.zip(session.rollout()) else {
+        let Some((record, rollout)) = record.zip(session.author().rollout) else {
             return Ok(true);
         };
         let mut revisions = record.history.iter();

@@ -36,6 +36,7 @@ impl Ending<'_> {
             State::RolledBack => "rolled back",
             State::Failed => "failed",
             State::NotReached => "not reached",
+            State::Stopped => "stopped",
             State::NotAttempted => "not attempted",
         }
     }
@@ -64,7 +65,7 @@ impl Ending<'_> {
             Some(first) if !has_written && failures.all(|exit| exit == first) => first,
             Some(_) => Exit::Failed,
             None if self.halted_in.is_some() => Exit::Failed,
-            None if has(State::NotAttempted) => Exit::Interrupted,
+            None if has(State::Stopped) || has(State::NotAttempted) => Exit::Interrupted,
             None if has(State::NotReached) => Exit::Unreachable,
             None if has(State::Differs) => Exit::Differences,
             None => Exit::Done,

@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
-use super::flags::{Clusters, run_mode};
+use super::flags::{Clusters, ManifestArgs, go_switch, placement_name, run_mode};
 use super::output::{connect_to_hub, said, save_manifests, writable};
 use crate::cli::Session;
 use crate::failure::Result;
 use crate::ocm::input::{self, InputFile};
 use crate::ocm::resources::addon::{self, AddonOptions};
+use crate::ocm::resources::template::NewAddon;
 use crate::report::Output;
 
-/// Turn the hub's add-ons on or off for clusters
+/// Turn the hub's add-ons on or off for clusters, or make one
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  hubwright addon enable --names config-policy-controller --clusters edge"
@@ -62,6 +63,51 @@ enum AddonAction {
         after_help = "Examples:\n  hubwright addon disable --names config-policy-controller --clusters edge-1"
     )]
     Disable(Addons),
+    /// Make an add-on of manifests, for clusters to enable
+    #[command(mut_args = go_switch, after_help = "Examples:\n  hubwright addon create logs -f agent.yaml --placement-ref apps/edge")]
+    Create(CreateArgs),
+}
+
+#[derive(clap::Args)]
+struct CreateArgs {
+    /// The add-on
+    name: String,
+    #[command(flatten)]
+    files: ManifestArgs,
+    /// Its version, which ends the name of its AddOnTemplate
+    #[arg(long, default_value = "0.0.1")]
+    version: String,
+    /// Replace an add-on of the same name
+    #[arg(long)]
+    overwrite: bool,
+    /// Give its agent a certificate for the hub
+    #[arg(long)]
+    hub_registration: bool,
+    /// With that, a ClusterRole for it to have in its cluster's namespace on the hub
+    #[arg(long, value_name = "NAME")]
+    cluster_role_bind: Option<String>,
+    /// Labels for the add-on and its template
+    #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = input::pair)]
+    labels: Vec<(String, String)>,
+    /// Enable it on the clusters that this placement chooses
+    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = placement_name)]
+    placement_ref: Option<(String, String)>,
+}
+
+async fn create(args: CreateArgs, session: &Session) -> Result<Vec<String>> {
+    let addon = NewAddon {
+        manifests: args.files.read(session).await?,
+        name: args.name,
+        version: args.version,
+        labels: args.labels,
+        registers: args.hub_registration,
+        cluster_role: args.cluster_role_bind,
+        placement: args.placement_ref,
+        overwrite: args.overwrite,
+    };
+    addon
+        .create(&connect_to_hub(session).await?, run_mode(session))
+        .await
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
@@ -86,6 +132,7 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
             save_manifests(output_file.as_deref(), &objects)?;
             lines
         }
+        AddonAction::Create(args) => create(args, session).await?,
         AddonAction::Disable(which) => {
             addon::disable(
                 &connect_to_hub(session).await?,

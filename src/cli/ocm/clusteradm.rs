@@ -1,8 +1,9 @@
-//! Answering to the name `clusteradm`: its spelling of flags, its exit codes, and the commands that we lack.
+//! Answering to the name `clusteradm`: its spelling of flags, its exit codes, and the commands that are kubectl's.
 
 use std::ffi::OsString;
 
-use crate::failure::Exit;
+use crate::failure::{Exit, Failure, Result};
+use crate::finding::{Finding, FindingId};
 use crate::text;
 
 /// Logging flags of klog and kubectl that change nothing here, and whether each takes a value.
@@ -42,45 +43,6 @@ const GLOBALS_WITH_VALUES: [&str; 17] = [
     "-o",
     "--v",
     "-v",
-];
-
-/// The words of a command or flag, and what to use instead.
-const NOT_OFFERED: [(&[&str], &str); 11] = [
-    (
-        &["install", "hub-addon"],
-        "Install the add-on's chart: hubwright install CHART --chart-repo https://open-cluster-management.io/helm-charts",
-    ),
-    (
-        &["uninstall", "hub-addon"],
-        "Use upstream's clusteradm; or, for a chart that hubwright installed: hubwright uninstall NAME",
-    ),
-    (&["proxy"], "Use upstream's clusteradm for it."),
-    (
-        &["addon", "create"],
-        "Write an AddOnTemplate and a ClusterManagementAddOn, then: hubwright install FILE",
-    ),
-    (
-        &["create", "sampleapp"],
-        "Send manifests of your own: hubwright create work NAME -f FILE --clusters CLUSTER",
-    ),
-    (&["config"], "Use kubectl config."),
-    (&["plugin"], "Use kubectl plugin."),
-    (
-        &["options"],
-        "Every command's --help lists the global options.",
-    ),
-    (
-        &["init", "--singleton"],
-        "That is a separate product, with a chart: hubwright install multicluster-controlplane --chart-repo https://open-cluster-management.io/helm-charts",
-    ),
-    (
-        &["init", "--singleton-name"],
-        "It belongs to init --singleton, which is not offered.",
-    ),
-    (
-        &["join", "--capi-import"],
-        "Write the cluster's kubeconfig with clusterctl get kubeconfig, and pass it with --kubeconfig.",
-    ),
 ];
 
 pub(in crate::cli) fn is_the_name(program: &str) -> bool {
@@ -128,7 +90,6 @@ pub(in crate::cli) fn respell(program: &str, arguments: Vec<OsString>) -> Vec<Os
         match (IGNORED.iter().find(|(ignored, _)| *ignored == name), value) {
             (Some((_, true)), None) => drop(words.next()),
             (Some(_), _) | (None, Some("")) => {}
-            (None, Some("false")) if name == "--capi-import" => {}
             (None, Some(value)) => respelled.push(format!("{name}={value}").into()),
             (None, None) if words.next_if(|next| next.is_empty()).is_some() => {}
             (None, None) => respelled.push(name.into()),
@@ -137,48 +98,72 @@ pub(in crate::cli) fn respell(program: &str, arguments: Vec<OsString>) -> Vec<Os
     respelled
 }
 
-/// The error for a command of clusteradm's that is not offered.
-pub(in crate::cli) fn refuse_unoffered(arguments: &[OsString]) -> Result<(), clap::Error> {
-    let mut commands = Vec::new();
-    let mut flags = Vec::new();
-    let mut words = arguments
-        .iter()
-        .skip(1)
-        .map(|word| word.to_str().unwrap_or_default());
-    while let Some(word) = words.next() {
-        match word {
-            _ if GLOBALS_WITH_VALUES.contains(&word) => drop(words.next()),
-            _ if word.starts_with('-') => flags.extend(word.split('=').next()),
-            _ => commands.push(word),
+/// Where the words of the command are, among the flags.
+fn command_places(arguments: &[OsString]) -> Vec<usize> {
+    let mut places = Vec::new();
+    let mut words = arguments.iter().enumerate().skip(1);
+    while let Some((place, word)) = words.next() {
+        match word.to_str().unwrap_or_default() {
+            word if GLOBALS_WITH_VALUES.contains(&word) => drop(words.next()),
+            word if word.starts_with('-') => {}
+            _ => places.push(place),
         }
     }
-
-    match NOT_OFFERED
-        .iter()
-        .find(|(words, _)| is_asked(words, &commands, &flags))
-    {
-        Some((words, instead)) => Err(clap::Error::raw(
-            clap::error::ErrorKind::InvalidSubcommand,
-            format!("{} is not offered.\n{instead}\n", words.join(" ")),
-        )),
-        None => Ok(()),
-    }
+    places
 }
 
-fn is_asked(words: &[&str], commands: &[&str], flags: &[&str]) -> bool {
-    match words {
-        [command, flag] if flag.starts_with('-') => {
-            commands.first() == Some(command) && flags.contains(flag)
-        }
-        // A source or an install of the user's may have that name.
-        [_, "hub-addon"] => {
-            commands.starts_with(words)
-                && (flags.contains(&"--names")
-                    || (words.first() == Some(&"install")
-                        && !std::path::Path::new("hub-addon").exists()))
-        }
-        _ => commands.starts_with(words),
+/// clusteradm's `config` and `plugin` are kubectl's own. Runs kubectl for them, and gives its exit code.
+pub(in crate::cli) fn hand_to_kubectl(arguments: &[OsString]) -> Option<Result<u8>> {
+    let command = arguments.get(*command_places(arguments).first()?)?;
+    if command != "config" && command != "plugin" {
+        return None;
     }
+    let ended = std::process::Command::new("kubectl")
+        .args(arguments.iter().skip(1))
+        .status();
+    Some(match ended {
+        Ok(status) => Ok(status
+            .code()
+            .and_then(|code| code.try_into().ok())
+            .unwrap_or(1)),
+        Err(error) => Err(no_kubectl(&error)),
+    })
+}
+
+pub(super) fn no_kubectl(error: &std::io::Error) -> Failure {
+    let finding = Finding::certain(
+        FindingId::ProgramMissing,
+        "This command needs kubectl, which cannot be run.",
+    )
+    .evidence(error.to_string())
+    .fix("Put it on the PATH.");
+    Failure::from_finding(Exit::BadInput, finding)
+}
+
+/// Makes one word of `install hub-addon`, which the parser would take for a source, and help of `options`.
+pub(in crate::cli) fn join_commands(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    let places = command_places(&arguments);
+    let word = |index: usize| arguments.get(*places.get(index)?)?.to_str();
+    // A source or an install of the user's may be named hub-addon.
+    let is_for_addons = arguments
+        .iter()
+        .any(|word| word.to_string_lossy().starts_with("--names"))
+        || (arguments
+            .last()
+            .is_some_and(|word| word == "--help" || word == "-h"));
+
+    let (joined, taken) = match (word(0), word(1)) {
+        (Some("options"), None) => ("--help".to_owned(), 1),
+        (Some(verb @ ("install" | "uninstall")), Some("hub-addon")) if is_for_addons => {
+            (format!("{verb} hub-addon"), 2)
+        }
+        _ => return arguments,
+    };
+    for place in places.iter().take(taken).rev() {
+        arguments.remove(*place);
+    }
+    arguments.insert(1, joined.into());
+    arguments
 }
 
 #[cfg(test)]
@@ -207,15 +192,19 @@ mod tests {
 
     #[test]
     fn a_value_is_not_taken_for_a_command() {
-        assert!(refuse_unoffered(&words("x --context hub proxy health")).is_err());
-        assert!(refuse_unoffered(&words("x init --wait --singleton=true")).is_err());
-        for offered in [
-            "x --context proxy get clusters",
-            "x join --singleton",
+        assert_eq!(
+            join_commands(words("x --context hub install hub-addon --names=argocd")),
+            words("x 'install hub-addon' --context hub --names=argocd")
+        );
+        for ordinary in [
             "x uninstall hub-addon",
-            "x create work config",
+            "x --context options version",
+            "x install options",
         ] {
-            assert!(refuse_unoffered(&words(offered)).is_ok(), "{offered}");
+            assert_eq!(join_commands(words(ordinary)), words(ordinary));
+        }
+        for ordinary in ["x --context config get clusters", "x create work config"] {
+            assert!(hand_to_kubectl(&words(ordinary)).is_none());
         }
     }
 }

@@ -2,16 +2,16 @@
 
 use serde_json::Value;
 
-use super::flags::{Clusters, go_switch, namespace_or_default, run_mode};
-use super::output::{connect_to_hub, said};
+use super::flags::{
+    Clusters, ManifestArgs, go_switch, namespace_or_default, placement_name, run_mode,
+};
+use super::output::{connect_to_hub, said, save_manifests, writable};
 use crate::cli::Session;
-use crate::cli::session::dns_label;
-use crate::cli::source::SourceArgs;
 use crate::failure::{Failure, Result};
 use crate::json::Json;
 use crate::ocm::resources::placement::{self, PlacementOptions};
 use crate::ocm::resources::work::NewWork;
-use crate::ocm::resources::{clusterset, selectors};
+use crate::ocm::resources::{clusterset, sample_app, selectors};
 use crate::report::Output;
 
 /// Create a cluster set, a placement or a work on the hub
@@ -46,6 +46,16 @@ Examples:
   hubwright create work web -f web.yaml --clusters edge-1,edge-2
   hubwright create work web -f manifests/ --placement apps/two --overwrite")]
     Work(WorkArgs),
+    /// Create a sample application, for a hub with the argocd add-on
+    #[command(after_help = "Examples:\n  hubwright create sampleapp")]
+    Sampleapp {
+        /// Begins the name of its ApplicationSet
+        #[arg(default_value = "sampleapp")]
+        name: String,
+        /// Also write the manifest to a file
+        #[arg(long, value_name = "FILE", value_parser = writable)]
+        output_file: Option<std::path::PathBuf>,
+    },
 }
 
 #[derive(clap::Args)]
@@ -88,18 +98,8 @@ impl From<PlacementArgs> for PlacementOptions {
 struct WorkArgs {
     /// The work
     name: String,
-    /// Files, folders or URLs with the manifests, or - for standard input
-    #[arg(
-        short,
-        long,
-        value_name = "FILE",
-        value_delimiter = ',',
-        required = true
-    )]
-    filename: Vec<String>,
-    /// Read the folders below a folder too [default: true]
-    #[arg(short = 'R', long, action = clap::ArgAction::SetTrue, default_value = "true")]
-    recursive: bool,
+    #[command(flatten)]
+    files: ManifestArgs,
     #[command(flatten)]
     clusters: Clusters,
     /// Send it to the clusters that this placement has chosen
@@ -111,11 +111,9 @@ struct WorkArgs {
     /// Replace a work of the same name, and take it from clusters that the placement no longer chooses
     #[arg(long)]
     overwrite: bool,
-}
-
-fn placement_name(text: &str) -> Result<(String, String), String> {
-    let (namespace, name) = text.split_once('/').ok_or("write it as NAMESPACE/NAME")?;
-    Ok((dns_label(namespace)?, name.to_owned()))
+    /// Return only when each cluster has the objects. To see them work too, use install
+    #[arg(long)]
+    wait: bool,
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
@@ -134,6 +132,12 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
             )
             .await?
         }
+        Creatable::Sampleapp { name, output_file } => {
+            let (line, set) =
+                sample_app::create(&connect_to_hub(session).await?, &name, mode).await?;
+            save_manifests(output_file.as_deref(), &[set])?;
+            vec![line]
+        }
         Creatable::Work(args) => create_work(args, session).await?,
     };
     Ok(said(session, lines))
@@ -143,10 +147,7 @@ async fn create_work(args: WorkArgs, session: &Session) -> Result<Vec<String>> {
     if args.replicaset && args.placement.is_none() {
         return Err(Failure::bad_input("--replicaset needs --placement."));
     }
-    let stack = SourceArgs::of(args.filename, args.recursive)
-        .load(session, None)
-        .await?;
-    let manifests = stack.objects().map(|object| object.value.clone()).collect();
+    let manifests = args.files.read(session).await?;
 
     let hub = &connect_to_hub(session).await?;
     let work = NewWork {
@@ -154,6 +155,7 @@ async fn create_work(args: WorkArgs, session: &Session) -> Result<Vec<String>> {
         name: &args.name,
         manifests,
         overwrite: args.overwrite,
+        wait: args.wait,
         mode: run_mode(session),
     };
     match args.placement {

@@ -6,6 +6,8 @@ use crate::cli::options::{PlanArgs, PreflightArgs, WaitArgs};
 use clap::{Arg, ArgAction};
 
 use crate::cli::Session;
+use crate::cli::session::dns_label;
+use crate::cli::source::SourceArgs;
 use crate::failure::{Failure, Result};
 use crate::ocm::RunMode;
 use crate::ocm::hub::token::{self, TokenOptions};
@@ -100,6 +102,36 @@ impl Clusters {
         }
         Ok(self.names())
     }
+}
+
+#[derive(clap::Args)]
+pub(super) struct ManifestArgs {
+    /// Files, folders or URLs with the manifests, or - for standard input
+    #[arg(
+        short,
+        long,
+        value_name = "FILE",
+        value_delimiter = ',',
+        required = true
+    )]
+    filename: Vec<String>,
+    /// Read the folders below a folder too [default: true]
+    #[arg(short = 'R', long, action = clap::ArgAction::SetTrue, default_value = "true")]
+    recursive: bool,
+}
+
+impl ManifestArgs {
+    pub async fn read(self, session: &Session) -> Result<Vec<serde_json::Value>> {
+        let stack = SourceArgs::of(self.filename, self.recursive)
+            .load(session, None)
+            .await?;
+        Ok(stack.objects().map(|object| object.value.clone()).collect())
+    }
+}
+
+pub(super) fn placement_name(text: &str) -> Result<(String, String), String> {
+    let (namespace, name) = text.split_once('/').ok_or("write it as NAMESPACE/NAME")?;
+    Ok((dns_label(namespace)?, name.to_owned()))
 }
 
 // Which images to run.

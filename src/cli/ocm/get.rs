@@ -45,7 +45,7 @@ enum What {
         /// Only this placement
         name: Option<String>,
     },
-    /// List the works of clusters
+    /// List the works of clusters; of all if none is named
     #[command(after_help = "Examples:\n  hubwright get works --cluster edge")]
     Works {
         /// Only this work
@@ -102,7 +102,7 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         }
         What::Works { name, clusters } => {
             listings::works(
-                &clusters.required()?,
+                &clusters.names(),
                 name.as_deref(),
                 &connect_to_hub(session).await?,
             )

@@ -9,6 +9,7 @@ use super::clusteradm;
 use super::flags::{EngineArgs, SharedArgs, TokenArgs, go_switch};
 use super::output::{preview, save, save_manifests, writable};
 use super::package::PackageArgs;
+use super::singleton::SingletonArgs;
 use crate::cli::Session;
 use crate::cluster::Endpoint;
 use crate::failure::Result;
@@ -46,6 +47,8 @@ pub(crate) struct Args {
     engine: EngineArgs,
     #[command(flatten)]
     package: PackageArgs,
+    #[command(flatten)]
+    singleton: SingletonArgs,
 }
 
 // The hub's settings.
@@ -171,6 +174,14 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
     if args.force {
         run.install.preflight.skip.push("all".to_owned());
     }
+    if args.singleton.singleton {
+        return args.singleton.install(&run, session).await;
+    }
+    if args.singleton.has_values() {
+        session
+            .reporter
+            .say("! --values, --set and their kin are for --singleton, and are ignored.");
+    }
     let images = &mut options.shared.images;
     args.package.supply(images, &mut run, session).await?;
 
@@ -195,15 +206,17 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         save(path, &join.for_cluster("$1"), 0o700)?;
     }
 
-    // Scripts pick out the one line that has the program's name, so the others must not have it.
-    let opening = match run.mode {
+    Ok(join.output(preview(session, &objects) + &closing_words(&join, run.mode)))
+}
+
+/// Scripts pick out the one line that has the program's name, so the others must not have it.
+fn closing_words(join: &JoinCommand<'_>, mode: RunMode) -> String {
+    let opening = match mode {
         RunMode::DryRun => "This was a dry run, and nothing was changed.",
         RunMode::Write => "The multicluster hub control plane has been initialized successfully!",
     };
-    let text = format!(
-        "{}{opening}\n\nTo join a cluster to this hub, run this against that cluster:\n\n    {}\n\nReplace <cluster_name> with a name of your choice, such as cluster1.",
-        preview(session, &objects),
+    format!(
+        "{opening}\n\nTo join a cluster to this hub, run this against that cluster:\n\n    {}\n\nReplace <cluster_name> with a name of your choice, such as cluster1.",
         join.for_cluster("<cluster_name>"),
-    );
-    Ok(join.output(text))
+    )
 }

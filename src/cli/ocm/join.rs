@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::capi::CapiArgs;
 use super::clusteradm;
 use super::flags::{EngineArgs, go_switch};
 use super::fleet::{FleetArgs, connect_to_hub_context};
@@ -56,6 +57,8 @@ pub(crate) struct Args {
     engine: EngineArgs,
     #[command(flatten)]
     package: PackageArgs,
+    #[command(flatten)]
+    capi: CapiArgs,
 }
 
 pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
@@ -86,7 +89,7 @@ pub(super) async fn run(args: Args, session: &Session) -> Result<Output> {
         return Err(Failure::bad_input("The hub's address is missing.")
             .fix("Pass --hub-apiserver https://HOST:PORT."));
     }
-    let cluster = session.connect().await?;
+    let cluster = args.capi.connect(session).await?;
     let name = args.cluster_name.unwrap_or_default();
     let joined = worker::join(&cluster, &name, &token, &options, &run).await?;
 

@@ -169,8 +169,12 @@ pub(super) async fn works(
             "AVAILABLE",
         ],
     );
-    for cluster in clusters {
-        let works = hub.list(&WORKS, Some(cluster), &Filter::ALL).await?;
+    let mut namespaces: Vec<Option<&str>> = clusters.iter().map(|it| Some(it.as_str())).collect();
+    if namespaces.is_empty() {
+        namespaces.push(None);
+    }
+    for namespace in namespaces {
+        let works = hub.list(&WORKS, namespace, &Filter::ALL).await?;
         for work in works
             .iter()
             .filter(|work| name.is_none_or(|name| work.name() == name))

@@ -2,6 +2,7 @@
 
 mod accept;
 mod addon;
+mod capi;
 pub(super) mod clusteradm;
 mod clusterset;
 mod create;
@@ -9,6 +10,7 @@ mod delete;
 mod flags;
 mod fleet;
 mod get;
+mod hub_addon;
 mod info;
 mod init;
 mod join;
@@ -16,7 +18,10 @@ mod join_flags;
 mod listings;
 mod output;
 mod package;
+mod proxy;
 mod remove;
+mod singleton;
+mod stack;
 mod upgrade;
 mod view;
 
@@ -38,6 +43,11 @@ pub(super) enum Command {
     Delete(delete::Args),
     Clusterset(clusterset::Args),
     Addon(addon::Args),
+    Proxy(proxy::Args),
+    #[command(name = "install hub-addon", hide = true)]
+    InstallHubAddon(Box<hub_addon::Install>),
+    #[command(name = "uninstall hub-addon", hide = true)]
+    UninstallHubAddon(hub_addon::Uninstall),
 }
 
 impl Command {
@@ -53,6 +63,9 @@ impl Command {
             Self::Delete(args) => delete::run(args, session).await,
             Self::Clusterset(args) => clusterset::run(args, session).await,
             Self::Addon(args) => addon::run(args, session).await,
+            Self::Proxy(args) => Box::pin(proxy::run(args, session)).await,
+            Self::InstallHubAddon(args) => Box::pin(hub_addon::install(*args, session)).await,
+            Self::UninstallHubAddon(args) => Box::pin(hub_addon::uninstall(args, session)).await,
         };
         result.map_err(|failure| with_program_name(failure, &session.program))
     }

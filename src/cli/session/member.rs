@@ -10,7 +10,7 @@ use crate::cluster::{Confinement, Endpoint};
 use crate::event::Events;
 use crate::identity::ObjectKey;
 use crate::image::PackagedImages;
-use crate::release::Rollout;
+use crate::install::Author;
 use crate::render::{Captured, ClusterInfo, Given};
 
 /// What a cluster is told, besides the command and the source.
@@ -24,7 +24,7 @@ pub(crate) struct Brief {
     pub values: Option<Given>,
     /// Set if the source is a package.
     pub images: Option<Arc<PackagedImages>>,
-    pub rollout: Option<Rollout>,
+    pub author: Author,
     /// What the user has agreed to lose, if they were asked.
     pub agreed: Option<Arc<[ObjectKey]>>,
 }
@@ -62,8 +62,10 @@ impl Session {
         self.member.as_ref().map(|member| &member.brief)
     }
 
-    pub fn rollout(&self) -> Option<Rollout> {
-        self.brief()?.rollout.clone()
+    pub fn author(&self) -> Author {
+        self.brief()
+            .map(|brief| brief.author.clone())
+            .unwrap_or_default()
     }
 
     pub fn packaged_images(&self) -> Option<Arc<PackagedImages>> {

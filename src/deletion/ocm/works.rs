@@ -1,6 +1,6 @@
 //! Deleting, shrinking and moving works. Each has an agent delete objects on its cluster.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -13,6 +13,7 @@ use crate::identity::ObjectKey;
 use crate::json::Json;
 use crate::k8s::Condition;
 use crate::k8s::ocm::{AddOn, ManagedCluster, Placement, Work, WorkOwner, WorkReplicaSet};
+use crate::stack::InstallId;
 use crate::text;
 
 /// Whether a work's deletion waits for its agent.
@@ -95,6 +96,55 @@ pub(crate) fn addons(enabled: &[Value], definitions: &[Value], works: &[Value]) 
         along: own.iter().map(ObjectKey::of).collect(),
         notices,
         ..Decision::deleting(&CLUSTER_ADDONS, enabled, "named")
+    }
+}
+
+/// Refuses to uninstall add-ons from the hub while a cluster has one `enabled`, since its agent there would be deleted.
+pub(crate) fn require_disabled(
+    install: &InstallId,
+    addons: &[&str],
+    enabled: &[Value],
+) -> Result<()> {
+    let in_use = enabled
+        .iter()
+        .filter(|addon| addons.contains(&addon.name()));
+    let clusters: BTreeSet<&str> = in_use.filter_map(Json::namespace).collect();
+    if clusters.is_empty() {
+        return Ok(());
+    }
+    let cause = format!(
+        "{} is still enabled on {}.",
+        text::list(addons, 3),
+        text::list(clusters, 5)
+    );
+    Err(refusal(Finding::certain(FindingId::WorkOwned, cause).fix(format!(
+        "Disable it first:\n  {}\nIf a placement enables it again, this takes it from the hub and from every cluster:\n  {}",
+        command(&["addon", "disable", "--names", &addons.join(",")]),
+        command(&["uninstall", &install.name, "-n", &install.namespace]),
+    ))))
+}
+
+/// Names what an add-on's clusters lose when its template is replaced.
+pub(crate) fn overwrite_template(template: &Value, manifests: &[Value]) -> Decision {
+    let staying: Vec<ObjectKey> = manifests.iter().map(ObjectKey::of).collect();
+    let earlier = template.items("spec.agentSpec.workload.manifests").iter();
+    let lost: Vec<ObjectKey> = earlier
+        .map(ObjectKey::of)
+        .filter(|key| !staying.contains(key))
+        .collect();
+    if lost.is_empty() {
+        return Decision::default();
+    }
+    let cause = format!(
+        "This deletes {} on every cluster that has {}.",
+        text::count(lost.len(), "object"),
+        template.name()
+    );
+    let mut notice = Finding::may_heal(FindingId::WorkObjectsDeleted, cause);
+    notice.evidence = by_kind(&lost);
+    Decision {
+        notices: vec![notice],
+        ..Decision::default()
     }
 }
 

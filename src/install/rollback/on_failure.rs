@@ -9,7 +9,7 @@ use crate::finding::{Finding, FindingId};
 use crate::install::history::History;
 use crate::install::{Hooks, Options, Prepared, Uninstall};
 use crate::plan::Install;
-use crate::release::{Entry, Record, Revision, Rollout, marks, revision, store};
+use crate::release::{Entry, Record, Revision, marks, revision, store};
 use crate::text;
 
 impl Prepared {
@@ -87,7 +87,7 @@ impl Prepared {
         options.plan.purge = false;
         let mut rollback = super::prepare(cluster, &record, Some(target.number), &options).await?;
         rollback.history = self.history;
-        rollback.rollout = self.rollout.as_ref().map(Rollout::undoing);
+        rollback.author = self.author.undoing();
         for step in &mut rollback.plan.steps {
             step.name = format!("rollback/{}", step.name);
         }

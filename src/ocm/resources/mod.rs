@@ -3,6 +3,8 @@
 pub(crate) mod addon;
 pub(crate) mod clusterset;
 pub(crate) mod placement;
+pub(crate) mod sample_app;
 pub(crate) mod selectors;
+pub(crate) mod template;
 pub(crate) mod withdraw;
 pub(crate) mod work;

@@ -6,6 +6,7 @@ use super::placement;
 use crate::cluster::ocm_kinds::{CLUSTER_MANAGERS, MANAGED_CLUSTERS, PLACEMENTS, WORK_SETS, WORKS};
 use crate::cluster::{Cluster, Filter, Resource};
 use crate::deletion::ocm::{Decision, works as decide};
+use crate::diagnose::Scope;
 use crate::failure::{Failure, Result};
 use crate::finding::{Finding, FindingId, Severity};
 use crate::json::Json;
@@ -14,6 +15,7 @@ use crate::k8s::ocm::{OperatorResource, Placement, Work};
 use crate::ocm::api::{self, RunMode, all, all_permitted, refusal, require, require_clusters};
 use crate::ocm::removal;
 use crate::text;
+use crate::wait::{self, Known, TargetBuilder};
 
 /// A work to send.
 pub(crate) struct NewWork<'a> {
@@ -22,13 +24,17 @@ pub(crate) struct NewWork<'a> {
     pub manifests: Vec<Value>,
     /// Replace a work of the same name.
     pub overwrite: bool,
+    /// Until the agents have applied it.
+    pub wait: bool,
     pub mode: RunMode,
 }
 
 impl NewWork<'_> {
     /// Sends it to the clusters that were named.
     pub async fn send_to(&self, clusters: &[String]) -> Result<Vec<String>> {
-        self.send(clusters, None).await
+        let lines = self.send(clusters, None).await?;
+        self.await_applied(&WORKS, clusters).await?;
+        Ok(lines)
     }
 
     /// Sends it to the clusters that a placement has chosen. With `overwrite`, the others lose it.
@@ -53,6 +59,7 @@ impl NewWork<'_> {
             let cluster = key.namespace.as_deref().unwrap_or_default();
             lines.push(format!("delete work {} in cluster {cluster}", self.name));
         }
+        self.await_applied(&WORKS, &chosen).await?;
         Ok(lines)
     }
 
@@ -83,10 +90,30 @@ impl NewWork<'_> {
             "manifestworkreplicaset {} in namespace {namespace}",
             self.name
         );
-        Ok(vec![
-            self.write(&WORK_SETS, &set, existing.as_ref(), &what)
-                .await?,
-        ])
+        let line = self
+            .write(&WORK_SETS, &set, existing.as_ref(), &what)
+            .await?;
+        self.await_applied(&WORK_SETS, &[namespace.to_owned()])
+            .await?;
+        Ok(vec![line])
+    }
+
+    /// For the object of the work's name in each of these namespaces, if that was asked for.
+    async fn await_applied(&self, resource: &Resource, namespaces: &[String]) -> Result<()> {
+        if !self.wait || self.mode.is_dry_run() {
+            return Ok(());
+        }
+        let keys = namespaces
+            .iter()
+            .map(|it| resource.key(Some(it), self.name));
+        let scope: Scope = keys.map(|key| (key, None)).collect();
+        let mut builder = TargetBuilder::new(&[], []);
+        for key in scope.keys() {
+            builder.add(key, Some(resource), Known::Awaited(&Value::Null));
+        }
+        let targets = builder.build(self.hub).await?;
+        wait::until_ready(self.hub, "work", targets, &scope, wait::Options::default()).await?;
+        Ok(())
     }
 
     async fn send(

@@ -28,6 +28,8 @@ use crate::rollout::{Member, Outcome};
 
 /// The hub's etcd holds a copy for each cluster that is under way.
 pub(crate) const MAX_PARCEL_BYTES: usize = 4 << 20;
+/// A short `--timeout` is meant for the command, and not for the way to it.
+const LEAST_PATIENCE: Duration = Duration::from_secs(60);
 const SIDE_BY_SIDE: usize = 16;
 
 /// What becomes of a rollout that still waits for an offline cluster.
@@ -64,7 +66,8 @@ impl Errand<'_> {
     /// For one request or a few, whatever is left of the run's time.
     pub(super) fn hub(&self) -> Cluster {
         let deadline = self.hub.deadline();
-        self.hub.until(deadline.renewed(self.timeout))
+        self.hub
+            .until(deadline.renewed(self.timeout.max(LEAST_PATIENCE)))
     }
 
     /// Deletes the works that earlier runs left for these clusters. It also shows that the user may list works.
@@ -192,7 +195,8 @@ impl<'a> Courier<'a> {
 
     pub(super) fn address_for(&self, parcel: &[u8]) -> Address {
         let parts = (parcel.len() + SEAL_BYTES).div_ceil(PART_BYTES);
-        self.works().address(parts, self.errand.timeout)
+        self.works()
+            .address(parts, self.errand.timeout.max(LEAST_PATIENCE))
     }
 
     pub(super) async fn send_parts(

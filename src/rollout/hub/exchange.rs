@@ -118,7 +118,7 @@ impl<'a> Exchange<'a> {
         let expiry = errand
             .hub
             .now()
-            .saturating_add(errand.timeout * 4)
+            .saturating_add(self.address.patience * 4)
             .unwrap_or_default();
         work.set(
             "metadata.annotations",

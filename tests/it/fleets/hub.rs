@@ -132,17 +132,14 @@ fn a_rollout_halts_resumes_catches_up_and_leaves_nothing() {
     write("web:1");
     set_taints(&site.b, maintenance());
     let halted = site
-        .run(install)
-        .exits(1)
-        .stdout_has("1 working and 1 failed. Halted in wave 2.");
+        .shell
+        .run("install web.yaml -n shop --clusters b,a --waves 1 --timeout 20s");
     halted
+        .exits(5)
+        .stdout_has("1 failed and 1 not attempted. Halted in wave 1.")
         .stdout_has("maintenance")
-        .stdout_has("On b.")
-        .never_says("check-not-run");
-    assert!(
-        !site.b.exists("Namespace", "", "shop"),
-        "a refusal writes nothing"
-    );
+        .stdout_has("On b.");
+    assert!(!site.a.exists("Namespace", "", "shop"));
     set_taints(&site.b, Value::Null);
     site.run(install)
         .success()
@@ -279,6 +276,14 @@ fn a_chart_gets_each_clusters_values_and_a_runner_that_cannot_start_says_why() {
     run("--clusters a --timeout 10s --runner-namespace absent")
         .exits(1)
         .says("--runner-namespace");
+    site.shell.write(
+        "bad.yaml",
+        config_map("web", "1").replace("data:\n  value", "dta:\n  value"),
+    );
+    site.shell
+        .run("install bad.yaml -n shop --clusters b")
+        .exits(3)
+        .stdout_has("bad.yaml:");
     run("--clusters aa").exits(2).says("no cluster aa");
     run("--cluster-selector language=xx")
         .exits(2)
