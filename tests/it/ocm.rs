@@ -1,9 +1,11 @@
 //! The OCM commands, on real API servers with the testbed's stand-in for OCM's programs.
 
+mod addons;
 mod everyday;
 mod fleet;
 mod guards;
 mod life;
+mod proxy;
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -95,10 +97,14 @@ fn bad_flags_are_refused_before_any_cluster_is_asked() {
         ),
         ("accept".to_owned(), "--clusters"),
         (
-            "install hub-addon --names argocd".to_owned(),
-            "install hub-addon is not offered",
+            "install hub-addon --names argo".to_owned(),
+            "governance-policy-framework",
         ),
-        ("proxy health".to_owned(), "proxy is not offered"),
+        (format!("{join} --capi-cluster-name a"), "go together"),
+        (
+            "proxy health --proxy-cert empty.pem".to_owned(),
+            "--proxy-key",
+        ),
     ] {
         shell.run(arguments).exits(2).says(complaint);
     }

@@ -15,6 +15,9 @@ components:
       # Every add-on in the namespace binds the same set.
       - target: {kind: ManagedClusterSetBinding}
         merge: {metadata: {annotations: {hubwright/shared: "true"}}}
+images:
+  args: [--agent-image-name]
+  fields: {ManagedProxyConfiguration: [spec.proxyServer.image, spec.proxyAgent.image]}
 notes: |
   Its agent goes to every cluster. To see which tunnels are up:
     hubwright proxy health

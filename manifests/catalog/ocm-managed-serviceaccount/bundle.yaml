@@ -15,3 +15,5 @@ components:
       # Every add-on in the namespace binds the same set.
       - target: {kind: ManagedClusterSetBinding}
         merge: {metadata: {annotations: {hubwright/shared: "true"}}}
+images:
+  args: [--agent-image-name]

@@ -113,7 +113,10 @@ impl<'a> Runner<'a> {
             self.task
                 .clone()
                 .outcome(self.session, self.member.clone(), self.mailbox.events());
-        let outcome = running.await;
+        let mut outcome = running.await;
+        if outcome.is_bad() {
+            outcome.notices.extend(self.mailbox.unread());
+        }
         let id = outcome
             .details
             .get("install")

@@ -30,6 +30,8 @@ use crate::rollout::{Member, Outcome};
 pub(crate) const MAX_PARCEL_BYTES: usize = 4 << 20;
 /// A short `--timeout` is meant for the command, and not for the way to it.
 const LEAST_PATIENCE: Duration = Duration::from_secs(60);
+/// How long an agent is given to clear a finished runner away.
+const CLEAR_AWAY: Duration = Duration::from_secs(20);
 const SIDE_BY_SIDE: usize = 16;
 
 /// What becomes of a rollout that still waits for an offline cluster.
@@ -138,7 +140,8 @@ impl<'a> Courier<'a> {
 
         // A runner that has only lost touch must be left to finish, and perhaps to roll back.
         if !outcome.was_lost || self.errand.hub.deadline().is_interrupted() {
-            self.withdraw(&exchange.work).await;
+            self.withdraw(exchange.parts.iter().chain([&exchange.work]))
+                .await;
         }
         if outcome.has_succeeded() {
             self.needs.replace(exchange.granted);
@@ -156,13 +159,13 @@ impl<'a> Courier<'a> {
         outcome
     }
 
-    /// After an uninstall. A note that stays does no harm: its key is gone.
+    /// After an uninstall, leaves no trace of the install on the hub. One that stays does no harm.
     pub async fn forget(&self, member: &Member) {
-        let _ = self
-            .errand
-            .notes
-            .write(&self.errand.hub(), member.name(), None)
-            .await;
+        let hub = self.errand.hub().within(CLEAR_AWAY);
+        let _ = self.errand.notes.write(&hub, member.name(), None).await;
+        let mut works = self.watch.subscribe();
+        let gone = works.wait_for(|seen| seen.get(Some(member.name()), &self.name).is_none());
+        hub.deadline().run(gone).await;
     }
 
     /// Leaves the order for the cluster to carry out when it returns. Says whether it has a key to seal it for.
@@ -205,37 +208,43 @@ impl<'a> Courier<'a> {
         address: &Address,
         key: &str,
         parcel: &[u8],
-    ) -> Result<()> {
+    ) -> Result<Vec<Value>> {
         let Some(sealed) = message::seal(key, parcel) else {
             return Err(Failure::from_finding(
                 Exit::Failed,
                 failed("The runner's key is no key."),
             ));
         };
+        let mut parts = Vec::new();
         for (name, bytes) in address.part_names().zip(sealed.chunks(PART_BYTES)) {
-            self.create(&self.works().part(runner, &name, bytes))
-                .await?;
+            parts.push(
+                self.create(&self.works().part(runner, &name, bytes))
+                    .await?,
+            );
         }
-        Ok(())
+        Ok(parts)
     }
 
-    /// Not an apply, which would refuse the fields that an older hub does not know.
+    /// Returns only its metadata. It is no apply, which would refuse the fields that an older hub does not know.
     pub(super) async fn create(&self, work: &Value) -> ApiResult<Value> {
         let hub = self.errand.hub();
-        match hub.create(&WORKS, work).await {
+        let mut created = match hub.create(&WORKS, work).await {
             // The reply to our own request was lost.
             Err(error) if error.reason == "AlreadyExists" => hub
                 .get(&WORKS, work.namespace(), work.name())
                 .await?
-                .ok_or(error),
-            created => created,
-        }
+                .ok_or(error)?,
+            created => created?,
+        };
+        created.remove("spec");
+        created.remove("metadata.managedFields");
+        Ok(created)
     }
 
     /// One that cannot be deleted now expires, and goes with the next run.
-    async fn withdraw(&self, work: &Value) {
-        let hub = self.errand.hub().for_cleanup();
-        if let Some(target) = of_fleet_run(work) {
+    async fn withdraw(&self, works: impl Iterator<Item = &Value>) {
+        let hub = self.errand.hub().for_finishing();
+        for target in works.filter_map(of_fleet_run) {
             let _ = apply::request_deletion(&hub, &target).await;
         }
     }

@@ -39,8 +39,9 @@ pub(super) struct Exchange<'a> {
     parcel: &'a [u8],
     events: &'a Events,
     address: Address,
-    /// As it was created.
+    /// The metadata of the works that it has made.
     pub work: Value,
+    pub parts: Vec<Value>,
     pub granted: BTreeSet<Access>,
     pub stored_key: Option<StoredKey>,
     /// The last report, sealed. Empty until the runner has started.
@@ -70,6 +71,7 @@ impl<'a> Exchange<'a> {
             parcel,
             events,
             work: Value::Null,
+            parts: Vec::new(),
             granted: BTreeSet::new(),
             stored_key: None,
             report: String::new(),
@@ -85,8 +87,6 @@ impl<'a> Exchange<'a> {
         let courier = self.courier;
         self.events.step(STEP, StepState::Running, "starting");
         self.work = courier.create(&self.runner_work()).await?;
-        self.work.remove("spec");
-        self.work.remove("metadata.managedFields");
 
         let mut changes = courier.watch.subscribe();
         while !courier.errand.hub.deadline().is_interrupted() {
@@ -142,7 +142,8 @@ impl<'a> Exchange<'a> {
         }
 
         if self.report.is_empty() {
-            self.courier
+            self.parts = self
+                .courier
                 .send_parts(&self.work, &self.address, &report.key, self.parcel)
                 .await?;
             self.began = Instant::now();

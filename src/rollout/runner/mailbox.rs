@@ -184,6 +184,23 @@ impl Mailbox {
         Ok(true)
     }
 
+    /// Says what the command wanted to read and could not, since its diagnosis may be the poorer for it.
+    pub fn unread(&self) -> Option<Finding> {
+        let mut refused = self.confinement.take_refused_reads();
+        // Looking everywhere for a misspelt name is no reason to hand out every Secret.
+        refused.retain(|access| access.resource != "secrets" || access.namespace.is_some());
+        if refused.is_empty() {
+            return None;
+        }
+        let reads = text::list(refused.iter().map(describe_access), 3);
+        let cause =
+            format!("The runner may not {reads}, so it has seen less than an administrator would.");
+        Some(
+            Finding::note(FindingId::CheckNotRun, cause)
+                .fix("To let it, name a ClusterRole with --runner-role."),
+        )
+    }
+
     /// Keeps a key beside the install, so that the cluster can catch up after an outage.
     pub async fn store_key(&self, id: &InstallId) -> Result<()> {
         let stored = stored_key::ensure(&self.cluster(), id).await?;

@@ -90,6 +90,13 @@ pub(in crate::rollout) fn first_permissions(address: &Address) -> BTreeSet<Acces
         ["get", "list"].map(|verb| on_object(verb, &Resource::SECRETS, None, Some(&record))),
     );
 
+    all.insert(on_object(
+        "get",
+        &Resource::CONFIG_MAPS,
+        Some("kube-system"),
+        Some("cluster-autoscaler-status"),
+    ));
+
     let home = Some(address.namespace.as_str());
     let mailbox = |verb, name: &str| on_object(verb, &Resource::CONFIG_MAPS, home, Some(name));
     all.extend(["get", "patch"].map(|verb| mailbox(verb, &address.name)));

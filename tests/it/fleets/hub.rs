@@ -132,14 +132,17 @@ fn a_rollout_halts_resumes_catches_up_and_leaves_nothing() {
     write("web:1");
     set_taints(&site.b, maintenance());
     let halted = site
-        .shell
-        .run("install web.yaml -n shop --clusters b,a --waves 1 --timeout 20s");
+        .run(install)
+        .exits(1)
+        .stdout_has("1 working and 1 failed. Halted in wave 2.");
     halted
-        .exits(5)
-        .stdout_has("1 failed and 1 not attempted. Halted in wave 1.")
         .stdout_has("maintenance")
-        .stdout_has("On b.");
-    assert!(!site.a.exists("Namespace", "", "shop"));
+        .stdout_has("On b.")
+        .never_says("check-not-run");
+    assert!(
+        !site.b.exists("Namespace", "", "shop"),
+        "a refusal writes nothing"
+    );
     set_taints(&site.b, Value::Null);
     site.run(install)
         .success()
@@ -156,6 +159,7 @@ fn a_rollout_halts_resumes_catches_up_and_leaves_nothing() {
         .run(&format!("{install} -o json"))
         .exits(1)
         .says("not-found:2")
+        .never_says("check-not-run")
         .json();
     assert_eq!(states(&bad), "a:failed b:not-attempted");
     site.run("rollback web").success();
@@ -267,6 +271,19 @@ fn a_chart_gets_each_clusters_values_and_a_runner_that_cannot_start_says_why() {
     if tools::find_or_skip("helm").is_some() {
         chart_goes_through_the_hub(&site);
     }
+    operator_goes_through_the_hub_and_back(&site);
+
+    site.shell.write(
+        "plain.yaml",
+        config_map("plain", "1").replace("name: plain", "name: plain\n  namespace: default"),
+    );
+    site.shell
+        .run("create work plain -f plain.yaml --placement default/edge --wait")
+        .success();
+    assert!(site.b.exists("ConfigMap", "default", "plain"));
+    let listed = site.shell.run("get works plain -o table").success();
+    assert_eq!(listed.stdout.lines().count(), 3, "{listed}");
+    site.shell.run("delete work plain --clusters a,b").success();
 
     site.shell.write("web.yaml", web("web:1"));
     let run = |flags: &str| site.shell.run(format!("install web.yaml -n shop {flags}"));
@@ -340,4 +357,47 @@ fn chart_goes_through_the_hub(site: &Site) {
     until("the key to go with the record", || {
         site.a.list("Secret", "apps").is_empty()
     });
+}
+
+/// Its own kind, a second namespace and a bundle that it uses, none of which the runner starts with a permission for.
+fn operator_goes_through_the_hub_and_back(site: &Site) {
+    let shell = &site.shell;
+    let bundle = |name: &str, rest: &str| {
+        format!("apiVersion: hubwright/v1\nkind: Bundle\nname: {name}\nnamespace: {name}\n{rest}")
+    };
+    shell.write(
+        "kinds/bundle.yaml",
+        bundle("kinds", "components: [{name: kinds, files: [crd.yaml]}]"),
+    );
+    let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}});
+    let crd = json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "widgets.example.org"},
+        "spec": {"group": "example.org", "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"}, "versions": [version]},
+    });
+    shell.write("kinds/crd.yaml", document(&crd));
+    let components = "values: {image: {default: 'web:1'}}\ncomponents:\n- {name: kinds, use: ../kinds}\n- {name: web, needs: [kinds], namespace: other, files: [all.yaml.j2]}";
+    shell.write("tools/bundle.yaml", bundle("tools", components));
+    let widget = document(
+        &json!({"apiVersion": "example.org/v1", "kind": "Widget", "metadata": {"name": "one"}}),
+    );
+    shell.write(
+        "tools/all.yaml.j2",
+        widget + &deployment("web", "IMAGE", &[]).replace("IMAGE", "'{{ image }}'"),
+    );
+    site.run("install tools")
+        .success()
+        .never_says("check-not-run");
+    assert!(site.b.exists("Widget", "other", "one"));
+
+    shell.write("images/a.yaml", "image: web:2");
+    shell.write("images/b.yaml", "image: not-found:2");
+    let halted = site
+        .run("install tools --cluster-values images --waves 1 --atomic -o json")
+        .exits(1);
+    assert_eq!(states(&halted.json()), "a:rolled-back b:failed");
+    assert!(
+        [&site.a, &site.b]
+            .iter()
+            .all(|it| image_on(it, "other").unwrap() == "web:1")
+    );
 }
