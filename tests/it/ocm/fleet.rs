@@ -100,7 +100,7 @@ fn of_five_clusters_the_unreachable_one_stops_no_other() {
 
 /// Four API servers stand for 200 clusters: each of a server's 50 contexts joins it again under a new name.
 #[test]
-#[ignore = "a measurement, not a test: see docs/ocm.md"]
+#[ignore = "a measurement, not a test: see docs/performance.md"]
 fn measure_200_contexts() {
     let servers = Cluster::start_many(["a", "b", "c", "d"]);
     let _ocm = servers.each_ref().map(Ocm::simulate);
