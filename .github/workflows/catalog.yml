@@ -48,6 +48,11 @@ jobs:
           - {entry: local-path}
           - {entry: metrics-server}
           - {entry: multus}
+          - {entry: ocm-argocd, hub: true, argocd: true}
+          - {entry: ocm-argocd-agent, hub: true}
+          - {entry: ocm-cluster-proxy, hub: true}
+          - {entry: ocm-governance-policy-framework, hub: true}
+          - {entry: ocm-managed-serviceaccount, hub: true}
           - {entry: prometheus-crds}
     env:
       ENTRY: ${{ matrix.entry }}
@@ -73,6 +78,10 @@ jobs:
       - name: Remove kind's own provisioner
         if: matrix.entry == 'local-path'
         run: kubectl delete namespace/local-path-storage clusterrolebinding/local-path-provisioner-bind
+      - if: matrix.hub
+        run: hubwright init --wait >/dev/null
+      - if: matrix.argocd
+        run: hubwright install https://raw.githubusercontent.com/argoproj/argo-cd/v3.5.1/manifests/install.yaml --name argocd -n argocd
       - run: |
           read -ra flags <<<"$FLAGS"
           hubwright install "$ENTRY" "${flags[@]}"

@@ -272,6 +272,7 @@ mod tests {
     use regex::Regex;
 
     use super::*;
+    use crate::cli::ocm::clusteradm::join_commands;
     use crate::cli::process::command_name;
 
     /// Each call of the program in the examples, without the pipes, redirections and explanations around it.
@@ -293,7 +294,8 @@ mod tests {
         for command in commands() {
             let mut shows_itself = false;
             for call in calls(&command) {
-                match Cli::command().try_get_matches_from(&call) {
+                let arguments = join_commands(call.iter().map(Into::into).collect());
+                match Cli::command().try_get_matches_from(arguments) {
                     Ok(matches) => {
                         let called = format!("hubwright {} ", command_name(&matches));
                         shows_itself |= called.starts_with(&format!("{} ", full_name(&command)));

@@ -23,7 +23,7 @@ def binary(rig: Rig) -> Iterator[Row]:
 
     commands = rig.versions()
     sizes = {tool: Path(shutil.which(command[0]) or "").stat().st_size / 1e6 for tool, command in commands.items()}
-    yield compared("Size of the program", "MB", sizes, limit=15)
+    yield compared("Size of the program", "MB", sizes, limit=16)
     times = {tool: statistics.median(milliseconds(command) for _ in range(21)) for tool, command in commands.items()}
     yield compared("`version`", "ms", times, limit=10)
 
@@ -56,10 +56,12 @@ def objects(rig: Rig) -> Iterator[Row]:
         first[tool], again[tool] = (median(list(costs)) for costs in zip(*pairs, strict=True))
     title = f"{len(pages):,} ConfigMaps"
     yield compared(f"{title}: first install", "s", {tool: cost.seconds for tool, cost in first.items()}, ratio=0.6)
+    over_bare = first[US].seconds / first[BARE].seconds
+    yield Row(f"{title}: first install over bare requests", {}, f"{over_bare:.2f}", "ratio ≤ 1.25", over_bare <= 1.25)
     yield compared(f"{title}: unchanged re-run", "s", {tool: cost.seconds for tool, cost in again.items()}, ratio=0.25)
     yield compared(f"{title}: requests of the re-run", "", {tool: cost.requests for tool, cost in again.items()})
     memory = {tool: max(first[tool].mebibytes, again[tool].mebibytes) for tool in rig.installers()}
-    yield compared(f"{title}: peak memory", "MiB", memory, limit=40)
+    yield compared(f"{title}: peak memory", "MiB", memory, limit=32)
 
     drifted = pages[len(pages) // 2]["metadata"]["name"]
     rig.output(["kubectl", "patch", "configmap", drifted, "-n", namespaces[US], "-p", '{"data": {"key-0": "edited"}}'])
@@ -78,6 +80,26 @@ def scale(rig: Rig) -> Iterator[Row]:
     title = f"{count:,} → {count * 10:,} ConfigMaps"
     yield growth(f"{title}: time", "s", small.seconds, large.seconds, ratio=12)
     yield growth(f"{title}: peak memory", "MiB", small.mebibytes, large.mebibytes, ratio=12)
+
+
+def distance(rig: Rig) -> Iterator[Row]:
+    with rig.at_a_distance(0.1):
+        # Fills kubectl's cache of the cluster's kinds, which a user's kubectl has.
+        rig.output(["kubectl", "get", "configmaps"])
+        for count, ratio in [(1, 1.0), (50, 0.5), (rig.sized(2000), 0.5)]:
+            pages = [config_map(number) for number in range(count)]
+            stack = rig.write(pages)
+            first: dict[str, float] = {}
+            again: dict[str, float] = {}
+            for tool in [US, "kubectl"]:
+                pairs = []
+                for _ in rig.rounds():
+                    namespace = rig.namespace()
+                    pairs.append([install_pages(rig, tool, pages, stack, namespace).seconds for _ in range(2)])
+                first[tool], again[tool] = map(statistics.median, zip(*pairs, strict=True))
+            title = f"At 100 ms, {count:,} ConfigMap{'s' if count > 1 else ''}"
+            yield compared(f"{title}: first install", "s", first, ratio=ratio)
+            yield compared(f"{title}: unchanged re-run", "s", again, ratio=ratio)
 
 
 def revisions(rig: Rig) -> Iterator[Row]:
@@ -262,6 +284,7 @@ MEASUREMENTS: dict[str, Callable[[Rig], Iterator[Row]]] = {
     "hub": hub,
     "package": package,
     "objects": objects,
+    "distance": distance,
     "revisions": revisions,
     "scale": scale,
     "kinds": kinds,

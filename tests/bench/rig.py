@@ -13,8 +13,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from api import Api, Json, RigError
+from link import Link
 from stacks import named, to_yaml
 from table import US
 
@@ -84,6 +86,22 @@ class Rig:
         (self.folder / "bench.conf").write_text(json.dumps(kubeconfig))
         self.env["KUBECONFIG"] = str(self.folder / "bench.conf")
         until("the API server to count requests", lambda: self.output(["kubectl", "api-resources"]) and self.requests())
+
+    @contextmanager
+    def at_a_distance(self, round_trip: float) -> Iterator[None]:
+        """The tools reach the cluster through a link with this delay. The rig's own requests do not."""
+        near = self.env["KUBECONFIG"]
+        kubeconfig = json.loads(Path(near).read_text())
+        cluster = kubeconfig["clusters"][0]["cluster"]
+        server = urlsplit(cluster["server"])
+        link = Link(server.hostname, server.port, round_trip)
+        cluster.update({"server": f"https://127.0.0.1:{link.port}", "tls-server-name": server.hostname})
+        (self.folder / "far.conf").write_text(json.dumps(kubeconfig))
+        self.env["KUBECONFIG"] = str(self.folder / "far.conf")
+        try:
+            yield
+        finally:
+            self.env["KUBECONFIG"] = near
 
     def requests(self) -> float:
         counter = r'^apiserver_flowcontrol_dispatched_requests_total\{flow_schema="bench".*\} (\S+)$'

@@ -1,6 +1,5 @@
 //! The catalog on real API servers, from other projects' manifests served on loopback. Operators are played here.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;
@@ -10,40 +9,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::sources::archive;
 use crate::support::*;
+use crate::upstream::mirror;
 
 const CERT_MANAGER_CRD: &str = "certificates.cert-manager.io";
-
-/// Serves the collection as a mirror would, at the addresses that its index gives.
-pub fn mirror() -> Option<FileServer> {
-    tools::find_or_skip("kubectl")?;
-    let (root, server) = (upstream("")?, FileServer::http());
-    let index = std::fs::read_to_string(root.join("INDEX.tsv")).unwrap();
-    server.handle(move |request| {
-        serve(&root, &index, &request.path)
-            .map_or(Reply::new(404, ""), |body| Reply::new(200, body))
-    });
-    Some(server)
-}
-
-fn serve(root: &Path, index: &str, path: &str) -> Option<Vec<u8>> {
-    index.lines().skip(1).find_map(|row| {
-        let [stack, local, repository, tag, _, _, url, ..] =
-            row.split('\t').collect::<Vec<_>>()[..]
-        else {
-            return None;
-        };
-        if path == format!("/github.com/{repository}/archive/refs/tags/{tag}.tar.gz") {
-            return Some(archive(&root.join(stack)));
-        }
-        let raw = path.strip_prefix(&format!("/raw.githubusercontent.com/{repository}/{tag}/"));
-        let file = if url == format!("https:/{path}") {
-            root.join(local)
-        } else {
-            root.join(stack).join(raw?)
-        };
-        std::fs::read(file).ok()
-    })
-}
 
 fn conditions(pairs: &[(&str, &str)]) -> Value {
     let condition = |(kind, status): &(&str, &str)| json!({"type": kind, "status": status, "reason": "Played", "message": "played", "lastTransitionTime": "2024-01-01T00:00:00Z"});

@@ -23,5 +23,7 @@ mod shell_habits;
 mod sources;
 pub mod support;
 mod testbed;
+mod tutorial;
 mod upgrades;
+mod upstream;
 mod wiring;

@@ -342,15 +342,15 @@ impl fmt::Display for Outcome {
     }
 }
 
-/// A path in the collection of other projects' manifests beside the checkout, or `None` with a skip message.
+/// A path in the collection of other projects' manifests, which is beside the checkout or in the
+/// cache. Says that the test is skipped when it is in neither.
 pub fn upstream(path: &str) -> Option<PathBuf> {
-    let found = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("../shared/upstream")
-        .join(path)
-        .canonicalize()
-        .ok();
+    let beside = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/upstream");
+    let found = [beside, tools::cache().join("upstream")]
+        .into_iter()
+        .find_map(|collection| collection.join(path).canonicalize().ok());
     if found.is_none() {
-        skip(&format!("../shared/upstream/{path} is absent"));
+        skip("other projects' manifests are absent; tests/upstream/fetch downloads them");
     }
     found
 }

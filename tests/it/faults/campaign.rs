@@ -14,9 +14,10 @@ use crate::support::*;
 const FAULTY_SHARE: f64 = 0.3;
 /// After its deadline a run may still diagnose and release its lock.
 const LAST_WORDS: Duration = Duration::from_secs(20);
-const SCENARIOS: [Scenario; 5] = [
+const SCENARIOS: [Scenario; 6] = [
     Scenario::Install,
     Scenario::Upgrade,
+    Scenario::Rollback,
     Scenario::Uninstall,
     Scenario::MissingImage,
     Scenario::NeverReady,
@@ -28,10 +29,10 @@ fn a_stack_ends_in_the_right_state_under_faults() {
     let quick = SCENARIOS
         .into_iter()
         .filter(|scenario| !matches!(scenario, Scenario::NeverReady));
-    side_by_side(4, quick.zip(1..), |(scenario, seed)| {
+    side_by_side(5, quick.zip(1..), |(scenario, seed)| {
         scenario.play(&campaign, &site, seed)
     });
-    campaign.conclude(4);
+    campaign.conclude(5);
 }
 
 #[test]

@@ -36,6 +36,10 @@ impl<'a> Sample<'a> {
         format!("install {file} --name sample -n {} --yes", self.name)
     }
 
+    pub fn rollback(&self) -> String {
+        format!("rollback sample -n {} --yes", self.name)
+    }
+
     pub fn uninstall(&self) -> String {
         format!("uninstall sample -n {} --purge --yes", self.name)
     }

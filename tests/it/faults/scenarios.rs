@@ -14,6 +14,7 @@ const AMPLE: Duration = Duration::from_secs(300);
 pub enum Scenario {
     Install,
     Upgrade,
+    Rollback,
     Uninstall,
     /// Must fail for certain.
     MissingImage,
@@ -27,12 +28,16 @@ impl Scenario {
         let label = format!("{self:?}");
         campaign.judge(&label, seed, || {
             let sample = site.while_up(|| Sample::new(site.cluster, format!("seed-{seed}")));
-            if matches!(self, Self::Upgrade | Self::Uninstall) {
+            if matches!(self, Self::Upgrade | Self::Rollback | Self::Uninstall) {
                 site.while_up(|| sample.shell.run(sample.install(1, "web")).success());
+            }
+            if matches!(self, Self::Rollback) {
+                site.while_up(|| sample.shell.run(sample.install(2, "web")).success());
             }
             let (arguments, timeout, code) = match self {
                 Self::Install => (sample.install(1, "web"), AMPLE, 0),
                 Self::Upgrade => (sample.install(2, "web"), AMPLE, 0),
+                Self::Rollback => (sample.rollback(), AMPLE, 0),
                 Self::Uninstall => (sample.uninstall(), AMPLE, 0),
                 Self::MissingImage => (sample.install(1, "not-found"), AMPLE, 1),
                 Self::NeverReady => (sample.install(1, "never-ready"), Duration::from_secs(90), 5),
@@ -41,7 +46,7 @@ impl Scenario {
                 .run(site, &sample.shell, seed, timeout, |_| arguments)
                 .exits(code);
             site.while_up(|| match self {
-                Self::Install => sample.assert_at(1),
+                Self::Install | Self::Rollback => sample.assert_at(1),
                 Self::Upgrade => sample.assert_at(2),
                 Self::Uninstall => sample.assert_gone(),
                 Self::MissingImage => drop(outcome.says("not-found:1")),

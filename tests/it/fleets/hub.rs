@@ -195,7 +195,7 @@ fn a_rollout_halts_resumes_catches_up_and_leaves_nothing() {
     site.run("uninstall web --purge -y")
         .success()
         .stdout_has("2 uninstalled")
-        .stdout_has("Namespace/shop");
+        .stdout_has("Namespace: shop");
     assert!(
         [&site.a, &site.b]
             .iter()

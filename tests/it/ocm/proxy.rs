@@ -126,8 +126,9 @@ fn a_tunnel_is_probed_and_a_missing_one_is_explained() {
     shell.write("crt", identity.cert.pem());
     shell.write("key", identity.signing_key.serialize_pem());
     let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
-    let provider = rustls::crypto::CryptoProvider::get_default().expect("the testbed's");
-    let config = rustls::ServerConfig::builder_with_provider(provider.clone())
+    #[expect(deprecated, reason = "ring is the provider that the product links")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let config = rustls::ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .unwrap();
     let config = config

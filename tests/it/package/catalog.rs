@@ -1,7 +1,7 @@
 //! The catalog in a closed network, from other projects' manifests served on loopback.
 
 use super::*;
-use crate::catalog::mirror;
+use crate::upstream::mirror;
 
 /// All that name an image themselves, but for `kots`, whose chart is not in the collection.
 const ENTRIES: [&str; 11] = [

@@ -91,6 +91,10 @@ impl ControlPlane {
         ] {
             let mut flags = words(&format!("{common} {own}"));
             flags.push(format!("--kubeconfig={}", kubeconfig.display()));
+            if tools::minor_version() < 23 {
+                // They still listen on a fixed port without TLS, which two clusters cannot share.
+                flags.push("--port=0".into());
+            }
             self.others.lock().unwrap().push(Daemon::start(
                 &tools::server(program),
                 &flags,

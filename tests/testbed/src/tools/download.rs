@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use sha2::{Digest, Sha256};
 
-use super::{KUBERNETES, REQUIRED};
+use super::{REQUIRED, version};
 use crate::pki::install_provider;
 use crate::serve::RUNTIME;
 
@@ -31,7 +31,8 @@ impl Mirrors {
     pub(super) fn official() -> Self {
         Self {
             kubernetes: format!(
-                "https://dl.k8s.io/release/v{KUBERNETES}.{KUBERNETES_PATCH}/bin/linux/{ARCH}"
+                "https://dl.k8s.io/release/v{}.{KUBERNETES_PATCH}/bin/linux/{ARCH}",
+                version()
             ),
             etcd: format!("https://github.com/etcd-io/etcd/releases/download/{ETCD}"),
             use_proxy: true,

@@ -15,7 +15,9 @@ use anyhow::{Context, ensure};
 use crate::process::tie_to_this_process;
 use crate::wait::skip;
 
-const KUBERNETES: &str = "1.34";
+const NEWEST: u32 = 34;
+/// Names another version to test on, such as `1.22`.
+const VERSION_VARIABLE: &str = "TESTBED_KUBERNETES";
 const REQUIRED: [&str; 5] = [
     "etcd",
     "kube-apiserver",
@@ -33,15 +35,39 @@ static FOLDERS: LazyLock<Result<Vec<PathBuf>, String>> = LazyLock::new(|| {
     {
         folders.extend(env::split_paths(&list));
     }
-    if !REQUIRED
+    let has_all = REQUIRED
         .iter()
-        .all(|program| look_in(&folders, program).is_some())
-    {
+        .all(|program| look_in(&folders, program).is_some());
+    if !has_all || env::var_os(VERSION_VARIABLE).is_some() {
         let installed = install(&folders).map_err(|error| format!("{error:#}"))?;
         folders.insert(0, installed);
     }
     Ok(folders)
 });
+
+/// The 22 of Kubernetes 1.22. Servers that were found on `PATH` count as the newest.
+pub fn minor_version() -> u32 {
+    let Ok(version) = env::var(VERSION_VARIABLE) else {
+        return NEWEST;
+    };
+    version
+        .strip_prefix("1.")
+        .and_then(|minor| minor.parse().ok())
+        .unwrap_or_else(|| panic!("{VERSION_VARIABLE} is {version:?}; write it as 1.22"))
+}
+
+/// Says that the test is skipped when the servers are older than the feature that it needs.
+pub fn has_feature_or_skip(feature: &str, since_minor: u32) -> bool {
+    let has_feature = minor_version() >= since_minor;
+    if !has_feature {
+        skip(&format!("{feature} came with Kubernetes 1.{since_minor}"));
+    }
+    has_feature
+}
+
+fn version() -> String {
+    format!("1.{}", minor_version())
+}
 
 fn folders() -> &'static [PathBuf] {
     FOLDERS.as_ref().unwrap_or_else(|error| {
@@ -83,7 +109,8 @@ fn look_in(folders: &[PathBuf], program: &str) -> Option<PathBuf> {
     std::path::absolute(found).ok()
 }
 
-fn cache() -> PathBuf {
+/// The folder for what is downloaded once and kept between runs.
+pub fn cache() -> PathBuf {
     let home = || env::home_dir().map_or_else(env::temp_dir, |home| home.join(".cache"));
     env::var_os("XDG_CACHE_HOME")
         .map_or_else(home, PathBuf::from)
@@ -91,7 +118,7 @@ fn cache() -> PathBuf {
 }
 
 fn install(folders: &[PathBuf]) -> anyhow::Result<PathBuf> {
-    let prefix = cache().join(KUBERNETES);
+    let prefix = cache().join(version());
     let (bin, done) = (prefix.join("bin"), prefix.join("complete"));
     fs::create_dir_all(cache()).with_context(|| format!("cannot create {}", cache().display()))?;
     let lock = File::create(cache().join("lock"))?;
@@ -101,7 +128,8 @@ fn install(folders: &[PathBuf]) -> anyhow::Result<PathBuf> {
     }
     let say = |line: String| drop(writeln!(std::io::stderr(), "testbed: {line}"));
     say(format!(
-        "installing etcd and Kubernetes {KUBERNETES} into {}, once",
+        "installing etcd and Kubernetes {} into {}, once",
+        version(),
         prefix.display()
     ));
     let installed = ["micromamba", "mamba", "conda"]
@@ -133,8 +161,8 @@ fn from_conda_forge(conda: &Path, prefix: &Path) -> anyhow::Result<()> {
         ])
         .arg(prefix)
         .args([
-            format!("kubernetes-server={KUBERNETES}"),
-            format!("kubernetes-client={KUBERNETES}"),
+            format!("kubernetes-server={}", version()),
+            format!("kubernetes-client={}", version()),
         ])
         .args(["etcd", "kubernetes-helm", "kustomize"])
         .stdin(Stdio::null())
