@@ -289,7 +289,10 @@ fn a_chart_gets_each_clusters_values_and_a_runner_that_cannot_start_says_why() {
     let run = |flags: &str| site.shell.run(format!("install web.yaml -n shop {flags}"));
     let no_image =
         run("--cluster-selector language=fr --timeout 10s --runner-image not-found:1").exits(1);
-    insta::assert_snapshot!(printed(&no_image, "runner-failed"));
+    // Between its tries, a kubelet puts this before the same message.
+    let between_tries = "Back-off pulling image \"not-found:1\": ErrImagePull: ";
+    let finding = printed(&no_image, "runner-failed").replace(between_tries, "");
+    insta::assert_snapshot!(finding);
     run("--clusters a --timeout 10s --runner-namespace absent")
         .exits(1)
         .says("--runner-namespace");
