@@ -142,12 +142,19 @@ impl ApiError {
         self.code == 422 && signs.iter().any(|sign| self.message.contains(sign))
     }
 
+    /// Kubernetes 1.22 refuses a new Service that has a resource version, and does so with a 500.
+    pub(super) fn is_version_on_create(&self) -> bool {
+        self.message
+            .contains("resourceVersion should not be set on objects to be created")
+    }
+
     /// Trouble on the way to the server or inside it. A caller sees this only when time has run out.
     pub fn is_transient(&self) -> bool {
         matches!(self.code, 0 | 408 | 429 | 500..)
             && self.code != 501
             && !self.is_webhook_down()
             && !self.is_invalid()
+            && !self.is_version_on_create()
             && !self.message.contains("denied the request")
     }
 }

@@ -124,9 +124,15 @@ impl Cluster {
         options: ApplyOptions<'_>,
     ) -> ApiResult<Applied> {
         // The server ignores the version when it creates, and holds an update to it.
-        let mut object = object.clone();
-        object.set("metadata.resourceVersion", NO_VERSION);
-        self.apply(resource, &object, options).await
+        let mut versioned = object.clone();
+        versioned.set("metadata.resourceVersion", NO_VERSION);
+        match self.apply(resource, &versioned, options).await {
+            // The refusal itself shows that the object does not exist.
+            Err(error) if error.is_version_on_create() => {
+                self.apply(resource, object, options).await
+            }
+            answer => answer,
+        }
     }
 
     pub async fn create(&self, resource: &Resource, object: &Value) -> ApiResult<Value> {

@@ -19,7 +19,7 @@ pub(crate) use encoding::decode;
 pub(crate) use object::Object;
 pub(crate) use outline::{Outline, Unquoted};
 pub(crate) use read::{FileRead, MAX_BYTES, Reader, parse, too_large};
-pub(crate) use stream::{parse_lenient, parse_rendered_values, parse_values};
+pub(crate) use stream::{parse_kubeconfig, parse_lenient, parse_rendered_values, parse_values};
 pub(crate) use write::{to_literal_yaml_documents, to_yaml, to_yaml_documents};
 
 // They live below `finding`, which this module imports, but whoever handles objects finds them here.

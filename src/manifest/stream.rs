@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::document::{Document, Documents, Rendered, Spent};
 use super::encoding::decode;
-use super::hint;
+use super::{hint, scalar};
 use crate::failure::Result;
 use crate::text;
 
@@ -29,6 +29,31 @@ pub(crate) fn parse_lenient(file: &str, bytes: &[u8]) -> Result<Vec<Value>> {
             Ok(())
         },
     )?;
+    Ok(values)
+}
+
+/// The documents of a kubeconfig. A name such as `no` or `007` stays text, and of a key that is set
+/// twice, the last value counts. The error is only a line number, since a message could quote a token.
+pub(crate) fn parse_kubeconfig(text: &str) -> Result<Vec<Value>, usize> {
+    let as_written = |scalar: &str, _| {
+        let is_name = match scalar::resolve(scalar) {
+            Some(Value::Bool(value)) => !scalar.eq_ignore_ascii_case(&value.to_string()),
+            Some(Value::Number(_)) => scalar.len() > 1 && scalar.starts_with('0'),
+            _ => false,
+        };
+        is_name.then(|| scalar.into())
+    };
+    let reading = Rendered {
+        fill: &as_written,
+        source_lines: &[],
+    };
+
+    let mut spent = Spent::default();
+    let mut documents = Documents::new(text, 0, Some(reading), &mut spent);
+    let mut values = Vec::new();
+    while let Some(document) = documents.next().map_err(|problem| problem.line)? {
+        values.push(document.value);
+    }
     Ok(values)
 }
 

@@ -427,6 +427,8 @@ fn codeco_is_refused_on_a_raspberry_pi_and_outlasts_outages_on_amd64() {
         multus["volumes"][0]["hostPath"]["path"],
         "/var/lib/rancher/k3s/agent/etc/cni/net.d"
     );
+    let arguments = multus["containers"][0]["args"].as_array().unwrap();
+    assert!(arguments.contains(&json!("--cleanup-config-on-exit=true")));
     assert_eq!(
         cluster.get("Prometheus", "monitoring", "k8s")["spec"]["replicas"],
         1

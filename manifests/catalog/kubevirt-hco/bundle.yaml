@@ -3,7 +3,7 @@ kind: Bundle
 name: kubevirt-hco
 version: v1.18.1
 description: KubeVirt, CDI and their network add-ons, run by the HyperConverged operator
-tested: on simulated nodes
+tested: with HCO's programs, and the other operators played
 namespace: kubevirt-hyperconverged
 timeout: 30m
 values:

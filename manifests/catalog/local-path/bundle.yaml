@@ -3,7 +3,7 @@ kind: Bundle
 name: local-path
 version: v0.0.37
 description: A StorageClass that keeps volumes in a folder on each node
-tested: on simulated nodes
+tested: with its own program, built from source
 namespace: kube-system
 values:
   defaultClass: {description: Make it the class of claims that name none, default: false}

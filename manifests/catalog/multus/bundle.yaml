@@ -3,7 +3,7 @@ kind: Bundle
 name: multus
 version: v4.3.0
 description: Gives pods further network interfaces, on top of a working pod network
-tested: on simulated nodes
+tested: with its own programs, built from source
 namespace: kube-system
 values:
   confDir:
@@ -29,6 +29,8 @@ components:
                   - name: kube-multus
                     args:
                       - --multus-conf-file=auto
+                      # Left behind, its configuration would keep every new pod on the node from starting.
+                      - --cleanup-config-on-exit=true
                       - --multus-autoconfig-dir=/host/etc/cni/net.d
                       - --cni-conf-dir=/host/etc/cni/net.d
                       - --multus-kubeconfig-file-host={{ confDir }}/multus.d/multus.kubeconfig

@@ -106,21 +106,10 @@ impl Merged {
 
 /// The documents of YAML or JSON. An error gives only the line, as the parser's own message may quote a token.
 pub(super) fn parse(text: &str) -> Result<Vec<Value>, String> {
-    let options = serde_saphyr::options! {
-        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
-        leading_zero_numbers_as_strings: true,
-        strict_booleans: true,
-        with_snippet: false,
-    };
     if let Ok(json) = serde_json::from_str(text) {
         return Ok(vec![json]);
     }
-    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
-        match error.location() {
-            Some(place) => format!("it is not valid YAML at line {}", place.line()),
-            None => "it is not valid YAML".to_owned(),
-        }
-    })
+    manifest::parse_kubeconfig(text).map_err(|line| format!("it is not valid YAML at line {line}"))
 }
 
 fn is_kubeconfig(config: &Value) -> bool {
@@ -208,5 +197,27 @@ fn read_text(file: &Path) -> io::Result<String> {
     match manifest::decode("", &bytes) {
         Ok(text) => Ok(text.into_owned()),
         Err(_) => Err(io::Error::other("it is not UTF-8 or UTF-16 text")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn names_stay_as_written_and_the_last_of_two_keys_counts() {
+        let text = "a: no\nb: 007\nc: True\nd: 12\ne: &x {f: 1, f: 2}\ng: *x\nh: 'false'\n";
+        let expected = json!({
+            "a": "no", "b": "007", "c": true, "d": 12, "e": {"f": 2}, "g": {"f": 2}, "h": "false",
+        });
+        assert_eq!(parse(text), Ok(vec![expected]));
+    }
+
+    #[test]
+    fn an_error_names_the_line_and_quotes_nothing() {
+        let error = parse("users:\n- token: secret: x\n").unwrap_err();
+        assert_eq!(error, "it is not valid YAML at line 2");
     }
 }

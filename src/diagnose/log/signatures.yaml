@@ -80,7 +80,7 @@
     - '(?:missing|required|undefined|unset|must (?:set|specify|provide)|please set|could not resolve).{0,24}(?:\benv\b|env.?var\w*|environment variables?|variable|required key|placeholder)\W{1,4}(?P<name>(?-i:[A-Z][A-Z0-9_]{2,}))\b'
     - '(?:\benv\b|env.?var\w*|variable|required key|\$)\W{0,4}(?P<name>(?-i:[A-Z][A-Z0-9_]{2,}))\b.{0,24}(?:not (?:set|found|defined|present|provided)|n''t set|unset|empty|missing|required|must be)'
     - '\b(?P<name>(?-i:[A-Z][A-Z0-9_]{2,}))\W{1,2}(?:environment variable|env.?var\w*|env\b).{0,16}(?:not (?:set|found|defined|present|provided)|n''t set|unset|empty|missing|required|must be)'
-    - '(?:^|[\s"''=`])(?P<name>(?-i:[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+))["''`]? (?:must be (?:set|provided|specified|defined)|(?:is |was )?not set|isn''t set|is (?:unset|required|empty|missing)|(?:must not|cannot) be empty)'
+    - '(?:^|[\s"''=`])(?P<name>(?-i:[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+))["''`]? (?:must be (?:set|provided|specified|defined)|(?:is |was )?not set|isn''t set|(?:is )?unset|is (?:required|empty|missing)|(?:must not|cannot) be empty)'
     - '(?:must|need to|please) (?:set|specify) (?P<name>(?-i:[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+))'
     - '(?:variable|\benv\b).{0,16}(?:not set|missing|required|is empty).{0,16}[\s=:"''](?P<name>(?-i:[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+))'
   from: BusyBox 1.35
@@ -90,6 +90,7 @@
     - 'run.sh: line 3: API_URL: unbound variable'
     - ERROR API_URL must be set
     - required key API_URL missing value
+    - 'Failed to get namespace: API_URL unset or empty in environment'
     - 'Missing required environment variable: API_URL'
     - 'Error: the API_URL environment variable is required'
     - 'Could not resolve placeholder ''API_URL'' in value'

@@ -123,22 +123,7 @@ fn of_sandbox(pod: Pod<'_>, message: &str) -> Cause {
         )
         .fix("Enlarge the pod address range, or free addresses by removing pods.")
     } else if contains_any(message, &["cni", "network", "multus"]) {
-        let on_node = format!("spec.nodeName={node}");
-        let look = kubectl(
-            None,
-            &[
-                "get",
-                "pods",
-                "--all-namespaces",
-                "--field-selector",
-                &on_node,
-            ],
-        );
-        Cause::new(
-            FindingId::PodNetwork,
-            "The network plugin (CNI) cannot set up the pod's network.",
-        )
-        .fix(format!("See whether the plugin runs on that node:{look}"))
+        of_network(node, message)
     } else if contains_any(
         message,
         &["no runtime for", "runtimehandler", "runtime handler"],
@@ -158,4 +143,42 @@ fn of_sandbox(pod: Pod<'_>, message: &str) -> Cause {
             "Correct what the message names, in the pod or on node {node}."
         ))
     }
+}
+
+fn of_network(node: &str, message: &str) -> Cause {
+    if let Some(name) = between(message, "network-attachment-definition (", ")")
+        && let Some(namespace) = between(message, ") in namespace (", ")")
+        && message.contains("not found")
+    {
+        let look = kubectl(Some(namespace), &["get", "network-attachment-definitions"]);
+        return Cause::new(
+            FindingId::PodNetwork,
+            format!("NetworkAttachmentDefinition/{name} does not exist in {namespace}."),
+        )
+        .fix(format!(
+            "Create it, or correct the pod's annotation k8s.v1.cni.cncf.io/networks. To see what there is:{look}"
+        ));
+    }
+    if message.contains("multus:") && message.contains("unauthorized") {
+        return Cause::new(
+            FindingId::PodNetwork,
+            format!("The API server refuses the token of Multus on node {node}."),
+        )
+        .fix("Restart Multus's pod there. If Multus was removed, delete 00-multus.conf from the node's CNI configuration.");
+    }
+
+    let on_node = format!("spec.nodeName={node}");
+    let arguments = [
+        "get",
+        "pods",
+        "--all-namespaces",
+        "--field-selector",
+        &on_node,
+    ];
+    let look = kubectl(None, &arguments);
+    Cause::new(
+        FindingId::PodNetwork,
+        "The network plugin (CNI) cannot set up the pod's network.",
+    )
+    .fix(format!("See whether the plugin runs on that node:{look}"))
 }

@@ -243,9 +243,33 @@ fn what_a_crash_names_is_checked_against_the_cluster() {
         .shows("service-missing", &["Change postgress to postgres"]);
 }
 
+/// The event in the capture `host-path`.
+const WRITTEN: &str = "MountVolume.SetUp failed for volume \"data\" : hostPath type check failed: /no/such/folder is not a directory";
+
+#[test]
+fn a_refusal_by_multus_is_explained() {
+    let failed = "failed to setup network for sandbox \"1f\": plugin type=\"multus\" failed (add): Multus: [net/two/d5]";
+    let refusals = [
+        (
+            "cannot find a network-attachment-definition (secnd) in namespace (net): \
+             network-attachment-definitions.k8s.cni.cncf.io \"secnd\" not found",
+            "NetworkAttachmentDefinition/secnd does not exist in net",
+        ),
+        (
+            "error waiting for pod: Unauthorized",
+            "delete 00-multus.conf",
+        ),
+    ];
+    for (refusal, explanation) in refusals {
+        World::captured("host-path")
+            .saying("FailedMount", "FailedCreatePodSandBox")
+            .saying(WRITTEN, &format!("{failed}: {refusal}"))
+            .shows("pod-network", &[explanation]);
+    }
+}
+
 #[test]
 fn volumes_networks_and_nodes_are_told_apart() {
-    const WRITTEN: &str = "MountVolume.SetUp failed for volume \"data\" : hostPath type check failed: /no/such/folder is not a directory";
     let events = [
         (
             "FailedAttachVolume",

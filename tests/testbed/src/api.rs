@@ -13,7 +13,8 @@ use crate::pki::{Identity, client_config};
 use crate::serve::RUNTIME;
 use crate::wait::{eventually, items, name_of, namespace_of, text, until};
 
-const DISCOVERY: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+const DISCOVERY: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 const MANAGER: &str = "testbed";
 
 #[derive(Clone)]
@@ -365,11 +366,41 @@ impl Api {
         for root in ["/api", "/apis"] {
             let groups = send(self.prepare("GET", root).header("accept", DISCOVERY), None)?;
             resources.extend(items(&groups["items"]).iter().flat_map(resources_of));
+            resources.extend(self.resources_group_by_group(&groups));
         }
         let found = resources.iter().find(|resource| wanted(resource)).cloned();
         let mut discovered = self.discovered.lock().unwrap();
         (*self.resources.lock().unwrap(), *discovered) = (resources, tag);
         found.ok_or_else(missing)
+    }
+
+    /// Before Kubernetes 1.27, `/api` and `/apis` name only the groups and their versions.
+    fn resources_group_by_group(&self, listed: &Value) -> Vec<Resource> {
+        let mut versions = Vec::new();
+        for version in items(&listed["versions"]) {
+            versions.push(("", text(version), format!("/api/{}", text(version))));
+        }
+        for group in items(&listed["groups"]) {
+            for version in items(&group["versions"]) {
+                let path = format!("/apis/{}", text(&version["groupVersion"]));
+                versions.push((text(&group["name"]), text(&version["version"]), path));
+            }
+        }
+
+        let mut resources = Vec::new();
+        for (group, version, path) in versions {
+            // An aggregated API whose pod is not ready has no kinds yet.
+            let list = self.request("GET", &path, None).unwrap_or_default();
+            let served = items(&list["resources"]).iter().map(|resource| Resource {
+                group: group.into(),
+                version: version.into(),
+                kind: text(&resource["kind"]).into(),
+                plural: text(&resource["name"]).into(),
+                namespaced: resource["namespaced"] == true,
+            });
+            resources.extend(served.filter(|resource| !resource.plural.contains('/')));
+        }
+        resources
     }
 }
 

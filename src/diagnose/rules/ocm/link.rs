@@ -15,7 +15,7 @@ use crate::json::Json;
 use crate::k8s::ocm::{
     BOOTSTRAP_SECRET, CREDENTIALS_SECRET, HubConnection, Klusterlet, OperatorResource,
 };
-use crate::text;
+use crate::{manifest, text};
 
 const JOIN_AGAIN: &str = "Run this on the hub, then the join command that it prints on this cluster:\n  hubwright get token";
 
@@ -30,7 +30,8 @@ struct Bootstrap {
 impl Bootstrap {
     fn read(secret: &Value) -> Option<Self> {
         let bytes = STANDARD.decode(secret.text("data.kubeconfig")).ok()?;
-        let kubeconfig: Value = serde_saphyr::from_slice(&bytes).ok()?;
+        let documents = manifest::parse_kubeconfig(&String::from_utf8_lossy(&bytes)).ok()?;
+        let kubeconfig = documents.first()?;
         let cluster = kubeconfig.items("clusters").first()?.at("cluster");
         let user = kubeconfig.items("users").first();
         Some(Self {

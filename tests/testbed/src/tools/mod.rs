@@ -46,7 +46,7 @@ static FOLDERS: LazyLock<Result<Vec<PathBuf>, String>> = LazyLock::new(|| {
 });
 
 /// The 22 of Kubernetes 1.22. Servers that were found on `PATH` count as the newest.
-pub fn minor_version() -> u32 {
+pub(crate) fn minor_version() -> u32 {
     let Ok(version) = env::var(VERSION_VARIABLE) else {
         return NEWEST;
     };
@@ -54,15 +54,6 @@ pub fn minor_version() -> u32 {
         .strip_prefix("1.")
         .and_then(|minor| minor.parse().ok())
         .unwrap_or_else(|| panic!("{VERSION_VARIABLE} is {version:?}; write it as 1.22"))
-}
-
-/// Says that the test is skipped when the servers are older than the feature that it needs.
-pub fn has_feature_or_skip(feature: &str, since_minor: u32) -> bool {
-    let has_feature = minor_version() >= since_minor;
-    if !has_feature {
-        skip(&format!("{feature} came with Kubernetes 1.{since_minor}"));
-    }
-    has_feature
 }
 
 fn version() -> String {
@@ -135,6 +126,8 @@ fn install(folders: &[PathBuf]) -> anyhow::Result<PathBuf> {
     let installed = ["micromamba", "mamba", "conda"]
         .iter()
         .filter_map(|name| look_in(folders, name))
+        // A download may fail once for no lasting reason.
+        .flat_map(|conda| std::iter::repeat_n(conda, 3))
         .any(|conda| {
             let _ = fs::remove_dir_all(&prefix);
             from_conda_forge(&conda, &prefix)
