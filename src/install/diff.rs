@@ -1,11 +1,10 @@
 //! The differences between objects, as unified diffs with secrets masked.
 
-use std::time::Duration;
-
 use serde::Serialize;
 use serde_json::Value;
 
 use super::summary::verb;
+use super::unified_diff::unified_diff;
 use crate::event::Change;
 use crate::manifest::{self, Json, ObjectKey};
 use crate::plan::{Action, Item, Plan};
@@ -70,13 +69,10 @@ impl Difference {
             String::new()
         };
         let after = manifest::to_yaml(&after);
-        let lines = similar::TextDiff::configure()
-            .timeout(Duration::from_secs(2))
-            .diff_lines(&before, &after);
         Self {
             key,
             change,
-            diff: lines.unified_diff().to_string(),
+            diff: unified_diff(&before, &after),
         }
     }
 

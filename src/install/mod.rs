@@ -12,6 +12,7 @@ mod snapshot;
 mod status;
 pub(crate) mod summary;
 mod teardown;
+mod unified_diff;
 mod uninstall;
 
 pub(crate) use diff::Difference;

@@ -13,8 +13,6 @@ use crate::failure::Result;
 
 /// How many pieces of a reply are handed to the disk at once, if that many have come.
 const BATCH: usize = 4;
-/// A smaller layer is not worth a wait for the disk.
-const FLUSH_FROM: u64 = 16 << 20;
 
 pub(super) async fn layer(
     client: &Client,
@@ -41,8 +39,7 @@ pub(super) async fn layer(
         outcome = download.complete(client, repository).await;
     }
     let problem = match outcome {
-        Ok(true) if entry.size < FLUSH_FROM => return Ok(()),
-        Ok(true) => return download.on_disk(|writer| writer.flush()).await,
+        Ok(true) => return Ok(()),
         Ok(false) => Problem::wrong_bytes(),
         Err(problem) => problem,
     };

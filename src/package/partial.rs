@@ -113,7 +113,10 @@ impl Partial {
     }
 
     pub fn finish(self, target: &Path) -> Result<()> {
-        self.file.sync_all().map_err(|error| self.failure(&error))?;
+        // A power cut must not cost the old package. A new one can be made again, and is checked as it is used.
+        if target.exists() {
+            self.file.sync_all().map_err(|error| self.failure(&error))?;
+        }
         check_replaceable(target)?;
         std::fs::rename(&self.path, target).map_err(|error| cannot("write", target, &error))
     }
@@ -173,12 +176,6 @@ impl EntryWriter {
         self.write_at(&header, self.entry.offset)?;
         self.write_at(&self.entry.padding(), self.entry.data().end)?;
         Ok(is_right)
-    }
-
-    /// Lets the disk work while other layers still arrive.
-    pub fn flush(&self) -> Result<()> {
-        let flushed = self.partial.file.sync_data();
-        flushed.map_err(|error| self.partial.failure(&error))
     }
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> Result<()> {

@@ -133,6 +133,14 @@ impl HealthArgs {
     }
 }
 
+const HEALTH_COLUMNS: [&str; 5] = [
+    "CLUSTER NAME",
+    "INSTALLED",
+    "AVAILABLE",
+    "PROBED HEALTH",
+    "LATENCY",
+];
+
 async fn health(
     names: &[String],
     hub: &Cluster,
@@ -180,16 +188,7 @@ async fn health(
         );
     }
 
-    let table = report::table(
-        &[
-            "CLUSTER NAME",
-            "INSTALLED",
-            "AVAILABLE",
-            "PROBED HEALTH",
-            "LATENCY",
-        ],
-        rows,
-    );
+    let table = report::table(&HEALTH_COLUMNS, rows);
     let mut output = with_failures(session, table.clone(), failures)?.with("clusters", entries);
     // Scripts read the table, so the causes go to the other stream.
     if !output.findings.is_empty() {
