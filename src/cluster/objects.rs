@@ -96,11 +96,10 @@ impl Cluster {
         options: ApplyOptions<'_>,
     ) -> ApiResult<Applied> {
         let path = resource.object_path(object.namespace(), object.name());
-        let request =
-            Request::with_body(Method::PATCH, path, "application/apply-patch+yaml", object)
-                .query("fieldManager", options.manager.unwrap_or(FIELD_MANAGER))
-                .query("fieldValidation", "Strict")
-                .query("force", if options.force { "true" } else { "false" });
+        let request = Request::apply(path, object)
+            .query("fieldManager", options.manager.unwrap_or(FIELD_MANAGER))
+            .query("fieldValidation", "Strict")
+            .query("force", if options.force { "true" } else { "false" });
         let request = if options.dry_run {
             request.dry_run()
         } else {

@@ -32,6 +32,16 @@ impl Request {
         Self::with_body(Method::PUT, path, "application/json", body)
     }
 
+    /// A server-side apply.
+    pub(super) fn apply(path: String, object: &Value) -> Self {
+        let body = escape_for_yaml(&object.to_string()).into_bytes();
+        Self {
+            method: Method::PATCH,
+            body: Some(("application/apply-patch+yaml", body)),
+            ..Self::get(path)
+        }
+    }
+
     pub(super) fn with_body(
         method: Method,
         path: String,
@@ -87,4 +97,23 @@ impl Request {
     pub(super) fn body_size(&self) -> usize {
         self.body.as_ref().map_or(0, |(_, body)| body.len())
     }
+}
+
+/// The server reads an apply as YAML. That refuses some characters which JSON allows, and folds others as line breaks.
+fn escape_for_yaml(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for letter in json.chars() {
+        match letter {
+            '\u{7f}'..='\u{9f}'
+            | '\u{2028}'
+            | '\u{2029}'
+            | '\u{feff}'
+            | '\u{fffe}'
+            | '\u{ffff}' => {
+                escaped.push_str(&format!("\\u{:04x}", u32::from(letter)));
+            }
+            _ => escaped.push(letter),
+        }
+    }
+    escaped
 }

@@ -183,6 +183,26 @@ fn a_dry_run_writes_nothing() {
 }
 
 #[test]
+fn every_character_reaches_the_cluster_as_it_is() {
+    let (sh, ns) = (Shell::on(shared()), namespace());
+    // Some of these end a line in YAML, which is how the server reads an apply, and some are forbidden there.
+    let codes = (0..=0xff).chain([0x2028, 0x2029, 0xfeff, 0xfffd, 0xfffe, 0xffff]);
+    let (mut written, mut meant) = (String::new(), String::new());
+    for code in codes {
+        written += &format!(" \\u{code:04x} ");
+        meant += &format!(" {} ", char::from_u32(code).unwrap());
+    }
+    sh.write(
+        "text.yaml",
+        format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: text}}, data: {{all: \"{written}\"}}}}"),
+    );
+
+    sh.run(format!("install text.yaml -n {ns}")).success();
+    assert_eq!(ns.get("ConfigMap", "text")["data"]["all"], meant);
+    sh.run(format!("diff text.yaml -n {ns}")).success();
+}
+
+#[test]
 fn an_outage_is_waited_through_and_reported() {
     let (proxy, ns, image) = (Proxy::start(shared()), namespace(), unique("never-ready"));
     let sh = Shell::with_kubeconfig(proxy.kubeconfig());
