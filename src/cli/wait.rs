@@ -98,16 +98,9 @@ fn resource_named(discovery: &Discovery, word: &str) -> Result<Resource> {
         return Ok(Resource::unknown(group, kind));
     }
 
-    let name = word.split('.').next().unwrap_or(word);
-    let plurals = discovery.listable().map(|resource| &*resource.plural);
-    let fix = match text::closest(name, plurals) {
-        Some(likely) => format!("Did you mean {likely}?"),
-        None => {
-            "To wait for a kind that is not defined yet, give its group: widgets.example.org/NAME."
-                .into()
-        }
-    };
-    Err(Failure::bad_input(discovery.lacks(word)).fix(fix))
+    let advice =
+        "To wait for a kind that is not defined yet, give its group: widgets.example.org/NAME.";
+    Err(discovery.no_such_kind(word, advice))
 }
 
 async fn targets_of_name(

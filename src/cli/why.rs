@@ -87,15 +87,8 @@ async fn is_an_install(session: &Session, word: &str) -> bool {
 }
 
 fn resolve(discovery: &Discovery, kind: &str) -> Result<Resource> {
-    if let Some(resource) = discovery.named(kind) {
-        return Ok(resource.clone());
-    }
-    let plurals = discovery.listable().map(|resource| &*resource.plural);
-    let fix = match text::closest(kind, plurals) {
-        Some(likely) => format!("Did you mean {likely}?"),
-        None => "See `kubectl api-resources`.".to_owned(),
-    };
-    Err(Failure::bad_input(discovery.lacks(kind)).fix(fix))
+    let found = discovery.named(kind).cloned();
+    found.ok_or_else(|| discovery.no_such_kind(kind, "See `kubectl api-resources`."))
 }
 
 fn verdict(scan: &Scan, place: &str, args: &Args, session: &Session) -> String {

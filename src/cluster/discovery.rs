@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::resource::Resource;
+use crate::failure::Failure;
 use crate::manifest::Json;
 use crate::text;
 
@@ -60,15 +61,24 @@ impl Discovery {
             })
     }
 
-    /// What to say when `named` finds nothing.
-    pub fn lacks(&self, word: &str) -> String {
-        if self.stale.is_empty() {
-            return format!("The cluster has no kind named {word}.");
-        }
-        let silent = text::list(&self.stale, 3);
-        format!(
-            "The cluster has no kind named {word}, unless it is in an API that does not answer: {silent}."
-        )
+    /// For when `named` finds nothing. The advice is given unless the word looks like a typo.
+    pub fn no_such_kind(&self, word: &str, advice: &str) -> Failure {
+        let message = if self.stale.is_empty() {
+            format!("The cluster has no kind named {word}.")
+        } else {
+            let silent = text::list(&self.stale, 3);
+            format!(
+                "The cluster has no kind named {word}, unless it is in an API that does not answer: {silent}."
+            )
+        };
+
+        let name = word.split('.').next().unwrap_or(word);
+        let plurals = self.listable().map(|resource| &*resource.plural);
+        let fix = match text::closest(name, plurals) {
+            Some(likely) => format!("Did you mean {likely}?"),
+            None => advice.to_owned(),
+        };
+        Failure::bad_input(message).fix(fix)
     }
 
     /// A real name comes before another kind's short one.
@@ -149,11 +159,15 @@ mod tests {
     #[test]
     fn a_kind_is_not_called_absent_while_an_api_is_silent() {
         let mut discovery = Discovery::default();
-        assert_eq!(discovery.lacks("box"), "The cluster has no kind named box.");
+        assert_eq!(
+            discovery.no_such_kind("box", "").message,
+            "The cluster has no kind named box."
+        );
         discovery.stale.push("b.example.org/v1".into());
         assert!(
             discovery
-                .lacks("box")
+                .no_such_kind("box", "")
+                .message
                 .ends_with("does not answer: b.example.org/v1.")
         );
     }
