@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use tokio::time::Instant;
 
+use super::cluster::version;
 use super::{AT_ONCE, Check, CheckContext};
 use crate::cluster::{ApiError, ApplyOptions, Resource};
 use crate::manifest::Json;
@@ -21,7 +22,10 @@ const SLOW_WEBHOOK: Duration = Duration::from_secs(2);
 pub(super) enum Answer {
     Accepted,
     /// Accepted as a plain create, which minds less than an apply does.
-    AcceptedInRehearsal,
+    AcceptedInRehearsal {
+        /// Before Kubernetes 1.25, a create drops unknown fields without a word.
+        fields_checked: bool,
+    },
     Refused(Box<ApiError>),
     /// Refused when tried as a new object, perhaps in another namespace: only validation errors count.
     RefusedInRehearsal(Box<ApiError>),
@@ -167,12 +171,15 @@ impl Asker<'_> {
         }
 
         let cluster = self.context.cluster.within(PATIENCE);
+        let accepted = Answer::AcceptedInRehearsal {
+            fields_checked: version::parse(cluster.version()).is_none_or(|it| it.minor >= 25),
+        };
         match cluster.dry_run_create(resource, &object).await {
             Ok(applied) => {
                 self.pass_on(item, &applied.warnings);
-                Answer::AcceptedInRehearsal
+                accepted
             }
-            Err(error) if error.is_conflict() => Answer::AcceptedInRehearsal,
+            Err(error) if error.is_conflict() => accepted,
             // A limit that the other namespace fills in can make a pod invalid there.
             Err(error)
                 if *resource == Resource::PODS

@@ -25,8 +25,6 @@ pub(in crate::preflight) struct Entry<'a> {
     pub answer: &'a Answer,
     /// Whether the server may know more fields than the table of schemas does.
     pub may_be_newer: bool,
-    /// Whether the server drops unknown fields from a plain create without a word, as before 1.25.
-    pub create_is_lenient: bool,
     /// Whether a webhook may rewrite its pods.
     pub may_be_mutated: bool,
 }
@@ -41,7 +39,6 @@ impl<'a> Entry<'a> {
             exists: false,
             answer: &Answer::NotAsked,
             may_be_newer: false,
-            create_is_lenient: false,
             may_be_mutated: false,
         }
     }
@@ -61,8 +58,6 @@ impl<'a> Entry<'a> {
             answer,
             may_be_newer: item.stage != Stage::CustomResources
                 && is_newer_than_table(context.cluster.version()),
-            create_is_lenient: version::parse(context.cluster.version())
-                .is_some_and(|server| server.minor < 25),
             may_be_mutated,
         }
     }
@@ -72,7 +67,10 @@ impl<'a> Entry<'a> {
     }
 
     pub fn is_accepted(&self) -> bool {
-        matches!(self.answer, Answer::Accepted | Answer::AcceptedInRehearsal)
+        matches!(
+            self.answer,
+            Answer::Accepted | Answer::AcceptedInRehearsal { .. }
+        )
     }
 
     /// Points a finding at one of the object's fields.

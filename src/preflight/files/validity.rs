@@ -105,10 +105,10 @@ impl<'a> Validator<'a> {
 
         let mut faults = fields::faults(entry.value(), schema);
         // A dry run that was a plain create does not mind these, and the apply will.
-        if entry.is_accepted() {
+        if let Answer::AcceptedInRehearsal { fields_checked } = entry.answer {
             faults.retain(|fault| match fault.problem {
                 Problem::Duplicate(_) => true,
-                Problem::Unknown { .. } => entry.create_is_lenient,
+                Problem::Unknown { .. } => !fields_checked,
                 _ => false,
             });
         }
