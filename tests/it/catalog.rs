@@ -290,16 +290,13 @@ fn the_monitoring_entries_install_stay_and_go() {
 
 #[test]
 fn the_operator_entries_install_stay_and_go() {
-    if !tools::has_or_skip(30, "kubevirt-hco") {
-        return;
-    }
     // KubeVirt's operator runs only on a control-plane node.
     let Some(stage) =
         Stage::new(Node::new("node").label("node-role.kubernetes.io/control-plane", ""))
     else {
         return;
     };
-    let (cluster, api) = (&stage.cluster, Api::clone(&stage.cluster));
+    let cluster = &stage.cluster;
     let certificates = stage.install("cert-manager");
     // What is left without its operator does not count as cert-manager.
     stage.shell.run("uninstall cert-manager --yes").success();
@@ -318,6 +315,14 @@ fn the_operator_entries_install_stay_and_go() {
     );
     stage.purge("l2sm", &l2sm, &["l2sm"]);
 
+    if tools::has_or_skip(30, "kubevirt-hco") {
+        install_and_purge_hco(&stage);
+    }
+    stage.purge("cert-manager", &certificates, &[""]);
+}
+
+fn install_and_purge_hco(stage: &Stage) {
+    let (cluster, api) = (&stage.cluster, Api::clone(&stage.cluster));
     let _operator = Controller::start(move || {
         if api
             .try_get(
@@ -357,7 +362,6 @@ fn the_operator_entries_install_stay_and_go() {
             .contains(&json!({"name": "KVM_EMULATION", "value": "true"}))
     );
     stage.purge("kubevirt-hco", &hco, &[""]);
-    stage.purge("cert-manager", &certificates, &[""]);
 }
 
 #[test]

@@ -235,6 +235,20 @@ fn a_user_who_may_list_but_not_watch_is_served_by_polling() {
 }
 
 #[test]
+fn a_kind_is_not_called_absent_when_time_ends_before_its_group_answers() {
+    // Before Kubernetes 1.27, each group is asked for its kinds.
+    let proxy = Proxy::start(shared());
+    let apps = json!({"name": "apps", "versions": [{"version": "v1"}]});
+    proxy.answer("/api", json!({"kind": "APIVersions", "versions": ["v1"]}));
+    proxy.answer("/apis", json!({"kind": "APIGroupList", "groups": [apps]}));
+    proxy.inject(|request| (request.path == "/apis/apps/v1").then_some(Fault::Stall));
+
+    let outcome = Shell::with_kubeconfig(proxy.kubeconfig()).run("wait deploy/web --timeout 3s");
+    assert!(!outcome.stderr.contains("no kind named"), "{outcome}");
+    outcome.exits(5);
+}
+
+#[test]
 fn only_the_end_of_a_gigabyte_of_log_is_read() {
     let (namespace, proxy) = (namespace(), Proxy::start(shared()));
     let last_words = "fatal: cannot open the ledger";

@@ -60,11 +60,11 @@ fn container(random: &mut Rng, name: &str) -> Value {
     container
 }
 
-fn pod(random: &mut Rng, name: &str) -> Value {
+fn pod(random: &mut Rng, name: &str, has_sidecars: bool) -> Value {
     let mut spec = json!({"containers": [container(random, "main")]});
     if random.u8(..3) == 0 {
         spec["initContainers"] = json!([container(random, "first"), container(random, "second")]);
-        if random.bool() {
+        if random.bool() && has_sidecars {
             spec["initContainers"][random.usize(..2)]["restartPolicy"] = json!("Always");
         }
     }
@@ -89,9 +89,7 @@ fn pod(random: &mut Rng, name: &str) -> Value {
 
 #[test]
 fn a_pod_is_refused_exactly_when_the_scheduler_cannot_place_it() {
-    if !tools::has_or_skip(29, "a native sidecar") {
-        return;
-    }
+    let has_sidecars = tools::has_or_skip(29, "a native sidecar");
     let seed = std::env::var("HUBWRIGHT_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
     let mut random = Rng::with_seed(seed);
     let cluster = Cluster::builder()
@@ -105,7 +103,7 @@ fn a_pod_is_refused_exactly_when_the_scheduler_cannot_place_it() {
     let mut placed = 0;
     for index in 0..PODS {
         let name = format!("pod-{index}");
-        let pod = pod(&mut random, &name);
+        let pod = pod(&mut random, &name, has_sidecars);
         let outcome = check(&shell, &document(&pod), format!("-n {ns}"));
         ns.apply_value(&pod);
         // The scheduler may see a pod before the nodes' last change, and then tries it again.

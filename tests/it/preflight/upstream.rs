@@ -33,9 +33,6 @@ fn is_at_hand() -> bool {
 
 #[test]
 fn every_stack_passes_in_its_documented_order() {
-    if !tools::has_or_skip(30, "kubevirt-hco") {
-        return;
-    }
     if !is_at_hand() {
         return;
     }
@@ -110,6 +107,9 @@ fn every_stack_passes_in_its_documented_order() {
             false,
         ),
     ] {
+        if sources.starts_with("kubevirt-hco") && !tools::has_or_skip(30, "kubevirt-hco") {
+            continue;
+        }
         let is_edited =
             sources.starts_with("kepler") || sources.starts_with("kots") || sources == hco;
         let mut objects = if is_edited || is_applied {

@@ -1,6 +1,7 @@
 //! Random versions of the common kinds. Any two of one kind can follow each other in place, and none starts a pod.
 
 use fastrand::Rng;
+use hubwright_testbed::tools;
 use serde_json::{Value, json};
 
 pub const KINDS: [(&str, &str); 12] = [
@@ -94,8 +95,10 @@ impl Versions {
         } else if kind == "StatefulSet" {
             let partition = json!({"rollingUpdate": {"partition": 1}});
             spec["updateStrategy"] = self.maybe(json!([{"type": "OnDelete"}, rolling, partition]));
-            spec["persistentVolumeClaimRetentionPolicy"] =
-                self.maybe(json!([{"whenScaled": "Delete"}]));
+            if tools::has_or_skip(27, "a PVC retention policy") {
+                spec["persistentVolumeClaimRetentionPolicy"] =
+                    self.maybe(json!([{"whenScaled": "Delete"}]));
+            }
             spec["replicas"] = json!(0);
         } else {
             let unavailable = json!({"rollingUpdate": {"maxUnavailable": 2}});
