@@ -109,4 +109,10 @@ impl Cluster {
     pub fn outage(&self) -> Option<String> {
         self.shared.link.outage()
     }
+
+    /// When the last outage of this run ended, by the server's clock.
+    pub fn recovered_at(&self) -> Option<jiff::Timestamp> {
+        let ago = self.shared.link.since_recovery()?;
+        self.now().checked_sub(ago).ok()
+    }
 }

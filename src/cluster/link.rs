@@ -159,6 +159,10 @@ impl Link {
         lock(&self.health).outage.clone()
     }
 
+    pub fn since_recovery(&self) -> Option<Duration> {
+        lock(&self.health).since_recovery()
+    }
+
     pub fn is_still_starting(&self, error: &ApiError) -> bool {
         let doubtful = error.is_forbidden() || (error.is_not_found() && error.reason.is_empty());
         doubtful && lock(&self.health).has_just_recovered()

@@ -58,8 +58,13 @@ impl Health {
         })
     }
 
+    /// How long ago the last outage ended.
+    pub fn since_recovery(&self) -> Option<Duration> {
+        Some(self.recovered_at?.elapsed())
+    }
+
     pub fn has_just_recovered(&self) -> bool {
-        self.recovered_at.is_some_and(|at| at.elapsed() < START_UP)
+        self.since_recovery().is_some_and(|time| time < START_UP)
     }
 }
 

@@ -48,6 +48,8 @@ pub(super) struct Moment {
     /// The deadline has passed, so nothing is too young to mention.
     pub is_out_of_time: bool,
     pub outage: Option<String>,
+    /// When the last outage of this run ended.
+    pub recovered_at: Option<Timestamp>,
 }
 
 /// An object by name. Absence is never concluded from ignorance.
@@ -191,6 +193,11 @@ impl<'a> RuleContext<'a> {
         self.moment.began.is_none_or(|began| {
             at.is_some_and(|at| at.as_second() >= began.as_second() - LEAD_SECONDS)
         })
+    }
+
+    /// Whether this run has seen the API server down at some time since then.
+    pub fn saw_outage_since(&self, since: Option<Timestamp>) -> bool {
+        self.moment.outage.is_some() || (since.is_some() && self.moment.recovered_at >= since)
     }
 
     /// Since when the object has been awaited; for a single look, since it was made.

@@ -116,6 +116,7 @@ impl Diagnoser {
             last,
             is_out_of_time: last && self.began.is_some() && !symptoms.iter().any(has_failed),
             outage: cluster.outage(),
+            recovered_at: cluster.recovered_at(),
         };
         let mut source = self.gatherer.begin(cluster, &moment).await;
         let look = Look {

@@ -44,6 +44,11 @@ fn of_symptom(context: &RuleContext<'_>, symptom: &Symptom, mut cause: Cause) ->
     if let Some(why) = context.failures().first() {
         cause = cause.remark(format!("Some evidence could not be read: {}", quote(why)));
     }
+    if context.saw_outage_since(context.moment.began) {
+        cause = cause.remark(
+            "The API server was down during this wait, and controllers take a while to catch up.",
+        );
+    }
     cause
         .under(symptom.key.clone())
         .noting(quote(&symptom.reason))
@@ -77,7 +82,12 @@ fn least_ready_child<'a>(context: &RuleContext<'a>, object: &'a Value) -> Option
 
 fn with_all_it_shows(context: &RuleContext<'_>, object: &Value, mut cause: Cause) -> Cause {
     let key = ObjectKey::of(object);
-    if key.is("", "Pod") {
+    if key.is("", "Pod") && is_unreported(object) {
+        let node = Pod(object).node_name();
+        cause = cause.fact(format!(
+            "the kubelet on node {node} has reported nothing about it"
+        ));
+    } else if key.is("", "Pod") {
         let containers = Container::all_of(object);
         for container in containers
             .iter()
@@ -98,6 +108,7 @@ fn with_all_it_shows(context: &RuleContext<'_>, object: &Value, mut cause: Cause
 
     if !kinds::is_built_in(&key.group)
         && let Some(operator) = operator::find(context, object).first()
+        && !operator.serves_other_kinds
     {
         let workload = ObjectKey::of(operator.workload).located();
         cause = cause.remark(format!(
@@ -110,6 +121,13 @@ fn with_all_it_shows(context: &RuleContext<'_>, object: &Value, mut cause: Cause
     cause.fix(format!(
         "If it is only slow, allow more time with --timeout. To look closer:{look}"
     ))
+}
+
+/// A kubelet sets the start time as soon as it takes a pod on.
+fn is_unreported(pod: &Value) -> bool {
+    !Pod(pod).node_name().is_empty()
+        && pod.time("status.startTime").is_none()
+        && Pod(pod).app_container_statuses().next().is_none()
 }
 
 fn with_container(context: &RuleContext<'_>, container: &Container<'_>, cause: Cause) -> Cause {

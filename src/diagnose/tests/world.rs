@@ -38,6 +38,8 @@ pub struct World {
     pub allows: bool,
     /// What an earlier look found.
     pub earlier: Option<cause::Cause>,
+    /// When an outage of the API server ended.
+    pub recovered_at: Option<Timestamp>,
     /// Kinds that may not be read.
     pub hidden: Vec<&'static str>,
 }
@@ -72,6 +74,7 @@ impl World {
             measured: 0,
             allows: false,
             earlier: None,
+            recovered_at: None,
             hidden: Vec::new(),
         }
     }
@@ -274,6 +277,7 @@ impl World {
                 last,
                 is_out_of_time: last && !self.is_single_look,
                 outage: None,
+                recovered_at: self.recovered_at,
             },
         };
 

@@ -4,7 +4,7 @@ use super::Refusal;
 use crate::cluster::Resource;
 use crate::diagnose::cause::{Cause, kubectl};
 use crate::diagnose::context::RuleContext;
-use crate::diagnose::rules::{near_miss, place};
+use crate::diagnose::rules::{near_miss, place, scheduling};
 use crate::finding::FindingId;
 
 const RUNTIME_CLASSES: Resource =
@@ -23,8 +23,14 @@ pub(super) fn service_account(
         name,
     )?;
     // A new namespace gets its default ServiceAccount a moment later.
-    if name == "default" && !context.is_overdue(refusal.since, 10) {
-        return None;
+    if name == "default" {
+        let look = kubectl(Some("kube-system"), &["get", "pods,leases"]);
+        let cause = cause
+            .remarks(scheduling::silent_leader(context, "kube-controller-manager"))
+            .fix(format!(
+                "kube-controller-manager makes it in every namespace, and is down or behind. Check it:{look}"
+            ));
+        return context.is_overdue(refusal.since, 10).then_some(cause);
     }
 
     let create = kubectl(refusal.namespace, &["create", "serviceaccount", name]);

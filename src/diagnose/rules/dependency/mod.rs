@@ -1,5 +1,6 @@
 //! A container that waits for something else, or dies for want of it: the cause is over there, or in the address.
 
+mod api_server;
 mod dns;
 pub(super) mod hosts;
 
@@ -11,7 +12,7 @@ use super::explanation::{Explanation, Lead, Support};
 use super::inputs::Inputs;
 use super::{children, listening, names_in, service};
 use crate::cluster::Resource;
-use crate::diagnose::cause::{Cause, summary};
+use crate::diagnose::cause::{Cause, quote, summary};
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::log::{Log, Problem, Record, is_about_connecting, mention};
 use crate::finding::FindingId;
@@ -46,7 +47,14 @@ pub(super) fn behind<'i>(
         Some(Lead::Elsewhere(causes)) => causes,
         Some(Lead::Here(explanation)) => {
             let symptom = format!("{} cannot connect", container.title());
-            vec![explanation.unconfirmed().onto(own, &symptom)]
+            let had_line = own.finding.cause.contains(&quote(line));
+            let cause = explanation.unconfirmed().onto(own, &symptom);
+            // The line was left out of the evidence because the sentence held it.
+            vec![if had_line {
+                cause.quoting("log", line)
+            } else {
+                cause
+            }]
         }
         None => vec![own],
     }
@@ -55,6 +63,9 @@ pub(super) fn behind<'i>(
 /// Where a failure to connect leads.
 pub(super) fn of_record(inputs: &Inputs<'_>, record: &Record) -> Option<Lead> {
     let is_unresolved = record.sign(Problem::UnknownHost).is_some();
+    if !is_unresolved && let Some(explanation) = api_server::explain(inputs, record) {
+        return Some(Lead::Here(explanation));
+    }
     if !is_unresolved && !is_about_connecting(&record.said()) {
         return None;
     }

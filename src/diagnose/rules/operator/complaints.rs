@@ -57,6 +57,7 @@ impl Complaints<'_, '_> {
             .filter(|line| {
                 line.level >= Level::Suspect && !line.is_tolerated() && line.signature().is_none()
             })
+            .filter(|line| !is_lost_election(line))
             .filter(|line| {
                 self.is_recent(line) && (self.is_about_the_object(line) || line.times > 1)
             })
@@ -143,4 +144,9 @@ impl Complaints<'_, '_> {
         let mut recent = self.log.lines.iter().rev().take(RECENT_LINES);
         recent.any(|recent| recent.text == line.text)
     }
+}
+
+/// Replicas that start together all try to create the leader's lease, and all but one log an error.
+fn is_lost_election(line: &Record) -> bool {
+    line.text.contains("leases.coordination.k8s.io") && line.text.contains("already exists")
 }

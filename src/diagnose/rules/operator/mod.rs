@@ -3,6 +3,7 @@
 mod complaints;
 mod kind;
 mod leader;
+mod maker;
 mod search;
 
 use serde_json::Value;
@@ -39,8 +40,12 @@ pub(super) fn explain(context: &RuleContext<'_>, object: &Value, activity: Activ
             return own_faults;
         }
 
-        let causes = of_its_logs(context, object, &kind, operator, activity)
+        let mut causes = of_its_logs(context, object, &kind, operator, activity)
             .unwrap_or_else(|| Vec::from_iter(scaled_down(Workload(operator.workload))));
+        if operator.serves_other_kinds {
+            // Unless it is the operator after all, and lacks the permissions that would show it.
+            causes.retain(|cause| cause.finding.id == FindingId::OperatorForbidden);
+        }
         if !causes.is_empty() {
             let causes = causes.into_iter();
             return causes
@@ -49,12 +54,12 @@ pub(super) fn explain(context: &RuleContext<'_>, object: &Value, activity: Activ
         }
     }
 
-    let is_unattended = operators.is_empty()
+    let is_unattended = operators.iter().all(|operator| operator.serves_other_kinds)
         && could_look
         && activity == Activity::Idle
         && !CustomResource(object).has_status()
         && context.is_overdue(context.awaited_since(object), 30);
-    Vec::from_iter(is_unattended.then(|| missing(object, &kind)))
+    Vec::from_iter(is_unattended.then(|| missing(object, &kind, operators.first())))
 }
 
 fn of_its_pods(context: &RuleContext<'_>, operator: &Operator<'_>) -> Vec<Cause> {
@@ -113,7 +118,7 @@ fn scaled_down(operator: Workload<'_>) -> Option<Cause> {
     )
 }
 
-fn missing(object: &Value, kind: &Kind) -> Cause {
+fn missing(object: &Value, kind: &Kind, maker: Option<&Operator<'_>>) -> Cause {
     let supplier = kinds::supplier(&kind.group);
     let product = supplier.map_or("its operator", |supplier| &supplier.product);
     let fix = match supplier.and_then(|supplier| supplier.install.as_ref()) {
@@ -123,11 +128,16 @@ fn missing(object: &Value, kind: &Kind) -> Cause {
 
     let key = ObjectKey::of(object);
     let sentence = format!("Nothing has acted on {key}, and no operator for its kind was found.");
+    let name = format!("{}.{}", kind.plural, kind.group);
+    let remark = match maker {
+        Some(maker) => format!(
+            "No workload may write the status of {name}. {} serves other kinds.",
+            ObjectKey::of(maker.workload)
+        ),
+        None => format!("No workload's permissions or log name {name}."),
+    };
     Cause::new(FindingId::OperatorMissing, sentence)
         .fact("it has no status")
-        .remark(format!(
-            "No workload's permissions or log name {}.{}.",
-            kind.plural, kind.group
-        ))
+        .remark(remark)
         .fix(fix)
 }

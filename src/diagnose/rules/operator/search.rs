@@ -6,12 +6,13 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::kind::{Kind, Permission};
+use super::maker;
 use crate::diagnose::context::RuleContext;
 use crate::diagnose::log::Log;
 use crate::diagnose::log::contains_any;
 use crate::diagnose::rules::container::Container;
 use crate::diagnose::rules::{children, rbac, workload};
-use crate::k8s::objects::Subject;
+use crate::k8s::objects::{Role, Subject};
 use crate::k8s::{Workload, kinds};
 use crate::manifest::{Json, ObjectKey};
 
@@ -27,6 +28,8 @@ pub(in crate::diagnose::rules) struct Operator<'a> {
     pub link: &'static str,
     /// Whether its roles let it write objects of the kind.
     pub may_change: bool,
+    /// It may have made the object, but acting on it takes another operator.
+    pub serves_other_kinds: bool,
     pub(super) logs: Vec<(Container<'a>, &'a Log)>,
 }
 
@@ -43,11 +46,7 @@ impl Signs {
     fn of(context: &RuleContext<'_>, kind: &Kind, workload: &Value) -> Self {
         let mut permission = Permission::None;
         if kind.is_custom() {
-            let account = Subject {
-                namespace: workload.namespace().unwrap_or_default(),
-                name: Workload(workload).template().service_account(),
-            };
-            for role in rbac::roles_of(context, account) {
+            for role in roles_of(context, workload) {
                 permission = permission.max(kind.permission_in(role));
             }
         }
@@ -85,6 +84,14 @@ impl Signs {
     }
 }
 
+pub(super) fn roles_of<'a>(context: &RuleContext<'a>, workload: &Value) -> Vec<Role<'a>> {
+    let account = Subject {
+        namespace: workload.namespace().unwrap_or_default(),
+        name: Workload(workload).template().service_account(),
+    };
+    rbac::roles_of(context, account)
+}
+
 /// Looks among this install's workloads and the object's neighbours first, and only then across the cluster.
 pub(in crate::diagnose::rules) fn find<'a>(
     context: &RuleContext<'a>,
@@ -96,16 +103,17 @@ pub(in crate::diagnose::rules) fn find<'a>(
         .filter_map(|key| key.namespace.as_deref())
         .chain(object.namespace());
     let found = find_in(context, object, &kind, nearby.collect());
-    if !found.is_empty() || !kind.is_custom() {
+    if found.iter().any(|it| !it.serves_other_kinds) || !kind.is_custom() {
         return found;
     }
     if !object.is_terminating() && !context.is_overdue(context.awaited_since(object), 3) {
-        return Vec::new();
+        return found;
     }
 
     let accounts = rbac::holders(context, |role| kind.permission_in(role) != Permission::None);
     let namespaces = accounts.into_iter().map(|account| account.namespace);
-    find_in(context, object, &kind, namespaces.collect())
+    let anywhere = find_in(context, object, &kind, namespaces.collect());
+    if anywhere.is_empty() { found } else { anywhere }
 }
 
 fn find_in<'a>(
@@ -152,6 +160,7 @@ fn find_in<'a>(
             workload,
             link,
             may_change: signs.permission >= Permission::Change,
+            serves_other_kinds: maker::serves_other_kinds(context, object, kind, workload),
             logs,
         });
     }

@@ -1,6 +1,7 @@
 //! The rules about everything around a container, each provoked by a small cluster written in YAML.
 
 mod admission;
+mod control_plane;
 mod deletion;
 mod images;
 mod operators;

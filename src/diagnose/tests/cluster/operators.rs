@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::{Printed, World, awaiting, cluster, plus};
+use super::{Printed, World, awaiting, cluster, control_plane, plus};
 use crate::diagnose::{Scope, Symptom};
 use crate::manifest::{Json, ObjectKey};
 
@@ -77,6 +77,70 @@ spec: {holderIdentity: operator-0_1234, leaseDurationSeconds: 137}";
         &operator_logging("").logging("").diagnose(true),
     );
     insta::assert_snapshot!(printed.0);
+}
+
+#[test]
+fn an_operator_is_not_blamed_for_an_outage_or_a_lost_election() {
+    let line = r#"widget main: Get "https://10.96.0.1:443/api/v1/pods": dial tcp 10.96.0.1:443: connect: connection refused"#;
+    let mut world = plus(operator_logging(line), &[control_plane::API_SERVICE]);
+    world.recovered_at = world.ago(5).parse().ok();
+    world.shows(
+        "operator-error",
+        &["lost the API server in an outage", "connection refused"],
+    );
+
+    operator_logging(
+        r#"Error initially creating lease lock: leases.coordination.k8s.io "widget-lock" already exists"#,
+    )
+    .shows_nothing();
+}
+
+#[test]
+fn an_operator_of_operators_is_not_taken_for_the_one_that_is_missing() {
+    let crd = "
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.example.org}
+spec: {versions: [{name: v1, subresources: {status: {}}}]}
+status: {conditions: [{type: Established, status: 'True'}]}";
+    let of_platform = |line: &str| {
+        let mut world = plus(operator_logging(line), &[crd]);
+        world
+            .first("Deployment")
+            .set("metadata.name", "platform-operator");
+        world.first("Role")["rules"] = json!([
+            {"apiGroups": ["example.org"], "resources": ["widgets"], "verbs": ["create", "update"]},
+            {"apiGroups": ["platform.io"], "resources": ["platforms/status"], "verbs": ["update"]},
+        ]);
+        world
+    };
+    let noise = "TLS handshake error from 10.244.0.1: bad certificate";
+    of_platform(noise).shows(
+        "operator-missing",
+        &["platform-operator serves other kinds"],
+    );
+
+    let mut plain_status = of_platform(noise);
+    plain_status.first("CustomResourceDefinition")["spec"]["versions"] = json!([{"name": "v1"}]);
+    plain_status.shows("operator-error", &["bad certificate"]);
+
+    let denial = "widgets.example.org \"main\" is forbidden: User \"system:serviceaccount:shop:operator\" cannot \
+                  update resource \"widgets/status\" in API group \"example.org\" in the namespace \"shop\"";
+    of_platform(denial).shows("operator-forbidden", &["widgets/status"]);
+
+    let elsewhere = [
+        DEPLOYMENT.replace("metadata: {", "metadata: {namespace: far, uid: far, "),
+        ROLE.replace("kind: Role", "kind: ClusterRole"),
+        BINDING.replace("kind: Role", "kind: ClusterRole").replace(
+            "kind: ServiceAccount",
+            "kind: ServiceAccount, namespace: far",
+        ),
+    ];
+    plus(
+        of_platform(noise),
+        &elsewhere.each_ref().map(String::as_str),
+    )
+    .shows_nothing();
 }
 
 #[test]
