@@ -16,6 +16,7 @@ use super::confinement::Confinement;
 use super::error::{ApiError, ApiResult};
 use super::kubeconfig::Endpoint;
 use super::outage::Health;
+use super::page;
 use super::request::Request;
 use super::sync::lock;
 use super::throttle::{Reception, Throttle};
@@ -34,9 +35,17 @@ pub(super) struct Reply {
 
 impl Reply {
     pub fn json(&self) -> ApiResult<Value> {
-        serde_json::from_slice(&self.body)
-            .map_err(|error| ApiError::unanswered(format!("unreadable reply: {error}")))
+        serde_json::from_slice(&self.body).map_err(|error| unreadable(&error))
     }
+
+    /// For a page of a list: hands each item to `take`, and returns the list's `metadata`.
+    pub fn items(&self, take: &mut dyn FnMut(Value)) -> ApiResult<Value> {
+        page::read(&self.body, take).map_err(|error| unreadable(&error))
+    }
+}
+
+fn unreadable(error: &serde_json::Error) -> ApiError {
+    ApiError::unanswered(format!("unreadable reply: {error}"))
 }
 
 pub(super) struct Link {

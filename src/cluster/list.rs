@@ -1,6 +1,6 @@
 //! Listing objects, page by page.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -34,6 +34,21 @@ impl Cluster {
         Ok(self.collect(&query).await?.0)
     }
 
+    /// The names of all objects of a kind in a namespace. Only their metadata is read.
+    pub async fn list_names(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+    ) -> ApiResult<BTreeSet<String>> {
+        let query = Query::new(resource, namespace, &Filter::ALL).metadata_only();
+        let mut names = BTreeSet::new();
+        self.read_pages(&query, |object| {
+            names.insert(object.name().to_owned());
+        })
+        .await?;
+        Ok(names)
+    }
+
     /// Hands over whole objects one at a time, for lists too large to keep. Returns the list's resource version.
     pub async fn visit(
         &self,
@@ -60,10 +75,20 @@ impl Cluster {
 
     async fn read_pages(&self, query: &Query, mut take: impl FnMut(Value)) -> ApiResult<String> {
         let mut request = query.first_page();
+        // A page may be read again, after a broken reply or an expired snapshot.
         let mut taken = HashSet::new();
+        let mut take_once = |mut object: Value| {
+            query.detail.shape(&mut object, &query.resource);
+            let namespace = object.namespace().unwrap_or_default();
+            if taken.insert(format!("{namespace}/{}", object.name())) {
+                take(object);
+            }
+        };
+
         loop {
-            let mut page = match self.send(&request).await {
-                Ok(page) => page,
+            let page = self.exchange(&request, |reply| reply.items(&mut take_once));
+            let metadata = match page.await {
+                Ok(metadata) => metadata,
                 // The snapshot that the pages came from has expired.
                 Err(error) if error.code == 410 => {
                     if !self.deadline.pause(Duration::from_millis(100)).await {
@@ -75,18 +100,8 @@ impl Cluster {
                 Err(error) => return Err(error),
             };
 
-            if let Some(Value::Array(items)) = page.remove("items") {
-                for mut object in items {
-                    query.detail.shape(&mut object, &query.resource);
-                    let namespace = object.namespace().unwrap_or_default();
-                    if taken.insert(format!("{namespace}/{}", object.name())) {
-                        take(object);
-                    }
-                }
-            }
-
-            match page.text("metadata.continue") {
-                "" => return Ok(page.text("metadata.resourceVersion").to_owned()),
+            match metadata.text("continue") {
+                "" => return Ok(metadata.text("resourceVersion").to_owned()),
                 token => request = query.first_page().query("continue", token),
             }
         }

@@ -18,6 +18,7 @@ mod list;
 mod objects;
 pub(crate) mod ocm_kinds;
 mod outage;
+mod page;
 mod port_forward;
 mod query;
 mod request;

@@ -24,13 +24,13 @@ impl Cluster {
     pub(super) async fn exchange<T>(
         &self,
         request: &Request,
-        read: impl Fn(Reply) -> ApiResult<T>,
+        mut read: impl FnMut(Reply) -> ApiResult<T>,
     ) -> ApiResult<T> {
         match self
             .shared
             .early
             .answer(request)
-            .map(|it| it.and_then(&read))
+            .map(|it| it.and_then(&mut read))
         {
             Some(Err(error)) if error.is_transient() => {}
             Some(answer) => return answer,
@@ -47,7 +47,7 @@ impl Cluster {
             let Some(attempt) = self.deadline.run(link.fetch(request, patience)).await else {
                 return Err(last_error);
             };
-            let error = match attempt.and_then(&read) {
+            let error = match attempt.and_then(&mut read) {
                 Ok(result) => return Ok(result),
                 Err(error) => error,
             };

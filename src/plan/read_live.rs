@@ -1,7 +1,7 @@
 //! Reads many objects at a cost that follows their number, and not that of their neighbours.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
@@ -68,7 +68,7 @@ impl<F> Reader<'_, F> {
             match self.list(&mut wanted).await {
                 Err(error) if is_fatal(&error) => return Err(error),
                 Err(error) if error.is_not_found() => {
-                    self.settle_absent(&mut wanted, &HashSet::new());
+                    self.settle_absent(&mut wanted, &BTreeSet::new());
                 }
                 // A user who may not list may still get.
                 _ => {}
@@ -92,18 +92,15 @@ impl<F> Reader<'_, F> {
     {
         let mut filter = Filter::ALL;
         if self.resource.is_bulky() {
-            let listed = self
+            let existing = self
                 .cluster
-                .list_metadata(self.resource, self.namespace, &filter)
+                .list_names(self.resource, self.namespace)
                 .await?;
-            let existing: HashSet<&str> = listed.iter().map(Json::name).collect();
             self.settle_absent(wanted, &existing);
 
-            let neighbours = listed
-                .iter()
-                .filter(|object| !wanted.contains_key(object.name()));
+            let neighbours = existing.iter().filter(|name| !wanted.contains_key(*name));
             let exclusions: Vec<String> = neighbours
-                .map(|object| format!("metadata.name!={}", object.name()))
+                .map(|name| format!("metadata.name!={name}"))
                 .collect();
             if wanted.len() <= READ_SINGLY || exclusions.len() > MOST_EXCLUDED {
                 return Ok(());
@@ -119,16 +116,16 @@ impl<F> Reader<'_, F> {
                 self.hand_over(tokens, Ok(Some(live)));
             })
             .await?;
-        self.settle_absent(wanted, &HashSet::new());
+        self.settle_absent(wanted, &BTreeSet::new());
         Ok(())
     }
 
-    fn settle_absent<T>(&self, wanted: &mut Wanted<T>, existing: &HashSet<&str>)
+    fn settle_absent<T>(&self, wanted: &mut Wanted<T>, existing: &BTreeSet<String>)
     where
         F: FnMut(T, ApiResult<Option<Value>>),
     {
         wanted.retain(|name, tokens| {
-            let exists = existing.contains(name.as_str());
+            let exists = existing.contains(name);
             if !exists {
                 self.hand_over(std::mem::take(tokens), Ok(None));
             }
