@@ -199,7 +199,8 @@ fn every_character_reaches_the_cluster_as_it_is() {
 
     sh.run(format!("install text.yaml -n {ns}")).success();
     assert_eq!(ns.get("ConfigMap", "text")["data"]["all"], meant);
-    sh.run(format!("diff text.yaml -n {ns}")).success();
+    sh.run(format!("diff text.yaml -n {ns} --exit-code"))
+        .success();
 }
 
 #[test]
