@@ -165,6 +165,13 @@ impl Item {
                 "" => {}
                 "spec" if self.key.is("apps", "StatefulSet") => {
                     fields.extend(FIXED_IN_STATEFUL_SET);
+                    // Kubernetes 1.22, whose message has no such policy yet, refuses this change too.
+                    if !error
+                        .message
+                        .contains("persistentVolumeClaimRetentionPolicy")
+                    {
+                        fields.push("spec.minReadySeconds");
+                    }
                 }
                 "spec.clusterIPs" => fields.push("spec.clusterIP"),
                 field => fields.push(field),

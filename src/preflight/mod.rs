@@ -130,7 +130,8 @@ async fn run_checks<'a>(
     let installs = context.plan.installs.iter();
     let noticed = installs.flat_map(|install| install.findings.clone());
     results.add(files::LOADING, Ok(noticed.collect()));
-    results.add(version::CHECK, version::check(context.cluster.version()));
+    let server = context.cluster.version();
+    results.add(version::CHECK, version::check(server, context.plan));
 
     let explained = files::check_with_answers(context, &answers, &mut results).await;
     let refused = refusal::of_objects(context, &answers, &explained).await;

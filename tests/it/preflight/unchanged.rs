@@ -163,3 +163,21 @@ fn a_tightened_rule_names_the_workload_whose_next_pod_it_refuses() {
     ]);
     assert_printed("tightened_rules", &outcome);
 }
+
+#[test]
+fn a_server_that_would_ignore_a_new_order_of_variables_is_a_warning() {
+    let (proxy, ns) = (Proxy::start(shared()), namespace());
+    let shell = Shell::with_kubeconfig(proxy.kubeconfig());
+    let env = json!({"env": [{"name": "A", "value": "1"}, {"name": "B", "value": "$(A)"}]});
+    let web = document(&workload("Deployment", "web", json!({}), env));
+    let check_on = |version: &str| {
+        proxy.answer("/version", json!({"gitVersion": version}));
+        check(&shell, &web, format!("-n {ns}"))
+    };
+
+    check_on("v1.22.4").warns(&[]);
+    shell.run(format!("install stack.yaml -n {ns}")).success();
+    check_on("v1.22.4").warns(&["kubernetes-too-old"]);
+    check_on("v1.23.1").warns(&["kubernetes-too-old"]);
+    check_on("v1.22.6").warns(&[]);
+}

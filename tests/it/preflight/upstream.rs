@@ -33,6 +33,9 @@ fn is_at_hand() -> bool {
 
 #[test]
 fn every_stack_passes_in_its_documented_order() {
+    if !tools::has_or_skip(25, "a CRD with validation rules") {
+        return;
+    }
     if !is_at_hand() {
         return;
     }
@@ -150,11 +153,9 @@ fn apply_without_webhooks(cluster: &Cluster, mut objects: Vec<Value>, namespace:
     });
     objects.sort_by_key(|object| object["kind"] != "Namespace");
     for mut object in objects {
-        object["metadata"]
-            .as_object_mut()
-            .unwrap()
-            .entry("namespace")
-            .or_insert(namespace.into());
+        if object["kind"] != "Namespace" && object["metadata"]["namespace"].is_null() {
+            object["metadata"]["namespace"] = namespace.into();
+        }
         let name = cluster.apply_value(&object)["metadata"]["name"]
             .as_str()
             .unwrap()

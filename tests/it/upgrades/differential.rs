@@ -49,6 +49,12 @@ fn setting(name: &str, default: usize) -> usize {
 }
 
 fn check_pairs(installer: Installer) {
+    if !tools::has_or_skip(
+        24,
+        "an apply that orders lists, and a ServiceAccount with no token",
+    ) {
+        return;
+    }
     let (count, seed) = (setting("UPGRADE_PAIRS", 36), setting("UPGRADE_SEED", 1));
     let mut versions = Versions(fastrand::Rng::with_seed(seed as u64 * 4 + installer as u64));
     let mut pairs = Vec::new();

@@ -20,6 +20,23 @@ fn a_headless_service_gets_an_address_only_with_recreate() {
 }
 
 #[test]
+fn min_ready_seconds_changes_in_place_or_is_named_by_a_server_that_refuses() {
+    let app = App::new();
+    let plain = with(&workload("StatefulSet"), "/spec", json!({"replicas": 0}));
+    app.install(&[&plain]);
+
+    let patient = with(&plain, "/spec", json!({"minReadySeconds": 3}));
+    let outcome = app.run("install", &[&patient]);
+    if tools::minor_version() == 22 {
+        outcome
+            .exits(3)
+            .says("The change to spec.minReadySeconds cannot");
+    } else {
+        outcome.success();
+    }
+}
+
+#[test]
 fn a_changed_pvc_template_is_named_by_preflight_diff_and_the_apply() {
     let app = App::new();
     let sized = |size| {

@@ -46,7 +46,7 @@ static FOLDERS: LazyLock<Result<Vec<PathBuf>, String>> = LazyLock::new(|| {
 });
 
 /// The 22 of Kubernetes 1.22. Servers that were found on `PATH` count as the newest.
-pub(crate) fn minor_version() -> u32 {
+pub fn minor_version() -> u32 {
     let Ok(version) = env::var(VERSION_VARIABLE) else {
         return NEWEST;
     };
