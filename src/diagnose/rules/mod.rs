@@ -65,7 +65,9 @@ pub(super) fn causes(context: &RuleContext<'_>, symptoms: &[Symptom]) -> Vec<(Ob
         {
             found.extend(job::before_its_deadline(context, live));
         }
-        all.extend(found.into_iter().map(|cause| (symptom.key.clone(), cause)));
+        for cause in found {
+            all.push((symptom.key.clone(), after_an_outage(context, cause)));
+        }
     }
 
     // When one thing has failed for certain, what is merely still starting is no news.
@@ -102,6 +104,31 @@ fn control_plane_down(outage: &str) -> Cause {
         .remark(format!("The last attempt: {outage}"))
         .fix(format!("Check the control plane:{look}"))
         .holding_up("could not be observed")
+}
+
+/// Controllers retry with growing pauses, so what they have yet to do just after an outage may be nobody's mistake.
+fn after_an_outage(context: &RuleContext<'_>, cause: Cause) -> Cause {
+    const CATCH_UP_SECONDS: i64 = 120;
+    const MAY_BE_DELAYS: [FindingId; 3] = [
+        FindingId::CauseUnknown,
+        FindingId::ObjectMissing,
+        FindingId::ResourceFailing,
+    ];
+    let recovered_at = context.moment.recovered_at;
+    let is_catching_up = recovered_at.is_some() && context.age(recovered_at) < CATCH_UP_SECONDS;
+    if !is_catching_up
+        || !context.moment.is_out_of_time
+        || !MAY_BE_DELAYS.contains(&cause.finding.id)
+    {
+        return cause;
+    }
+
+    let own_fix = cause.finding.fix.clone().unwrap_or_default();
+    cause
+        .remark("The API server has just been down, and controllers take a while to catch up.")
+        .fix(format!(
+            "Run the same command again. If it fails with the API server up:\n{own_fix}"
+        ))
 }
 
 /// Why this object is not ready, with the trail from it to each cause. Empty if nothing is known to be wrong.

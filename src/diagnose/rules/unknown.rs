@@ -44,11 +44,6 @@ fn of_symptom(context: &RuleContext<'_>, symptom: &Symptom, mut cause: Cause) ->
     if let Some(why) = context.failures().first() {
         cause = cause.remark(format!("Some evidence could not be read: {}", quote(why)));
     }
-    if context.saw_outage_since(context.moment.began) {
-        cause = cause.remark(
-            "The API server was down during this wait, and controllers take a while to catch up.",
-        );
-    }
     cause
         .under(symptom.key.clone())
         .noting(quote(&symptom.reason))

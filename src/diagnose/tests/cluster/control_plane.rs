@@ -72,18 +72,34 @@ kind: Pod
 metadata: {name: web}
 spec: {nodeName: one, containers: [{name: app, image: 'web:1'}]}
 status: {phase: Pending}";
-    let mut world = cluster(&[NODE, pod]);
-    let report = world.report_at_deadline();
+    let report = cluster(&[NODE, pod]).report_at_deadline();
     assert!(
         report.contains("the kubelet on node one has reported nothing about it"),
         "{report}"
     );
+}
 
-    assert!(!report.contains("was down"), "{report}");
-    world.recovered_at = Some(world.now);
+#[test]
+fn a_vague_cause_just_after_an_outage_may_be_only_a_delay() {
+    let widget = "
+apiVersion: example.org/v1
+kind: Widget
+metadata: {name: main}
+status: {conditions: [{type: Degraded, status: 'True', message: one pod is unavailable}]}";
+    let mut world = cluster(&[widget]);
+    let mut report_after = |seconds| {
+        world.recovered_at = world.ago(seconds).parse().ok();
+        world.report_at_deadline()
+    };
+
+    let report = report_after(10);
     assert!(
-        world
-            .report_at_deadline()
-            .contains("was down during this wait")
+        report.contains("has just been down") && report.contains("command again"),
+        "{report}"
+    );
+    let report = report_after(600);
+    assert!(
+        report.contains("one pod is unavailable") && !report.contains("been down"),
+        "{report}"
     );
 }
